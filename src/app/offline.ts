@@ -66,6 +66,7 @@ export async function planOffline(specs: readonly PoolSpec[], env: Environment):
       ...moment,
       record,
       observation,
+      readAt: moment.now,
       cluster,
       reports: new Map(),
       peers: [],

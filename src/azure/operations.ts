@@ -69,7 +69,11 @@ export async function pollOperation(arm: ArmConnection, handle: string): Promise
   } catch (error) {
     const { failure } = asArmError(error);
     if (failure.kind === "transient" || failure.kind === "throttled" || failure.code === "NoToken") {
-      return { kind: "running", retryAfterMs: failure.retryAt && failure.retryAt - arm.options.clock.now() };
+      return {
+        kind: "running",
+        unanswered: true,
+        retryAfterMs: failure.retryAt && failure.retryAt - arm.options.clock.now(),
+      };
     }
     // A Location handle answers with the operation's own error.
     return failure.kind === "allocation" || failure.kind === "quota" ? { kind: "failed", failure } : { kind: "lost" };

@@ -17,6 +17,7 @@ export function createCluster(transport: Transport, now: () => Instant): Cluster
   return {
     read: (signal) => read(signal, (api) => readSnapshot(api, now())),
     pendingPods: (signal) => read(signal, pendingPods),
+    nodes: (signal) => read(signal, (api) => api.list<V1Node, Node>("/api/v1/nodes", compactNode)),
     podsOn: (nodeName, signal) => read(signal, (api) => podsOn(api, nodeName)),
     mark: (node, signal) => call(signal, (api) => mark(api, node, now())),
     unmark: (node, signal) => call(signal, (api) => unmark(api, node)),
@@ -76,8 +77,10 @@ async function evict(api: Api, { namespace, name, uid }: PodRef): Promise<Evicti
   return missed(request, reply) ?? { kind: "done" };
 }
 
-async function deleteNode(api: Api, node: Pick<Node, "name" | "uid">): Promise<NodeDeletion> {
-  const body = { apiVersion: "v1", kind: "DeleteOptions", preconditions: { uid: node.uid } };
+async function deleteNode(api: Api, node: Node): Promise<NodeDeletion> {
+  // A new machine of the same name takes the Node over with its uid, so only the version shows that.
+  const preconditions = { uid: node.uid, resourceVersion: node.resourceVersion };
+  const body = { apiVersion: "v1", kind: "DeleteOptions", preconditions };
   const request: ApiRequest = { method: "DELETE", path: nodePath(node), body };
   return missed(request, await api.send(request)) ?? { kind: "done" };
 }

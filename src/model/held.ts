@@ -40,6 +40,7 @@ export const BLOCKING_REASONS = [
   "NeedsNewPool",
   "VersionRefused",
   "DifferencePersists",
+  "ConsentMissing",
   "AwaitingRequests",
   "AwaitingIdle",
 ] as const;

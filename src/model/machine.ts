@@ -1,4 +1,5 @@
 import type { Backoff, CloudFailure } from "./failure.ts";
+import type { Streak } from "./streak.ts";
 import type { Instant } from "./time.ts";
 
 export const MACHINE_STATES = [
@@ -93,6 +94,8 @@ export interface FailedStart extends Backoff {
   operationId: string;
   /** Failures that were the machine's own fault. */
   strikes: number;
+  /** A failure before this is the same fault as the last strike's, however often a user has ended the rest. */
+  nextStrikeAt?: Instant;
 }
 
 /** What we remember of a machine between passes. */
@@ -110,9 +113,14 @@ export interface MachineRecord extends MachineName {
   /** Azure keeps no such clock. */
   parkedAt?: Instant;
   failedStart?: FailedStart;
-  /** How many reads in a row, spaced well apart, have shown it Failed with no power state; and the last of them. */
-  noPower?: { reads: number; at: Instant };
-  unreadySince?: Instant;
+  /** The reads in a row that showed it down, or powered on and not at work. */
+  trouble?: Streak;
+  /** Since when it has looked broken. Unlike `trouble`, this outlasts a blind spell. */
+  suspectSince?: Instant;
+  /** When it was first listed, or first seen out of parking. */
+  activeSince?: Instant;
+  /** When our cordon was first known to be on its Node. */
+  cordonedAt?: Instant;
   unneededSince?: Instant;
   /** The last write that we saw take effect. For a short while it outweighs a read that says otherwise. */
   settled?: { kind: "start" | "deallocate"; at: Instant };

@@ -35,7 +35,8 @@ export type WriteOutcome =
   | { kind: "unanswered"; failure: CloudFailure };
 
 export type OperationReport =
-  | { kind: "running"; retryAfterMs?: number }
+  /** `unanswered`: the poll failed, so it may as well have ended. */
+  | { kind: "running"; retryAfterMs?: number; unanswered?: boolean }
   | { kind: "succeeded" }
   | { kind: "failed"; failure: CloudFailure }
   /** Preempted, or its handle is gone: only the machines can tell what happened. */

@@ -16,10 +16,12 @@ export interface Moment {
 export interface PlanInput extends Moment {
   record: PoolRecord;
   observation: Observation;
+  /** When the observation began. Several plans can be made from one. */
+  readAt: Instant;
   /** What the operations that were polled answered, by operation id. */
   reports: ReadonlyMap<string, OperationReport>;
   cluster?: ClusterReading;
-  /** The pools whose specs name this one, and the other pools of its cluster. */
+  /** The pools that name this one or are named by it, and the other pools of its cluster. */
   peers: readonly PoolSummary[];
   suspension?: Suspension;
   leaseMs: number;
@@ -33,6 +35,8 @@ export interface Action {
   reason: string;
   /** The drained Nodes of its machines. A pod found on one just before the call stops the call. */
   drained?: string[];
+  /** The keys of its machines that have no Node. A Node found for one just before the call stops the call. */
+  unjoined?: string[];
 }
 
 export interface Plan {
@@ -70,4 +74,6 @@ export interface Outcomes {
   /** By operation id. */
   writes: ReadonlyMap<string, WriteOutcome>;
   nodeFailure?: ClusterFailure;
+  /** The names of the Nodes whose cordon the cluster confirmed. */
+  cordoned?: readonly string[];
 }

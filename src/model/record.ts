@@ -9,6 +9,7 @@ import type { MachineCounts, MachineName, MachineRecord } from "./machine.ts";
 import type { Orchestration } from "./observation.ts";
 import type { Operation } from "./operation.ts";
 import type { PoolSpec } from "./spec/schema.ts";
+import type { Streak } from "./streak.ts";
 import type { Instant } from "./time.ts";
 
 export interface Suspension {
@@ -80,11 +81,17 @@ export interface PoolSummary {
   spec: PoolSpec;
   source: "applied" | "tags";
   declaredAt: Instant;
+  /** Tells this pool from earlier and later ones of its name. Format 1 began without it. */
+  declarationId?: string;
+  /** The `declarationId` of the pool that had the name in `spec.replaces` when that was written; see `bindReplaced`. */
+  replacedId?: string;
   tagProblem?: string;
   /** Absent until the pool is first seen, and when someone else owns the count. */
   desired?: number;
   /** It was adopted while the count was not ours to set, and follows the pool until it is. */
   desiredIsProvisional?: boolean;
+  /** Nobody has stated it, so it is provisional again whenever an autoscaler turns out to have the pool. */
+  desiredIsAdopted?: boolean;
   suspension?: Suspension;
   /** The `since` of the fleet's suspension that this pool alone was resumed from. */
   resumedFrom?: Instant;
@@ -131,10 +138,17 @@ export interface Pacing {
   gap?: { size: number; unexplained: number; believedAt: Instant };
   /** Machines that a recent listing lacked. If another shows one again, its id may be a new machine's by now. */
   missed?: { vmId: string; at: Instant }[];
-  /** Since when `sku.capacity` and the listing disagree. */
-  mismatch?: { capacity: number; since: Instant };
+  /** `sku.capacity` at the last read. */
+  lastCapacity?: number;
+  /** Machines that the last listings lacked, while nothing else says that they are gone. */
+  unlisted?: { machine: MachineRecord; missing: Streak }[];
+  /** The reads in which `sku.capacity` and the listing disagreed in the same way. */
+  disagreement?: Streak;
+  /** A Cluster Autoscaler was seen to manage the pool. `gone` has the reads since then that did not show it. */
+  autoscaler?: { cluster?: string; gone?: Streak };
   upgrading?: boolean;
-  absentSince?: Instant;
+  /** The reads that found no such resource. */
+  absent?: Streak;
   /** It has grown for another pool, and has not yet handed all of that back. */
   carrying?: boolean;
   /** When each automatic removal of the last hour was sent. */
@@ -165,10 +179,14 @@ export interface NodesSummary {
   offer: PoolOffer;
   /** Nodes that may still look Ready, and whose machines are stopped or on their way out. */
   unavailable: string[];
+  /** A digest of the Nodes that the last pass found unneeded. */
+  unneeded?: string;
   /** How many Nodes carry our mark. */
   marked: number;
   /** One of its machines has been a Node of this cluster, so the spec names the right one. */
   joined?: boolean;
+  /** A few Nodes of other pools, by which the cluster is known again while this pool has none. */
+  landmarks?: string[];
   /** Nodes whose machines are gone, until they are cleaned up. */
   orphans: { name: string; since: Instant }[];
   size?: SizeLookup;

@@ -29,6 +29,8 @@ const TAGGED_FIELDS = [
   "fallbackTo",
   "allowAksManaged",
   "replaces",
+  "replacedBy",
+  "fallbackFor",
   ...[
     "cluster",
     "autoscale",
@@ -40,6 +42,9 @@ const TAGGED_FIELDS = [
     "startupTaints",
   ].map((field) => `kubernetes.${field}`),
 ];
+
+/** Their tags separate the items with commas. */
+const LIST_FIELDS = ["startupTaints", "fallbackFor"];
 
 function tagOf(field: string): string {
   const words = field.replace(/^(capacity|kubernetes)\./, "").replace(/[A-Z]/g, "-$&");
@@ -75,11 +80,10 @@ export function readTags(set: ScaleSetId, allTags: Tags): TaggedPool | undefined
   const name = written && POOL_NAME.test(written) ? written : derivedName(set.name);
   const input: Record<string, unknown> = { name, resourceId: set.id };
   const problems = enabled?.toLowerCase() === "true" ? [] : [`${ENABLED} must be true or false`];
-  for (const [tag, value] of Object.entries(tags).filter(([tag]) => !isTemplateTag(tag))) {
+  for (const [tag, text] of Object.entries(tags).filter(([tag]) => !isTemplateTag(tag))) {
     const [field, inner] = FIELD_OF_TAG.get(tag)?.split(".") ?? [];
+    const value = LIST_FIELDS.includes(inner ?? field ?? "") ? text.split(",").filter((item) => item.trim()) : text;
     if (!field) problems.push(`${tag} is an unknown tag. Did you mean ${nearest(tag, [...FIELD_OF_TAG.keys()])}?`);
-    else if (inner === "startupTaints")
-      input[field] = { ...Object(input[field]), [inner]: value.split(",").filter((key) => key.trim()) };
     else input[field] = inner ? { ...Object(input[field]), [inner]: value } : value;
   }
   if (input.kubernetes) input.kubernetes = { ...input.kubernetes, template: templateFromTags(allTags) };
@@ -87,7 +91,7 @@ export function readTags(set: ScaleSetId, allTags: Tags): TaggedPool | undefined
   problems.push(
     ...findings.map(
       ({ path, message }) =>
-        `${path[1] === "template" ? `The node-template tag for ${formatPath(path.slice(2))}` : tagOf(formatPath(path.slice(0, 2)))} ${message}`,
+        `${path[1] === "template" ? `The node-template tag for ${formatPath(path.slice(2))}` : tagOf(formatPath(path.slice(0, typeof path[1] === "number" ? 1 : 2)))} ${message}`,
     ),
   );
   if (spec && problems.length === 0) return { spec };

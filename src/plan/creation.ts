@@ -16,7 +16,7 @@ import { createBody, updateBody } from "./settings/body.ts";
 import { nextApplied } from "./settings/owned-keys.ts";
 import { aksMemoryOf, hasFailedState, isBusy, settingsOf } from "./survey/agent-pool.ts";
 import { targetOf } from "./target.ts";
-import { blocked } from "./unseen.ts";
+import { blocked, withoutOffer } from "./unseen.ts";
 
 /** An agent pool that is to be created, or that exists and has no scale set yet. */
 export function planCreation(
@@ -26,7 +26,7 @@ export function planCreation(
   mayAct: boolean,
 ): Plan {
   const { now, leaseMs } = input;
-  const record = settleCreation(input);
+  const record = withoutOffer(settleCreation(input), "it has no scale set");
   const held = obstacle({ ...input, record }, seen);
   const soon: Held = {
     reason: "OperationInProgress",

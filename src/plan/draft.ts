@@ -23,7 +23,7 @@ import type { Note } from "./history.ts";
 import { advance, type EntryEvent } from "./ledger.ts";
 import { NodeView } from "./nodes/node-view.ts";
 import { newOperation, withReport } from "./operations.ts";
-import { replacementOf } from "./peers.ts";
+import { type Replacement, replacementOf } from "./peers.ts";
 
 export interface Machine extends MachineRecord {
   readonly seen: SeenMachine;
@@ -46,12 +46,6 @@ export function isUnproven({ state, boot }: Machine): boolean {
   return state === "unknown" && boot?.readyAt === undefined;
 }
 
-export function mayHoldPods({ seen: { power, provisioning }, stage, node }: Machine): boolean {
-  if (power !== "none") return power === "running" || power === "starting" || power === "unknown";
-  // One read can leave out the power state of a machine that runs.
-  return provisioning !== "Failed" || stage === "unknown" || node?.ready === true;
-}
-
 /**
  * One plan while it is being made. The rules read and add to it in turn, so each sees what the earlier ones decided.
  * It copies whatever it changes, and the input stays as it was.
@@ -66,7 +60,8 @@ export class Draft implements Moment {
   readonly mode: RemovalAction;
   /** Absent when the pool has no Nodes, and when they could not be read. */
   readonly nodes?: NodeView;
-  /** The pool that replaces this one, and works. */
+  readonly replacement?: Replacement;
+  /** The name of its replacement, while that empties this pool. */
   readonly retiredBy?: string;
   readonly record: PoolRecord;
   readonly pacing: Pacing;
@@ -75,6 +70,8 @@ export class Draft implements Moment {
   readonly held: Held[] = [];
   readonly notes: Note[] = [];
   machines: Machine[] = [];
+  /** Machines that this listing lacks, and that are not yet believed to be gone. */
+  unlisted: MachineRecord[] = [];
   operations: Operation[];
   nextLookAt: Instant = Infinity;
   /** An agent pool's count and settings go in one PUT, so the rules leave their change of count here. */
@@ -94,7 +91,8 @@ export class Draft implements Moment {
     this.now = now;
     this.nonce = input.nonce;
     this.spec = record.spec;
-    this.retiredBy = record.spec.capacity && replacementOf(record, input.peers);
+    this.replacement = replacementOf(record, input.peers, now);
+    this.retiredBy = record.spec.capacity && !this.replacement?.expired ? this.replacement?.name : undefined;
     this.policy = { ...policyOf(record.spec), ...(this.retiredBy && { parkedMax: 0 }) };
     const snapshot = input.cluster?.snapshot;
     this.nodes = snapshot?.kind === "read" ? new NodeView(snapshot.value, record.spec.kubernetes ?? {}) : undefined;

@@ -1,10 +1,11 @@
 import { describeFailure } from "../model/failure.ts";
 import type { Operation, OperationReport, Write, WriteOutcome } from "../model/operation.ts";
 import { type PlanInput, writeWindowMs } from "../model/plan.ts";
-import { CLOCK_SKEW, type Instant, MINUTE, READ_LAG } from "../model/time.ts";
+import { CLOCK_SKEW, HOUR, type Instant, MINUTE, READ_LAG } from "../model/time.ts";
 import type { Note } from "./history.ts";
 
 const HANDLE_MAX_AGE = 30 * MINUTE;
+const OUTCOME_MAX_WAIT = 6 * HOUR;
 /** ARM's rule for a reply without Retry-After. */
 const DEFAULT_POLL = MINUTE;
 const MOST_POLLS_PER_PASS = 25;
@@ -53,7 +54,12 @@ export function withOutcome(
 
 export function withReport(operation: Operation, report: OperationReport | undefined, now: Instant): Operation {
   if (!report || operation.phase !== "accepted") return operation;
-  if (report.kind === "running") return { ...operation, pollAt: now + (report.retryAfterMs ?? DEFAULT_POLL) };
+  if (report.kind === "running") {
+    const pollAt = now + (report.retryAfterMs ?? DEFAULT_POLL);
+    // Only its outcome tells a deallocate that failed from one that worked, on a machine that someone has restarted.
+    const isAwaited = report.unanswered && operation.kind === "deallocate" && now < operation.sentAt + OUTCOME_MAX_WAIT;
+    return { ...operation, pollAt, expiresAt: Math.max(operation.expiresAt, isAwaited ? pollAt + READ_LAG : 0) };
+  }
   const failure = report.kind === "failed" ? report.failure : undefined;
   return { ...operation, phase: report.kind, failure, handle: undefined, pollAt: undefined, expiresAt: now + READ_LAG };
 }

@@ -1,8 +1,73 @@
+import { digest } from "../model/digest.ts";
 import type { Held } from "../model/held.ts";
-import type { PoolSummary } from "../model/record.ts";
+import type { PoolRecord, PoolSummary } from "../model/record.ts";
+import { parsePoolId, resourceOf } from "../model/resource-id.ts";
 import { linksOf } from "../model/spec/links.ts";
 import type { PoolSpec } from "../model/spec/schema.ts";
+import { HOUR, type Instant } from "../model/time.ts";
 import { describeCounts } from "./conditions.ts";
+
+/** Every pool is read at least every six hours, so an older word comes from one that cannot be. */
+const RETIREMENT_LIFE = 7 * HOUR;
+
+/** A `replacedId` that waits for `bindReplaced`. */
+export const UNBOUND = "unbound";
+const NOBODY = "nobody";
+
+/** Ties a newly written `replaces` to the pool that has the name now, so that it never reaches a later one. */
+export function bindReplaced(record: PoolRecord, pools: readonly PoolSummary[]): PoolRecord {
+  if (record.replacedId !== UNBOUND) return record;
+  const old = pools.find(({ spec }) => spec.name === record.spec.replaces);
+  return { ...record, replacedId: old ? old.declarationId : NOBODY };
+}
+
+/** Whoever can tag a scale set has a say over the tagged pools of its resource group, and over no others. */
+function overreaches(from: PoolSummary, to: PoolSummary): boolean {
+  if (from.source !== "tags") return false;
+  const groupOf = ({ spec }: PoolSummary): string =>
+    `${resourceOf(spec).subscription}/${resourceOf(spec).group}`.toLowerCase();
+  return to.source !== "tags" || groupOf(from) !== groupOf(to);
+}
+
+function isResourceOf({ spec }: PoolSummary, id: string | undefined): boolean {
+  return id !== undefined && parsePoolId(id)?.key === resourceOf(spec).key;
+}
+
+function mayReplace(newer: PoolSummary, old: PoolSummary): boolean {
+  if (newer.spec.replaces !== old.spec.name) return false;
+  return (
+    isResourceOf(newer, old.spec.replacedBy) || (newer.replacedId === old.declarationId && !overreaches(newer, old))
+  );
+}
+
+export function mayFallBack(primary: PoolSummary, fallback: PoolSummary): boolean {
+  if (primary.spec.fallbackTo !== fallback.spec.name) return false;
+  return !overreaches(primary, fallback) || (fallback.spec.fallbackFor ?? []).some((id) => isResourceOf(primary, id));
+}
+
+/** One for each pool that this one names, and that has not given the consent which that needs. */
+export function missingConsents(pool: PoolSummary, others: readonly PoolSummary[]): Held[] {
+  const { replaces, fallbackTo, resourceId } = pool.spec;
+  const missing = (message: string): Held[] => [{ reason: "ConsentMissing", message }];
+  return others.flatMap((other) => {
+    const { name } = other.spec;
+    const why = overreaches(pool, other)
+      ? "tags reach only the tagged pools of their own resource group"
+      : "it was declared after replaces named it";
+    return [
+      ...(name === replaces && !mayReplace(pool, other)
+        ? missing(
+            `"${name}" is not retired: ${why}. To retire it, give it replacedBy: ${resourceId}. Otherwise take replaces out.`,
+          )
+        : []),
+      ...(name === fallbackTo && !mayFallBack(pool, other)
+        ? missing(
+            `"${name}" carries no shortfall for this pool: ${why}. Give it fallbackFor: [${resourceId}], or take fallbackTo out.`,
+          )
+        : []),
+    ];
+  });
+}
 
 /** What a pool offers to the pools that it names. */
 export function offerOf({ spec, shortfall, retires }: PoolSummary): string {
@@ -14,14 +79,26 @@ export function poolsToTell(before: PoolSummary, after: PoolSummary): string[] {
   return offerOf(before) === offerOf(after) ? [] : [...new Set([...linksOf(before.spec), ...linksOf(after.spec)])];
 }
 
-/** Sums up what a pool's peers offer it, so that the sweep can tell when a pool has missed a change. */
-export function offersTo(name: string, peers: readonly PoolSummary[]): string {
-  const offers = peers.filter(({ spec }) => linksOf(spec).includes(name)).map(offerOf);
-  return offers.filter(Boolean).sort().join(",");
+/** Sums up what a pool's peers offer and refuse it, so that the sweep can tell when a pool has missed a change. */
+export function offersTo(pool: PoolSummary, peers: readonly PoolSummary[]): string {
+  const offers = peers.filter((peer) => mayReplace(peer, pool) || mayFallBack(peer, pool)).map(offerOf);
+  const refusals =
+    linksOf(pool.spec).length > 0 ? missingConsents(pool, peers).map(({ message }) => digest(message)) : [];
+  return [...new Set([...offers, ...refusals])].filter(Boolean).sort().join(",");
 }
 
-export function replacementOf({ spec: { name } }: PoolSummary, peers: readonly PoolSummary[]): string | undefined {
-  return peers.find(({ spec, retires }) => retires === name && spec.replaces === name)?.spec.name;
+export interface Replacement {
+  name: string;
+  /** It has not been read for so long that it may no longer work. */
+  expired: boolean;
+}
+
+/** The pool that replaces this one, has its consent where that is needed, and has shown a working machine. */
+export function replacementOf(pool: PoolSummary, peers: readonly PoolSummary[], now: Instant): Replacement | undefined {
+  const retires = (a: PoolSummary, b: PoolSummary): boolean => a.retires === b.spec.name && mayReplace(a, b);
+  // Nothing refuses a cycle of tags, and two pools that began to retire each other at once would both be emptied.
+  const newer = peers.find((peer) => retires(peer, pool) && !retires(pool, peer));
+  return newer && { name: newer.spec.name, expired: now > (newer.report.observedAt ?? 0) + RETIREMENT_LIFE };
 }
 
 /** For a dry run: the old pool's own plan shows nothing until its replacement works, and then everything goes. */

@@ -1,7 +1,7 @@
 import type { Found, Observation } from "../model/observation.ts";
 import type { Outcomes, Plan, PlanInput } from "../model/plan.ts";
 import { resourceOf } from "../model/resource-id.ts";
-import { policyOf } from "../model/spec/policy.ts";
+import { clusterOf, policyOf } from "../model/spec/policy.ts";
 import { SECOND } from "../model/time.ts";
 import { describePlan } from "./actions.ts";
 import { backOff } from "./backoff.ts";
@@ -11,9 +11,10 @@ import { concludeForgetting } from "./forgetting.ts";
 import { podDemand } from "./nodes/demand.ts";
 import { paceNodeActions, reportNodes, tendMarks } from "./nodes/upkeep.ts";
 import { withOutcome } from "./operations.ts";
+import { bindReplaced } from "./peers.ts";
 import { finish } from "./report.ts";
-import { followTags } from "./requests/declare.ts";
-import { heldBySuspension } from "./requests/suspension-status.ts";
+import { followTags, mayPredateTags } from "./requests/declare.ts";
+import { heldBySuspension, suspensionBySpec } from "./requests/suspension-status.ts";
 import { decide } from "./rules/decide.ts";
 import { publishShortfall } from "./rules/shortfall.ts";
 import { watchProgress } from "./rules/stuck.ts";
@@ -28,7 +29,7 @@ export function planPool(input: PlanInput): Plan {
 }
 
 /** The record after a pass's calls were answered. What should happen next is left for the next pass. */
-export function reviewPool(input: PlanInput, { writes, nodeFailure }: Outcomes): Plan {
+export function reviewPool(input: PlanInput, { writes, nodeFailure, cordoned = [] }: Outcomes): Plan {
   const { startTimeoutMs } = policyOf(input.record.spec);
   const operations = input.record.operations.map((operation) => {
     const outcome = writes.get(operation.id);
@@ -44,24 +45,40 @@ export function reviewPool(input: PlanInput, { writes, nodeFailure }: Outcomes):
   if (input.observation.kind !== "found")
     return { record: { ...record, nextLookAt: input.now }, actions: [], held: record.report.held };
   // Polls were applied when the plan was made.
-  return planWith({ ...input, record, reports: new Map() }, false);
+  const plan = planWith({ ...input, record, reports: new Map() }, false);
+  const machines = plan.record.machines.map((machine) =>
+    cordoned.includes(machine.nodeName ?? "") ? { ...machine, cordonedAt: input.now } : machine,
+  );
+  return { ...plan, record: { ...plan.record, machines } };
 }
 
 function planWith(input: PlanInput, mayAct: boolean): Plan {
   const { observation } = input;
   if (observation.kind === "unreadable") return concludeForgetting(planUnreadable(input, observation.failure), input);
   if (observation.kind !== "found") return concludeForgetting(planMissing(input, observation, mayAct), input);
+  if (mayPredateTags(input, observation.set)) {
+    const message = "The scale set was read without the tag poolkeeper-enabled, which it had a moment ago";
+    return planUnreadable(input, { kind: "transient", code: "TagMissing", message });
+  }
 
-  const current = { ...input, record: followTags(input.record, observation.set, input) };
+  const declared = bindReplaced(followTags(input.record, observation.set, input), input.peers);
+  // Tags that suspend the pool hold for all else that they change, such as a count to adopt or a pool to replace.
+  const tagsSuspend = declared.spec.suspended && !input.record.spec.suspended;
+  const suspension = tagsSuspend ? suspensionBySpec(declared) : input.suspension;
+  const current = withOwnCluster({ ...input, record: declared, suspension });
   const { draft, target } = assess(current, observation);
   if (current.record.forgettingSince !== undefined) {
     draft.hold("Forgetting", "The pool is no longer managed, and is forgotten once its last calls have ended.");
     if (mayAct && draft.nodes) tendMarks(draft, draft.nodes);
+  } else if (Boolean(declared.spec.suspended) !== Boolean(input.record.spec.suspended)) {
+    // The tags have changed the suspension that this plan was given.
+    draft.lookAgainAt(draft.now);
   } else if (mayAct) {
     decide(draft, target);
   } else {
     rehearse(draft, target);
   }
+  if (draft.spec.kubernetes && !current.cluster) draft.lookAgainAt(draft.now);
   paceNodeActions(draft);
   reportNodes(draft);
   watchProgress(draft);
@@ -70,6 +87,12 @@ function planWith(input: PlanInput, mayAct: boolean): Plan {
     { record, actions: draft.actions, nodeActions: draft.nodeActions, held: record.report.held },
     input,
   );
+}
+
+/** The spec may have come to name another cluster since the read, and the Nodes of the old one say nothing of it. */
+function withOwnCluster(input: PlanInput): PlanInput {
+  const named = clusterOf(input.record.spec);
+  return named === undefined || named === input.cluster?.name ? input : { ...input, cluster: undefined };
 }
 
 function planMissing(input: PlanInput, observation: Observation & { kind: "absent" | "bare" }, mayAct: boolean): Plan {

@@ -62,7 +62,7 @@ export function finish(draft: Draft, target: Target | undefined): PoolRecord {
         set: setFingerprint(found.set),
         machines: machinesFingerprint(found.machines),
         tagged: isEnabledByTag(found.set.tags),
-        offers: offersTo(record.spec.name, draft.input.peers),
+        offers: offersTo(record, draft.input.peers),
       },
       draft,
     ),

@@ -4,7 +4,7 @@ import { type Bounds, policyOf } from "../model/spec/policy.ts";
 import type { Instant } from "../model/time.ts";
 import { listed } from "../model/wording.ts";
 import type { PodDemand } from "./nodes/demand.ts";
-import { replacementOf } from "./peers.ts";
+import { mayFallBack, replacementOf } from "./peers.ts";
 import { type ScheduleState, scheduleAt } from "./schedules.ts";
 
 export interface Target extends Bounds {
@@ -36,11 +36,11 @@ export function targetOf(pool: PoolSummary, { peers, pods }: Demands, now: Insta
     parkedMin = policy.parkedMin,
     name,
   } = schedule.inForce ?? {};
-  const replacement = replacementOf(pool, peers);
+  const replacement = replacementOf(pool, peers, now);
   if (replacement)
     return {
       count: 0,
-      reason: `replaced by "${replacement}"`,
+      reason: `replaced by "${replacement.name}"`,
       min: 0,
       max,
       parkedMin: 0,
@@ -52,9 +52,7 @@ export function targetOf(pool: PoolSummary, { peers, pods }: Demands, now: Insta
   const own = clamp(desired, min, max);
   const under = name ? ` under the schedule "${name}"` : "";
   const ownReason = own === desired ? "the desired count" : `the ${own > desired ? "minimum" : "maximum"}${under}`;
-  const primaries = peers.filter(
-    (peer) => peer.spec.fallbackTo === spec.name && now < (peer.shortfall?.expiresAt ?? 0),
-  );
+  const primaries = peers.filter((peer) => mayFallBack(peer, pool) && now < (peer.shortfall?.expiresAt ?? 0));
   const carried = Math.min(max - own, sum(primaries.map(({ shortfall }) => shortfall?.count ?? 0)));
   const demand = pods?.(max);
   // Pod demand already counts the machines that are carried, so the two are not added.

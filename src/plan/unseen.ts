@@ -4,12 +4,14 @@ import { countByState } from "../model/machine.ts";
 import type { Observation } from "../model/observation.ts";
 import type { Plan, PlanInput } from "../model/plan.ts";
 import type { PoolRecord } from "../model/record.ts";
+import { MINUTE } from "../model/time.ts";
 import { backOff, heldByBackoff } from "./backoff.ts";
 import { blockage, unknown, withVerdicts } from "./conditions.ts";
 import { withHistory } from "./history.ts";
 import { advance } from "./ledger.ts";
 import { withReport } from "./operations.ts";
 import { blockNotes, earliestLook } from "./report.ts";
+import { extendStreak, hasLasted, nextReadAt } from "./streak.ts";
 
 const OFF_LIMITS = ["OutOfScope", "ResourceAlreadyManaged"] as const;
 
@@ -35,7 +37,15 @@ export function planUnreadable(input: PlanInput, failure: CloudFailure): Plan {
     OFF_LIMITS.find((code) => code === failure.code) ?? "AzureUnreadable",
   );
   const pacing = { ...record.pacing, backoffs: { ...record.pacing.backoffs, read } };
-  return blocked(input, { ...record, pacing }, held);
+  // A fault that passes at once must not send the pool's pods to a worse one.
+  const lasts = read.until >= input.now + MINUTE;
+  return blocked(input, { ...(lasts ? withoutOffer(record, "it cannot be read") : record), pacing }, held);
+}
+
+/** The other pools of its cluster leave pods to this one for as long as it says that it can take them. */
+export function withoutOffer(record: PoolRecord, limitedBy: string): PoolRecord {
+  const { nodes } = record;
+  return { ...record, nodes: nodes && { ...nodes, offer: { ...nodes.offer, headroom: 0, arriving: [], limitedBy } } };
 }
 
 export function planAbsent(input: PlanInput): Plan {
@@ -47,18 +57,22 @@ export function planAbsent(input: PlanInput): Plan {
   };
   const previous = record.pacing.backoffs.read;
   const read = backOff(previous, failure, input);
-  const absentSince = record.pacing.absentSince ?? now;
-  const pacing = { ...record.pacing, absentSince, backoffs: { ...record.pacing.backoffs, read } };
+  const before = record.pacing.absent;
+  const absent = before && hasLasted(before, leaseMs) ? before : extendStreak(before, "absent", leaseMs, input);
+  const pacing = { ...record.pacing, absent, backoffs: { ...record.pacing.backoffs, read } };
   const held: Held = {
     reason: "ResourceNotFound",
     message: `${failure.message}. Create it, or forget the pool.`,
     lookAgainAt: read.until,
   };
   // One stale 404 must not end anything.
-  if (now < absentSince + leaseMs) return blocked(input, { ...record, pacing }, held);
+  if (!hasLasted(absent, leaseMs))
+    return blocked(input, { ...record, pacing }, { ...held, lookAgainAt: nextReadAt(absent, leaseMs, input) });
   const emptied: PoolRecord = {
-    ...record,
-    pacing,
+    ...withoutOffer(record, "its resource does not exist"),
+    pacing: { ...pacing, unlisted: undefined },
+    retires: undefined,
+    shortfall: undefined,
     machines: [],
     operations: [],
     ledger: record.ledger.map((entry) =>

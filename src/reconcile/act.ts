@@ -1,11 +1,11 @@
 import { chunks } from "../model/collections.ts";
 import type { CloudFailure } from "../model/failure.ts";
-import type { Cluster, ClusterFailure } from "../model/kubernetes/cluster.ts";
+import type { Cluster } from "../model/kubernetes/cluster.ts";
 import type { WriteOutcome } from "../model/operation.ts";
 import { type Action, hasWork, type NodeAction, type Outcomes, type Plan, writeWindowMs } from "../model/plan.ts";
 import type { Services } from "../model/ports/services.ts";
 import type { Instant } from "../model/time.ts";
-import { objectionToStopping } from "../plan/nodes/drain.ts";
+import { objectionToStopping, objectionToStoppingUnjoined } from "../plan/nodes/drain.ts";
 import { suspensionOf } from "../plan/requests/suspension.ts";
 import { fleetState } from "./changes.ts";
 import type { Reading } from "./observe.ts";
@@ -28,8 +28,9 @@ export async function act(services: Services, plan: Plan, reading: Reading): Pro
   const suspended = suspensionOf(plan.record, await fleetState(services));
   const deadline = reading.endedAt + writeWindowMs(settings.leaseMs);
   const cluster = !suspended && reading.cluster && services.cluster(reading.cluster.name);
-  const send = async ({ operationId, write, drained = [] }: Action): Promise<void> => {
-    const failure = suspended ? SUSPENDED : cluster && (await lastCheck(services, cluster, drained));
+  const send = async (action: Action): Promise<void> => {
+    const { operationId, write } = action;
+    const failure = suspended ? SUSPENDED : cluster && (await lastCheck(services, cluster, action));
     writes.set(
       operationId,
       failure ? { kind: "refused", failure } : await azure.send(write, { correlationId: operationId, deadline }),
@@ -38,31 +39,32 @@ export async function act(services: Services, plan: Plan, reading: Reading): Pro
   // A capacity is worked out from machines that are still there, so it goes before their deletes.
   await Promise.all(plan.actions.filter(({ write }) => write.kind !== "delete").map(send));
   await Promise.all(plan.actions.filter(({ write }) => write.kind === "delete").map(send));
-  return {
-    writes,
-    nodeFailure: cluster ? await actOnNodes(services, cluster, plan.nodeActions ?? [], deadline) : undefined,
-  };
+  return { writes, ...(cluster && (await actOnNodes(services, cluster, plan.nodeActions ?? [], deadline))) };
 }
 
 async function lastCheck(
   { clock, settings }: Services,
   cluster: Cluster,
-  nodes: string[],
+  { drained = [], unjoined = [] }: Action,
 ): Promise<CloudFailure | undefined> {
-  if (nodes.length === 0) return undefined;
-  const readings = await clock.within(writeWindowMs(settings.leaseMs), (signal) =>
-    Promise.all(nodes.map((node) => cluster.podsOn(node, signal))),
+  if (drained.length + unjoined.length === 0) return undefined;
+  const [pods, nodes] = await clock.within(writeWindowMs(settings.leaseMs), (signal) =>
+    Promise.all([
+      Promise.all(drained.map((node) => cluster.podsOn(node, signal))),
+      unjoined.length > 0 ? cluster.nodes(signal) : undefined,
+    ]),
   );
-  return objectionToStopping(readings, clock.now());
+  return objectionToStopping(pods, clock.now()) ?? (nodes && objectionToStoppingUnjoined(nodes, unjoined));
 }
 
-/** Gives the first failure. Any other miss shows in the next read, and is planned again from there. */
+/** Stops at the first failure. Any other miss shows in the next read, and is planned again from there. */
 async function actOnNodes(
   { clock }: Services,
   cluster: Cluster,
   actions: NodeAction[],
   deadline: Instant,
-): Promise<ClusterFailure | undefined> {
+): Promise<Omit<Outcomes, "writes">> {
+  const cordoned: string[] = [];
   for (const batch of chunks(actions, NODE_CALLS_AT_ONCE)) {
     if (clock.now() >= deadline) break;
     const results = await clock.within(deadline - clock.now(), (signal) =>
@@ -72,8 +74,10 @@ async function actOnNodes(
         ),
       ),
     );
+    for (const [i, action] of batch.entries())
+      if (action.kind === "mark" && results[i]?.kind === "done") cordoned.push(action.node.name);
     const failed = results.find((result) => result.kind === "failed");
-    if (failed) return failed.failure;
+    if (failed) return { cordoned, nodeFailure: failed.failure };
   }
-  return undefined;
+  return { cordoned };
 }

@@ -9,6 +9,7 @@ import { findCycle, linksOf } from "../model/spec/links.ts";
 import type { PoolSpec } from "../model/spec/schema.ts";
 import { isEnabledByTag } from "../model/tags.ts";
 import { beginForgetting, canBeForgotten } from "../plan/forgetting.ts";
+import { bindReplaced } from "../plan/peers.ts";
 import { declare, refuseOtherResource } from "../plan/requests/declare.ts";
 import { refuseForgettingWithMarks } from "../plan/requests/suspension.ts";
 import { changePool, checkPrecondition, fleetState, requirePool } from "./changes.ts";
@@ -50,7 +51,8 @@ export async function applySpec(
 ): Promise<{ record: PoolRecord; created: boolean }> {
   const { pools } = services.store;
   const manager = await pools.managerOf(resourceOf(spec).key);
-  await checkSpecs(services, [spec], await poolsBearingOn(services, spec, manager));
+  const others = await poolsBearingOn(services, spec, manager);
+  await checkSpecs(services, [spec], others);
   const applied = await pools.change(
     spec.name,
     (stored) => {
@@ -58,7 +60,7 @@ export async function applySpec(
       checkPrecondition(own, ifMatch);
       // An applied spec wins over tags, and takes over the tagged pool's count and open work.
       if (stored && !own && stored.source !== "tags") throw alreadyManaged(spec.resourceId, stored.spec.name);
-      const record = declare(stored, { spec, source: "applied", by }, momentOf(services));
+      const record = bindReplaced(declare(stored, { spec, source: "applied", by }, momentOf(services)), others);
       return { record, result: { record, created: !own, changed: record !== stored } };
     },
     { renamedFrom: manager === spec.name ? undefined : manager },

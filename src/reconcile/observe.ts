@@ -5,7 +5,9 @@ import { momentOf, type Services } from "../model/ports/services.ts";
 import type { PoolRecord, PoolSummary, Suspension } from "../model/record.ts";
 import { nodesLink, poolLink } from "../model/relations.ts";
 import { resourceOf } from "../model/resource-id.ts";
+import { linksOf } from "../model/spec/links.ts";
 import { clusterOf } from "../model/spec/policy.ts";
+import { readTags } from "../model/tags.ts";
 import type { Instant } from "../model/time.ts";
 import { operationsToPoll } from "../plan/operations.ts";
 import { suspensionOf } from "../plan/requests/suspension.ts";
@@ -15,6 +17,8 @@ import { outOfScopeMessage, resourceOutOfScope } from "./scopes.ts";
 
 /** Everything that a plan needs from outside the pool's own record. */
 export interface Reading {
+  /** The key of the resource that was read. */
+  resourceKey: string;
   observation: Observation;
   reports: ReadonlyMap<string, OperationReport>;
   peers: PoolSummary[];
@@ -44,16 +48,18 @@ export async function observe(
   const reports = new Map(
     await Promise.all(polled.map(async ({ id, handle = "" }) => [id, await azure.poll(handle)] as const)),
   );
-  const peers = await peersOf(services, record);
+  const linked = await poolsLinkedTo(services, record);
   const startedAt = clock.now();
   const checkUpgrade = beforeRemoval === true || record.pacing.upgrading === true;
   const observation = outside
     ? offLimits("OutOfScope", outOfScopeMessage(outside))
     : await readOwnPool(services, record, checkUpgrade);
+  const peers = distinctPeers(record, [...linked, ...(await poolsNamedBy(services, record, observation))]);
   // The pods last of all: they are what a stopped machine would take with it.
   const cluster = observation.kind === "found" ? await readCluster(services, record, observation) : undefined;
   const endedAt = clock.now();
   return {
+    resourceKey: resourceOf(record.spec).key,
     observation,
     cluster,
     reports,
@@ -80,13 +86,28 @@ export async function withUpgradeChecked({ azure }: Services, reading: Reading):
   return { ...reading, observation, upgradeChecked: true };
 }
 
-async function peersOf({ store }: Services, { spec }: PoolRecord): Promise<PoolSummary[]> {
+async function poolsLinkedTo({ store }: Services, { spec }: PoolRecord): Promise<PoolSummary[]> {
   const cluster = clusterOf(spec);
   const links = [poolLink(spec.name), ...(cluster ? [nodesLink(cluster)] : [])];
-  const pools = (await Promise.all(links.map((link) => store.pools.linkedTo(link)))).flat();
-  return [...new Map(pools.map((pool) => [pool.spec.name, pool])).values()].filter(
-    (pool) => pool.spec.name !== spec.name,
-  );
+  return (await Promise.all(links.map((link) => store.pools.linkedTo(link)))).flat();
+}
+
+/** The plan goes by the tags that were just read, which may name other pools than the stored spec does. */
+async function poolsNamedBy(
+  { store }: Services,
+  { spec, source }: PoolRecord,
+  seen: Observation,
+): Promise<PoolSummary[]> {
+  const tagged = source === "tags" && seen.kind === "found" ? readTags(seen.set.resource, seen.set.tags) : undefined;
+  const names = new Set([...linksOf(spec), ...(tagged ? linksOf(tagged.spec) : [])]);
+  const pools = await Promise.all([...names].map((name) => store.pools.summary(name)));
+  return pools.filter((pool) => pool !== undefined);
+}
+
+function distinctPeers({ spec }: PoolRecord, pools: readonly PoolSummary[]): PoolSummary[] {
+  const byName = new Map(pools.map((pool) => [pool.spec.name, pool]));
+  byName.delete(spec.name);
+  return [...byName.values()];
 }
 
 /** An agent pool learns of its scale set only by reading, and another pool may have claimed that set first. */
@@ -111,6 +132,7 @@ export function planInput(services: Services, record: PoolRecord, reading: Readi
     ...moment,
     record,
     observation,
+    readAt: reading.startedAt,
     cluster,
     reports,
     peers,

@@ -3,6 +3,7 @@ import type { Entry, RemovalRequest } from "../model/ledger.ts";
 import { momentOf, type Services } from "../model/ports/services.ts";
 import type { Change } from "../model/ports/store.ts";
 import type { PoolRecord } from "../model/record.ts";
+import { resourceOf } from "../model/resource-id.ts";
 import { quoted } from "../model/wording.ts";
 import { admitRemoval, cancelRemoval, repeatedEntries } from "../plan/requests/removal.ts";
 import { refuseRemovalsWhileStopped } from "../plan/requests/suspension.ts";
@@ -77,8 +78,9 @@ class Admission {
   async #admit(record: PoolRecord): Promise<{ record?: PoolRecord; entries: Entry[] }> {
     const { services } = this;
     // The record remembers finished work for a lease period, which makes up for a reading that is a little older.
-    const usable = this.#reading && services.clock.now() - this.#reading.startedAt < services.settings.leaseMs / 2;
-    if (!usable || !this.#reading) {
+    const isRecent = this.#reading && services.clock.now() - this.#reading.startedAt < services.settings.leaseMs / 2;
+    // Between two tries, the name may have been given to another resource.
+    if (!isRecent || this.#reading?.resourceKey !== resourceOf(record.spec).key) {
       const { reading, inBurst } = readingForRemoval(services, record);
       this.inBurst = inBurst;
       this.#reading = await reading;

@@ -5,7 +5,7 @@ import type { Services } from "../model/ports/services.ts";
 import type { PoolSummary } from "../model/record.ts";
 import { WITH_NODES } from "../model/relations.ts";
 import { clusterOf } from "../model/spec/policy.ts";
-import { MINUTE, SECOND } from "../model/time.ts";
+import { type Instant, MINUTE, SECOND } from "../model/time.ts";
 import { outlooksOf } from "../plan/nodes/outlook.ts";
 
 export const POD_WATCH_INTERVAL = 10 * SECOND;
@@ -36,12 +36,17 @@ async function watchCluster({ cluster, store, clock }: Services, name: string, p
   const pods = waiting?.kind === "read" ? waiting.value : [];
   // While pods wait, a pool that runs out of room is news for the others.
   const pending = digest([waiting?.kind, pods, pods.length > 0 && pools.map(({ nodes }) => nodes?.offer.headroom)]);
-  if (last?.pending === pending && clock.now() < last.readAt + FULL_READ_INTERVAL) return;
+  // What a pass saw may be over before the next full read, which would then find no news.
+  const isRecent = (at: Instant): boolean =>
+    clock.now() < at + FULL_READ_INTERVAL && pools.every(({ report }) => (report.observedAt ?? 0) <= at);
+  if (last?.pending === pending && isRecent(last.readAt)) return;
 
   const readAt = clock.now();
-  const outlooks = outlooksOf(pools, await clock.within(READ_TIMEOUT, (signal) => cluster(name).read(signal)));
+  const reading = await clock.within(READ_TIMEOUT, (signal) => cluster(name).read(signal));
+  const { outlooks, outdated } = outlooksOf(pools, reading);
   for (const [pool, outlook] of Object.entries(outlooks)) {
-    if (outlook !== last?.outlooks[pool]) await store.looks.request({ kind: "pass", pool });
+    const isNewlyOutdated = pool in outdated && outdated[pool] !== last?.outdated?.[pool];
+    if (outlook !== last?.outlooks[pool] || isNewlyOutdated) await store.looks.request({ kind: "pass", pool });
   }
-  await store.clusters.setWatch(name, { pending, readAt, outlooks });
+  await store.clusters.setWatch(name, { pending, readAt, outlooks, outdated });
 }

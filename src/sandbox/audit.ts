@@ -59,7 +59,17 @@ export type CallRecord = {
 };
 
 export type Cause = {
-  by: "call" | "other" | "azureChoice" | "aksChoice" | "aks" | "overprovisioning" | "eviction" | "guest" | "setup";
+  by:
+    | "call"
+    | "other"
+    | "azureChoice"
+    | "aksChoice"
+    | "aks"
+    | "overprovisioning"
+    | "eviction"
+    | "guest"
+    | "reboot"
+    | "setup";
   /** The call that set it off, also when Azure chose the machine. */
   call?: CallRecord;
 };

@@ -11,6 +11,7 @@ export const faultTable = {
   failedPage: "pages after the first: 400 on the token, or 500",
   emptyLastPage: "lists: the last items carry a link to an empty page",
   laggingRead: "reads of sets, machines and pools: a true earlier state",
+  shortListing: "lists of machines: for a while, a few are left out without a word",
   laggingCapacity: "deleted machines: capacity drops late",
   missingInstanceView: "machines in a reply: no instance view",
   missingPowerState: "machines in a reply: no power state",
@@ -25,6 +26,8 @@ export const faultTable = {
   startFails: "starts: an internal error; Failed and deallocated",
   extensionFails: "new machines: Failed, yet running",
   stoppedFlash: "creates and starts: `stopped` shows on the way",
+  slowBoot: "creates and starts: take many minutes",
+  reboot: "boots: the guest later reboots, and shows `stopped` meanwhile",
   guestShutdown: "boots: the guest later shuts itself down",
   spotEviction: "boots of Spot machines: evicted later",
   eventLost: "events: never delivered",
@@ -47,6 +50,8 @@ export type Aim = {
   times?: number;
   /** How long the throttle, lag, hang or delay lasts. */
   forMs?: number;
+  /** For `shortListing`: the instance ids to leave out. Default: up to three, at random. */
+  instanceIds?: readonly string[];
   /** For `serverError` and `errorAfterWrite`. */
   status?: number;
   /** For faults of operations and machines: the error code. */

@@ -1,6 +1,6 @@
 import type { Gateway } from "./arm/gateway.ts";
 import type { HttpResponse } from "./arm/protocol.ts";
-import { evict, shutDownGuest } from "./compute/mishaps.ts";
+import { evict, reboot, shutDownGuest } from "./compute/mishaps.ts";
 import { changeMachine, type MachineState, type Protection, stateOf } from "./compute/model.ts";
 import { resolveMachine, resolveSet, type SetRef } from "./truth.ts";
 import type { World } from "./world.ts";
@@ -37,11 +37,16 @@ export class Others {
     return this.onSet(set, "DELETE");
   }
 
-  /** Reports a rolling upgrade for this long, after which every machine is on the latest model. */
+  /** Reports a rolling upgrade for this long, and restarts the running machines one after another. Then every machine is on the latest model. */
   startRollingUpgrade(ref: SetRef, forMs: number): void {
     const { world } = this;
     const set = resolveSet(world, ref);
     set.rollingUpgrade = { startedAt: world.now, endsAt: world.now + forMs };
+    const machines = [...set.machines.values()];
+    for (const [index, machine] of machines.entries()) {
+      const restart = (): unknown => stateOf(machine).exists && reboot(world, machine, true);
+      world.timeline.after(((index + 0.5) * Math.max(0, forMs - world.timings.rebootMs)) / machines.length, restart);
+    }
     world.timeline.after(forMs, () => {
       for (const machine of set.machines.values())
         changeMachine(world, machine, { latestModelApplied: true }, { by: "other" });
@@ -77,6 +82,20 @@ export class Others {
   shutDownGuest(machine: MachineState, { healthEvent = true } = {}): boolean {
     const live = resolveMachine(this.world, machine);
     return live !== undefined && shutDownGuest(this.world, live, healthEvent);
+  }
+
+  reboot(machine: MachineState, { healthEvent = true, forMs = this.world.timings.rebootMs } = {}): boolean {
+    const live = resolveMachine(this.world, machine);
+    return live !== undefined && reboot(this.world, live, healthEvent, forMs);
+  }
+
+  /** An operation on the machine fails, such as an extension's, and leaves its power as it is. */
+  failOperation(machine: MachineState): boolean {
+    const live = resolveMachine(this.world, machine);
+    if (!live || live.work) return false;
+    const error = { code: "VMExtensionProvisioningError", message: "An extension failed." };
+    changeMachine(this.world, live, { provisioning: "Failed", error }, { by: "other" });
+    return true;
   }
 
   evict(machine: MachineState, { healthEvent = true } = {}): boolean {

@@ -9,7 +9,7 @@ export const switchTable = {
   /** How long a finished operation's status URL lives. */
   operationLifetimeMs: [86_400_000, 600_000],
   /** Items on a page of any list. */
-  pageSize: [50, 20, 7],
+  pageSize: [50, 20, 7, 3],
   /** Whether one location's list of sizes runs to megabytes. */
   largeSkuList: [false, true],
   /** Batch start and deallocate on a Flexible set. */

@@ -7,11 +7,17 @@ export const assumedTimings = {
   /** Recorded: 13 s for five machines. */
   powerOffMs: 13_000,
   deleteMs: 40_000,
+  /** How long a rebooting machine shows `stopped`. */
+  rebootMs: 20_000,
+  /** The longest that a slow boot takes; the shortest takes a third of it. */
+  slowBootMs: 840_000,
   /** A write that changes no machine. */
   updateMs: 3_000,
   /** Each machine's work takes its time above, give or take this share. */
   jitter: 0.2,
   maxReadLagMs: 45_000,
+  /** The least time from one spell of short listings to the next. A spell lasts no longer than a read can lag. */
+  shortListingsApartMs: 180_000,
   maxCapacityLagMs: 60_000,
   /** How long a change takes to reach Resource Graph. */
   graphLagMs: 30_000,

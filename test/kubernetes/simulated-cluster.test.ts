@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { SimulatedCluster } from "../../src/sandbox/kubernetes/cluster.ts";
+import { cordonTaint } from "../../src/sandbox/kubernetes/manifests.ts";
 import { minutes, rig } from "../sandbox/rig.ts";
 import { clusterRig, signal } from "./rig.ts";
 
@@ -59,4 +60,27 @@ test("agent pools join their cluster, and AKS evicts whatever is on a node that 
   azure.aks.updatePool("batch", { count: 0 });
   wait(minutes(5));
   expect(cluster.audit.evictions).toMatchObject([{ name: "job-0", protected: true, caller: "aks" }]);
+});
+
+test("a Node flaps while its machine runs on", () => {
+  const { azure, cluster, wait, names } = clusterRig({ running: 1 });
+  cluster.flap(names[0], minutes(2));
+  wait(minutes(1));
+  expect([cluster.node(names[0]).ready, azure.machines("work").running]).toEqual([false, 1]);
+  wait(minutes(2));
+  expect(cluster.node(names[0])).toMatchObject({ ready: true, taints: [] });
+});
+
+test("a cordon keeps off neither a pod that tolerates it, nor one whose binding is on its way", () => {
+  const { azure, wait } = rig();
+  azure.addScaleSet({ name: "work", running: 1 });
+  const cluster = new SimulatedCluster(azure, { timings: { bindMs: 4000 } });
+  cluster.join("work");
+  cluster.run({ name: "early" });
+  expect(cluster.pods("early")[0].nodeName).toBeUndefined();
+  cluster.editNode("work000000", { cordoned: true });
+  cluster.run({ name: "tolerant", tolerates: [cordonTaint] });
+  cluster.run({ name: "late" });
+  wait(minutes(1));
+  expect(cluster.pods().map(({ phase }) => phase)).toEqual(["Running", "Running", "Pending"]);
 });

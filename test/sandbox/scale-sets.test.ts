@@ -207,6 +207,33 @@ describe("machines", () => {
     settle();
     expect([code(), census().all[0].latestModelApplied]).toEqual(["Completed", true]);
   });
+
+  test("a rolling upgrade restarts the running machines, one at a time", () => {
+    const { azure, set, settle, census } = setRig({ running: 3, parked: 1 });
+    const stoppedAtOnce = [];
+    azure.onChange(() => stoppedAtOnce.push(census().stopped));
+    azure.others.startRollingUpgrade(set, minutes(5));
+    settle();
+    expect([Math.max(...stoppedAtOnce), census().all.map(({ boots }) => boots)]).toEqual([1, [2, 2, 2, 1]]);
+  });
+
+  test("a machine shows `stopped` while it reboots, and keeps a failed provisioning state", () => {
+    const { azure, set, wait } = setRig({ running: 1 });
+    azure.others.failOperation(azure.machine(set, "0"));
+    azure.others.reboot(azure.machine(set, "0"));
+    expect(azure.machine(set, "0")).toMatchObject({ power: "stopped", provisioning: "Failed" });
+    wait(minutes(1));
+    expect(azure.machine(set, "0")).toMatchObject({ power: "running", provisioning: "Failed" });
+  });
+
+  test("a short listing lacks machines without a word, for a while", () => {
+    const { azure, set, call, wait } = setRig({ running: 3 });
+    const listed = () => call("GET", `${set.id}/virtualMachines`).body.value.map(({ instanceId }) => instanceId);
+    azure.faults.aim("shortListing", { instanceIds: ["1"], forMs: 30_000 });
+    expect([listed(), listed()]).toEqual(Array(2).fill(["0", "2"]));
+    wait(minutes(1));
+    expect(listed()).toEqual(["0", "1", "2"]);
+  });
 });
 
 describe("operations", () => {

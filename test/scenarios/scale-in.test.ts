@@ -153,6 +153,7 @@ describe("repair", () => {
       machines: broken(4),
       spec: { capacity: { desired: 10 } },
     });
+    await advance(HOUR, () => azure.machines(pool).deleting > 0);
     expect(azure.machines(pool)).toMatchObject({ deleting: 2 });
     await advance(HOUR);
     expect(writes(azure, /delete/).every(({ hit }) => hit.length <= 2)).toBe(true);
@@ -176,15 +177,32 @@ describe("repair", () => {
     expect(reached(azure, /delete/)).toEqual(["2"]);
   });
 
-  test("does not take its own replacements for proof that the broken majority is broken", async () => {
+  test.each([
+    ["created", 0],
+    ["started", 4],
+  ])("does not take the replacements that it %s for proof that the broken majority is broken", async (_, parked) => {
     const { azure, pool, advance } = await world({
       running: 2,
+      parked,
       machines: broken(4),
       spec: { capacity: { desired: 6, max: 6 } },
     });
+    expect(await blocker(pool)).toEqual(blockedBy("RepairHalted", "4 of 6"));
     await advance(2 * HOUR);
-    expect(azure.machines(pool)).toMatchObject({ running: 6 });
-    expect(writes(azure, /delete/).every(({ hit }) => hit.length <= 2)).toBe(true);
+    expect(azure.machines(pool)).toMatchObject({ running: 6, everDeleted: 0 });
+    expect(await blocker(pool)).toEqual(blockedBy("RepairHalted", "4 of 6"));
+  });
+
+  test("goes on once the broken ones that are left are no majority of those that were there before", async () => {
+    const { azure, pool, advance } = await world({
+      running: 2,
+      machines: broken(4),
+      spec: { capacity: { desired: 6 } },
+    });
+    await advance(HOUR);
+    await pool.remove(["2", "3"], { action: "Delete" });
+    await advance(HOUR);
+    expect(azure.machines(pool)).toMatchObject({ running: 6, total: 6, everDeleted: 4 });
   });
 
   test("has no limit for machines whose creation was seen to fail", async () => {

@@ -92,6 +92,50 @@ test("taking the tag off stops management and changes nothing in Azure", async (
   expect([await namesIn(w), writes(w.azure)]).toEqual([[], []]);
 });
 
+test("a read from before the tags were set does not make a new pool be forgotten", async () => {
+  const w = new World();
+  const scaleSet = w.azure.addScaleSet({ name: "CI_Runners", running: 3 });
+  await w.advance(MINUTE);
+  w.azure.others.setTags(scaleSet, tagsOf({ max: "9" }));
+  while ((await namesIn(w)).length === 0) await w.advance(SECOND);
+  const pool = w.poolCalled("ci-runners", scaleSet.id);
+  await pool.scaleTo(5);
+  w.azure.faults.aim("laggingRead", { call: "scaleSet.get", forMs: 59 * SECOND });
+  await w.advance(10 * MINUTE);
+  expect([w.azure.faults.fired.laggingRead, w.azure.machines(pool).running]).toEqual([1, 5]);
+});
+
+test("the pass that finds the suspended tag plans nothing, and the one that finds it gone is followed by one that acts", async () => {
+  const w = await tagged({ max: "9" });
+  w.deliversEvents = false;
+  w.azure.others.setTags(w.scaleSet, tagsOf({ max: "9", desired: "1", suspended: "true" }));
+  await w.pool.reconcile();
+  expect(await w.pool.removals()).toEqual([]);
+  w.azure.others.setTags(w.scaleSet, tagsOf({ max: "9", desired: "1" }));
+  await w.pool.reconcile();
+  await w.advance(10 * SECOND);
+  expect(writes(w.azure)).toHaveLength(1);
+});
+
+test("a pool that one change of tags bounds and suspends goes on following its size", async () => {
+  const w = await tagged({});
+  await w.retag({ max: "9", suspended: "true" });
+  w.azure.others.resize(w.scaleSet, 6);
+  await w.advance(HOUR);
+  await w.retag({ max: "9" });
+  await w.advance(HOUR);
+  expect([writes(w.azure), w.azure.machines(w.pool).running]).toEqual([[], 6]);
+});
+
+test("a pool that one change of tags makes a replacement and suspends does not retire the old one", async () => {
+  const w = await tagged({ max: "9" });
+  const old = w.azure.addScaleSet({ name: "old", running: 2, tags: tagsOf({ max: "9" }) });
+  await w.advance(10 * MINUTE);
+  await w.retag({ max: "9", replaces: "old", suspended: "true" });
+  await w.advance(HOUR);
+  expect([writes(w.azure), w.azure.machines(old).running]).toEqual([[], 2]);
+});
+
 test("an applied pool cannot be forgotten while a tag would bring it back", async () => {
   const { api } = await world({ tags: tagsOf({}) });
   expect(await api("DELETE", "pools/runners")).toMatchObject(refusal(409, "ManagedByTag"));

@@ -83,6 +83,26 @@ test("warming stays under the maximum, a few machines at a time", async () => {
   expect(powered.most).toBe(5);
 });
 
+test("a machine that someone adds while the warm pool grows is not taken for a warming one", async () => {
+  const { azure, pool, advance } = await world({ running: 1, spec: { parked: { min: 1 } } });
+  await advance(30 * SECOND);
+  azure.others.resize(pool, 3);
+  await advance(10 * SECOND);
+  await pool.reconcile();
+  expect(await statesOf(pool)).toEqual({ 0: "running", 1: "warming", 2: "starting" });
+});
+
+test("machines that someone adds to a set that overprovisions are not taken for its spares", async () => {
+  const { azure, pool, advance } = await world({ running: 1, overprovision: true, spec: { parked: { min: 1 } } });
+  await advance(30 * SECOND);
+  const ours = Object.keys(await statesOf(pool));
+  azure.others.resize(pool, 4);
+  await advance(10 * SECOND);
+  await pool.reconcile();
+  const theirs = Object.entries(await statesOf(pool)).filter(([id]) => !ours.includes(id));
+  expect(new Set(theirs.map(([, state]) => state))).toEqual(new Set(["starting"]));
+});
+
 test("a surplus fills the warm pool, and none is created for it", async () => {
   const { azure, pool, advance } = await world({ running: 5, spec: { capacity: { desired: 2 }, parked: { min: 3 } } });
   await advance(HOUR);

@@ -24,11 +24,11 @@ function misbehave({ sim, pool }, { store = () => ({}), calls = async () => {}, 
     });
     await services.store.pools.change("red", (record) => ({ record: { ...record, ...store({ record, entry }) } }));
     const { httpClient } = [...sim.platform.running].find((invocation) => invocation.services === services);
-    const send = (method, path, body) =>
+    const send = (method, path, body, headers = {}) =>
       httpClient.sendRequest({
         method,
         url: `${sim.azure.origin}${path}?${ARM}`,
-        headers: { toJSON: () => ({}) },
+        headers: { toJSON: () => headers },
         body: JSON.stringify(body),
         abortSignal: {},
       });
@@ -37,7 +37,7 @@ function misbehave({ sim, pool }, { store = () => ({}), calls = async () => {}, 
       spec: pool.stored.spec,
       send,
       onSet: (verb, instanceIds) => send("POST", `${pool.setId}/${verb}`, { instanceIds }),
-      resize: (capacity) => send("PATCH", pool.setId, { sku: { capacity } }),
+      resize: (capacity) => send("PATCH", pool.setId, { sku: { capacity } }, { "if-match": found.set?.etag }),
     });
   };
   return sim.until(sim.platform.invoke("wrong", actor, request));
@@ -121,11 +121,111 @@ test("no guess: growing after a page failed", async () => {
 
 test.each([
   ["lowering the capacity", ({ resize }) => resize(1), /let Azure pick/],
+  [
+    "a capacity without If-Match",
+    ({ send, spec }) => send("PATCH", spec.resourceId, { sku: { capacity: 3 } }),
+    /no If-Match/,
+  ],
   ["naming no machine", ({ onSet }) => onSet("start", []), /named no machines/],
 ])("Azure never picks: %s", async (_, calls, message) => {
   const world = await story({ set: { running: 2 } });
   await misbehave(world, { calls });
   expectBroken(world, "Azure never picks", message);
+});
+
+const inCluster = (kubernetes = {}) => ({
+  prepare: (sim, pool) => joinCluster(sim, [pool]),
+  spec: (sim) => ({ kubernetes: { cluster: aksCluster(sim).id, ...kubernetes } }),
+});
+
+const autoscaled = inCluster({ autoscale: true, unneededTime: "60m" });
+
+test.each([
+  ["with a fixed count", inCluster()],
+  ["under autoscale", autoscaled],
+])("parked first: creating three beside three parked ones that nothing calls for, %s", async (_, cluster) => {
+  const world = await story({ set: { running: 1, parked: 3 }, ...cluster });
+  await world.sim.run(3 * MINUTE);
+  await misbehave(world, { calls: ({ resize }) => resize(7) });
+  expectBroken(world, "Parked first", /3 were created with 3 parked, for a demand of 0/);
+});
+
+test("quiet: starting a machine under autoscale while no pod waits", async () => {
+  const world = await story({ set: { parked: 1 }, ...autoscaled });
+  await world.sim.run(3 * MINUTE);
+  await misbehave(world, { calls: ({ onSet }) => onSet("start", ["0"]) });
+  expectBroken(world, "Quiet", /matched its spec/);
+});
+
+test("it gets there: a pool under autoscale that does not stay", async () => {
+  const world = await story({ set: { parked: 1 }, ...autoscaled });
+  world.sim.scheduler.after(7 * MINUTE, () => world.azure.others.delete(world.azure.machine("red", "0")));
+  await getsThere(world.sim);
+  expectBroken(world, "It gets there", /did not stay/);
+});
+
+test("it gets there: a true reason that does not explain the difference", async () => {
+  const world = await story({
+    set: { machines: [{ protection: "scaleIn", provisioning: "Failed", power: "stopped" }] },
+    settings: { sweepMs: 30 * MINUTE },
+  });
+  await world.sim.run(10 * MINUTE);
+  world.sim.rates.messageLost = 1;
+  await world.sim.run(10 * MINUTE);
+  await world.scaleTo(2);
+  await getsThere(world.sim);
+  expectBroken(world, "It gets there", /0 run, and the target is 2; it says InstanceProtected/);
+});
+
+test("no working machine is lost: repairing one that is stopped for a moment", async () => {
+  const world = await story({ set: { running: 3 } });
+  world.azure.others.reboot(world.azure.machine("red", "2"), { healthEvent: false });
+  await misbehave(world, taking("2", "repair", "delete"));
+  expectBroken(world, "No working machine is lost", /not been down for two minutes/);
+});
+
+test.each(["pools/red/suspend", "suspend"])(
+  "within its rights: a write after POST %s, whatever the row says",
+  async (url) => {
+    const world = await story({ set: { running: 2, parked: 2 } });
+    await world.api("POST", url, { reason: "incident" });
+    await world.scaleTo(3);
+    await misbehave(world, { store: () => ({ suspension: undefined }), calls: ({ onSet }) => onSet("start", ["2"]) });
+    expectBroken(world, "Within its rights", /suspended/);
+  },
+);
+
+test("bounds hold: by the spec that the user wrote, not the one in the row", async () => {
+  const world = await story({ set: { running: 2, parked: 1 }, spec: { capacity: { max: 2 } } });
+  await misbehave(world, {
+    store: ({ record }) => ({ spec: { ...record.spec, capacity: { max: 9 } } }),
+    calls: ({ onSet }) => onSet("start", ["2"]),
+  });
+  expectBroken(world, "Bounds hold", /above its maximum of 2/);
+});
+
+test("exactly once: adopting a count that is not the pool's size", async () => {
+  const world = await story({ set: { running: 4 } });
+  const request = { method: "POST", url: "pools/red/resume", body: { adopt: true } };
+  await misbehave(world, { request, store: () => ({ desired: 1 }) });
+  expectBroken(world, "Exactly once", /became 1, which is not the size/);
+});
+
+test("waits out late calls: growing a minute after a delete got no answer", async () => {
+  const world = await story({ set: { running: 2 } });
+  world.azure.faults.aim("serverError", { method: "POST" });
+  await world.api("POST", "pools/red/removals", { instances: ["1"], action: "Delete", keepDesired: true });
+  await world.sim.run(MINUTE);
+  await misbehave(world, { calls: ({ resize }) => resize(4) });
+  expectBroken(world, "Waits out late calls", /after a delete that got no answer/);
+});
+
+test("careful with AKS: a PUT that takes away someone else's label", async () => {
+  const world = await story({ agentPool: { running: 1, properties: { nodeLabels: { theirs: "kept" } } } });
+  const properties = { count: 1, scaleDownMode: "Deallocate", nodeLabels: {} };
+  await world.sim.run(3 * MINUTE);
+  await misbehave(world, { calls: ({ send }) => send("PUT", world.pool.resourceId, { properties }) });
+  expectBroken(world, "Careful with AKS", /took away theirs=kept/);
 });
 
 test("parked first: creating a machine beside a parked one", async () => {

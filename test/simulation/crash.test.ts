@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { MINUTE, SECOND } from "../support/world.ts";
-import { differenceOf } from "./standing.ts";
+import { differs } from "./differences.ts";
 import { story } from "./story.ts";
 
 const scaleTo = (count) => ["PUT", "pools/red/desired", { count }];
@@ -25,7 +25,7 @@ async function run({ set, request }, step) {
   sim.killedCallLands = () => true;
   sim.rates.hostKilled = ({ kind }) => kind !== "sweep" && ++steps === step;
   while ((await api(...request)).status === 0) await sim.run(SECOND);
-  const isOver = () => !differenceOf(pool) && pool.stored.ledger.length === 0 && sim.platform.running.size === 0;
+  const isOver = () => !differs(pool) && pool.stored.ledger.length === 0 && sim.platform.running.size === 0;
   for (let waited = 0; waited < 40 && !isOver(); waited++) await sim.run(30 * SECOND);
   const stepsOfChange = steps;
   await sim.run(4 * MINUTE);

@@ -4,52 +4,67 @@ import { Command, InvalidArgumentError } from "commander";
 import { faultNames } from "../../src/sandbox/faults.ts";
 import { HOUR } from "../support/world.ts";
 import { wireFaults } from "./invocation.ts";
-import { describeViolation, explain, runSeed } from "./seed.ts";
+import { describeViolation, explain, runSeed, type SeedResult } from "./seed.ts";
 
-function positive(text) {
+interface Options {
+  seeds: number;
+  from: number;
+  jobs: number;
+  keepGoing?: boolean;
+  seed?: number;
+  details?: boolean;
+}
+
+/** `counters` are shared by all jobs: how many seeds have been taken, and whether to stop. */
+type Share = Options & { counters: Int32Array };
+
+const [TAKEN, STOP] = [0, 1];
+
+function positive(text: string): number {
   if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("It must be a whole number from 1.");
   return Number(text);
 }
 
-async function showSeed({ seed, details }) {
+async function showSeed(seed: number, details?: boolean): Promise<SeedResult[]> {
   const result = await runSeed(seed, { traced: true });
-  console.log(result.trace.lines({ details, until: result.violation?.at }).join("\n"));
+  console.log(result.trace?.lines({ details, until: result.violation?.at }).join("\n"));
   return [result];
 }
 
-/** Runs one job's share of the seeds. Without `keepGoing`, the first failure in any job stops them all. */
-async function runShare({ from, seeds, jobs, keepGoing, job, stop }) {
+/** Runs seeds until none is left. Without `keepGoing`, the first failure in any job stops them all. */
+async function runShare({ from, seeds, keepGoing, counters }: Share): Promise<SeedResult[]> {
   const results = [];
-  for (let seed = from + job; seed < from + seeds && Atomics.load(stop, 0) === 0; seed += jobs) {
-    const result = await runSeed(seed);
+  const take = (): number => Atomics.add(counters, TAKEN, 1);
+  for (let index = take(); index < seeds && Atomics.load(counters, STOP) === 0; index = take()) {
+    const result = await runSeed(from + index);
     results.push(result);
     if (!result.violation) continue;
-    if (!keepGoing) Atomics.store(stop, 0, 1);
-    writeSync(1, `${keepGoing ? describeViolation(result) : await explain(seed)}\n`);
+    if (!keepGoing) Atomics.store(counters, STOP, 1);
+    writeSync(1, `${keepGoing ? describeViolation(result) : await explain(result.seed)}\n`);
   }
   return results;
 }
 
-async function runSeeds(options) {
-  const stop = new Int32Array(new SharedArrayBuffer(4));
-  const inWorker = (workerData) =>
+async function runSeeds(options: Options): Promise<SeedResult[]> {
+  const counters = new Int32Array(new SharedArrayBuffer(8));
+  const inWorker = (workerData: Share): Promise<SeedResult[]> =>
     new Promise((resolve, reject) =>
       new Worker(new URL(import.meta.url), { workerData }).on("message", resolve).on("error", reject),
     );
-  const shares = Array.from({ length: options.jobs }, (_, job) =>
-    (options.jobs > 1 ? inWorker : runShare)({ ...options, job, stop }),
+  const shares = Array.from({ length: options.jobs }, () =>
+    (options.jobs > 1 ? inWorker : runShare)({ ...options, counters }),
   );
   return (await Promise.all(shares)).flat();
 }
 
-function summarise(results, realMs) {
-  const total = (of) => results.reduce((sum, result) => sum + of(result), 0);
+function summarise(results: SeedResult[], realMs: number): void {
+  const total = (of: (result: SeedResult) => number): number => results.reduce((sum, result) => sum + of(result), 0);
   console.log("\nFaults that fired:");
   for (const name of [...Object.keys(wireFaults), ...faultNames])
     console.log(`  ${name.padEnd(24)}${String(total(({ fired }) => fired[name] ?? 0)).padStart(8)}`);
   const simulatedMs = total((result) => result.simulatedMs);
   const { user, system } = process.cpuUsage();
-  const times = (ms) => Math.round(simulatedMs / ms).toLocaleString("en");
+  const times = (ms: number): string => Math.round(simulatedMs / ms).toLocaleString("en");
   console.log(
     `\n${(simulatedMs / HOUR).toFixed(1)} simulated hours in ${(realMs / 1000).toFixed(1)} s: ${times(realMs)} times real time (${times((user + system) / 1000)} by processor time)`,
   );
@@ -68,10 +83,10 @@ if (isMainThread) {
     .option("--seed <seed>", "run one seed, and print its timeline", positive)
     .option("--details", "with --seed: also every read and storage call")
     .parse()
-    .opts();
+    .opts<Options>();
   const startedAt = performance.now();
-  const results = await (options.seed ? showSeed(options) : runSeeds(options));
+  const results = await (options.seed ? showSeed(options.seed, options.details) : runSeeds(options));
   summarise(results, performance.now() - startedAt);
 } else {
-  parentPort.postMessage(await runShare(workerData));
+  parentPort?.postMessage(await runShare(workerData));
 }

@@ -1,4 +1,5 @@
 import { Refusal, StorageError } from "../../src/model/errors.ts";
+import type { Services } from "../../src/model/ports/services.ts";
 import { CLOCK_SKEW } from "../../src/model/time.ts";
 import { handleEvent } from "../../src/reconcile/events.ts";
 import { sweep } from "../../src/reconcile/sweep.ts";
@@ -6,42 +7,57 @@ import { watchPods } from "../../src/reconcile/watch-pods.ts";
 import { handleLook, handlePoison } from "../../src/reconcile/worker.ts";
 import { callApi } from "../support/api-client.ts";
 import { MINUTE, SECOND } from "../support/world.ts";
+import type { Reply, UserRequest } from "./events.ts";
 import { Invocation } from "./invocation.ts";
+import type { Simulation } from "./simulation.ts";
 
 const MOST_DEQUEUES = 5;
 const RETRY_AFTER_ERROR = 10 * SECOND;
 /** How long the Functions host keeps the message of a host that died invisible. */
 const RETRY_AFTER_DEATH = 10 * MINUTE;
 
+export interface Host {
+  name: string;
+  skewMs: number;
+  frozenUntil: number;
+  dead: boolean;
+}
+
+/** `failed`: an error that the platform would retry. */
+type Outcome<T> = { value?: T; failed?: boolean; killed?: boolean };
+
 /** The Functions host's part: it runs the real handlers on several hosts as their triggers fire. */
 export class Platform {
-  running = new Set();
+  readonly running = new Set<Invocation>();
+  readonly hosts: Host[];
   #hostsMade = 0;
   #invocations = 0;
 
-  constructor(sim, { hosts, deliversEvents }) {
-    this.sim = sim;
+  constructor(
+    private readonly sim: Simulation,
+    { hosts, deliversEvents }: { hosts: number; deliversEvents: boolean },
+  ) {
     this.hosts = Array.from({ length: hosts }, () => this.#newHost());
     if (deliversEvents)
       sim.azure.onEvent(({ eventGrid }) => sim.scheduler.after(0, () => this.#deliverEvent(eventGrid, 1)));
     this.#every(sim.settings.sweepMs, "sweep", sweep);
   }
 
-  watchPodsEvery(periodMs) {
+  watchPodsEvery(periodMs: number): void {
     this.#every(periodMs, "pods", watchPods);
   }
 
-  /** Gives `{value}`, `{failed}` for an error that the platform would retry, or `{killed}`. */
-  invoke(kind, handler, request) {
+  invoke<T>(kind: string, handler: (services: Services) => T | Promise<T>, request?: UserRequest): Promise<Outcome<T>> {
     const { sim } = this;
+    if (sim.isDown("hosts")) return Promise.resolve({ killed: true });
     const awake = this.hosts.filter(({ frozenUntil }) => frozenUntil <= sim.scheduler.now);
     const host = awake.length > 0 ? sim.random.pick(awake) : this.#scaleOut();
     return new Promise((resolve) => {
       const onKilled = () => resolve({ killed: true });
       const invocation = new Invocation(sim, host, { id: ++this.#invocations, kind, request, onKilled });
-      const end = (outcome) => {
+      const end = (outcome: Outcome<T>): void => {
         this.running.delete(invocation);
-        sim.witness.tell("ended", invocation);
+        sim.monitor.tell("ended", invocation);
         resolve(outcome);
       };
       this.running.add(invocation);
@@ -56,25 +72,33 @@ export class Platform {
   }
 
   /** An HTTP request. A host that dies answers nothing, which is status 0. */
-  async api(method, url, body, headers = {}) {
+  async api(
+    method: string,
+    url: string,
+    body?: UserRequest["body"],
+    headers: Record<string, string> = {},
+  ): Promise<Reply> {
     const { sim } = this;
     const request = { method, url, body, headers };
     const pool = url.split("/")[1];
     const said = `${method} ${url}`;
     sim.trace?.note("user", `${said} ${JSON.stringify(body) ?? ""} ${headers["Idempotency-Key"] ?? ""}`, pool);
-    const { value: reply = { status: 0 } } = await this.invoke(
+    const startedAt = sim.now;
+    sim.monitor.suspensions.asked(request);
+    const { value: reply = { status: 0 } } = await this.invoke<Reply>(
       "api",
       (services) => callApi(services, method, url, body, headers),
       request,
     );
     sim.trace?.note("user", `${said} -> ${reply.status} ${reply.body?.error?.code ?? ""}`, pool);
+    sim.monitor.replied(request, reply, startedAt);
     return reply;
   }
 
-  async enqueue(message, delayMs) {
+  async enqueue(message: unknown, delayMs: number): Promise<void> {
     const { storage, scheduler, random } = this.sim;
     await storage.queue.send(message, delayMs);
-    const { text, visibleAt } = storage.queue.messages.pop();
+    const [{ text, visibleAt }] = storage.queue.messages.splice(-1);
     const copies = this.sim.strikes("messageLost") ? 0 : this.sim.strikes("messageDoubled") ? 2 : 1;
     for (let copy = 0; copy < copies; copy++) {
       const lateMs = random.between(0, this.sim.strikes("messageLate") ? 3 * MINUTE : SECOND);
@@ -82,7 +106,7 @@ export class Platform {
     }
   }
 
-  kill(host) {
+  kill(host: Host): void {
     host.dead = true;
     this.hosts[this.hosts.indexOf(host)] = this.#newHost();
     for (const invocation of this.running) {
@@ -92,7 +116,10 @@ export class Platform {
     }
   }
 
-  async #deliverMessage(text, dequeues) {
+  async #deliverMessage(text: string, dequeues: number): Promise<void> {
+    const { sim } = this;
+    if (sim.isDown("hosts"))
+      return sim.scheduler.after(sim.downUntil.hosts - sim.now, () => this.#deliverMessage(text, dequeues));
     const handler = dequeues > MOST_DEQUEUES ? handlePoison : handleLook;
     const { failed, killed } = await this.invoke("worker", (services) => handler(services, JSON.parse(text)));
     if (failed || killed)
@@ -101,13 +128,13 @@ export class Platform {
       );
   }
 
-  async #deliverEvent(event, tries) {
+  async #deliverEvent(event: unknown, tries: number): Promise<void> {
     const { failed, killed } = await this.invoke("event", (services) => handleEvent(services, event));
     if (failed || killed)
       this.sim.scheduler.after(tries * RETRY_AFTER_ERROR, () => this.#deliverEvent(event, tries + 1));
   }
 
-  #every(periodMs, kind, handler) {
+  #every(periodMs: number, kind: string, handler: (services: Services) => Promise<void>): void {
     const { scheduler, random } = this.sim;
     const tick = () => {
       void this.invoke(kind, handler);
@@ -116,12 +143,13 @@ export class Platform {
     scheduler.after(random.between(1, periodMs), tick);
   }
 
-  #scaleOut() {
-    this.hosts.push(this.#newHost());
-    return this.hosts.at(-1);
+  #scaleOut(): Host {
+    const host = this.#newHost();
+    this.hosts.push(host);
+    return host;
   }
 
-  #newHost() {
+  #newHost(): Host {
     const skewMs = this.sim.random.between(-CLOCK_SKEW / 2, CLOCK_SKEW / 2);
     return { name: `h${++this.#hostsMade}`, skewMs, frozenUntil: 0, dead: false };
   }

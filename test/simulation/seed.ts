@@ -2,43 +2,54 @@ import { Random } from "../../src/sandbox/random.ts";
 import { drawSwitches } from "../../src/sandbox/switches.ts";
 import { MINUTE } from "../support/world.ts";
 import { getsThere } from "./checkers/gets-there.ts";
-import { Simulation, START } from "./simulation.ts";
+import { ZONE } from "./declared.ts";
+import { Simulation, type Violation } from "./simulation.ts";
+import type { Trace } from "./trace.ts";
 import { storm } from "./workload/storm.ts";
 
 const LINES_SHOWN = 40;
 
-export async function runSeed(seed, { traced = false } = {}) {
+export interface SeedResult {
+  seed: number;
+  violation?: Violation;
+  trace?: Trace;
+  simulatedMs: number;
+  fired: Record<string, number>;
+}
+
+export async function runSeed(seed: number, { traced = false } = {}): Promise<SeedResult> {
   const random = new Random(seed);
+  const [hasLargePool, clocksChange] = [random.chance(0.04), random.chance(0.1)];
   const sim = new Simulation({
     seed,
     traced,
+    start: clocksChange ? random.pick([ZONE.summerFrom, ZONE.summerTo]) - random.between(2, 12) * MINUTE : undefined,
     hosts: random.between(1, 3),
     timings: { mishapWithinMs: 8 * MINUTE },
     deliversEvents: random.chance(0.6),
-    // The pools are small, so the pages must be too.
-    switches: { ...drawSwitches(seed), pageSize: random.pick([3, 7, 50, 50]), largeSkuList: false },
+    // Most pools are small, so the pages must be too.
+    switches: {
+      ...drawSwitches(seed),
+      pageSize: random.pick(hasLargePool ? ([20, 50] as const) : ([3, 7, 50, 50] as const)),
+      largeSkuList: false,
+    },
     settings: { sweepMs: random.pick([1, 2, 2]) * MINUTE },
   });
-  await storm(sim);
+  await storm(sim, { hasLargePool, clocksChange });
   await getsThere(sim);
   const [violation] = sim.violations;
-  return {
-    seed,
-    violation,
-    trace: sim.trace,
-    simulatedMs: sim.now - START,
-    fired: { ...sim.azure.faults.fired, ...sim.fired },
-  };
+  const fired = { ...sim.azure.faults.fired, ...sim.fired };
+  return { seed, violation, trace: sim.trace, simulatedMs: sim.now - sim.startedAt, fired };
 }
 
-export const describeViolation = ({ seed, violation: { promise, message } }) =>
-  `Seed ${seed} breaks "${promise}": ${message}`;
+export const describeViolation = ({ seed, violation }: SeedResult): string =>
+  `Seed ${seed} breaks "${violation?.promise}": ${violation?.message}`;
 
 /** Runs a failed seed again, this time with a trace, and tells how it came to fail. */
-export async function explain(seed) {
+export async function explain(seed: number): Promise<string> {
   const result = await runSeed(seed, { traced: true });
-  const { pool, at } = result.violation;
-  const timeline = result.trace.lines({ pool, until: at }).slice(-LINES_SHOWN);
+  const timeline =
+    result.trace?.lines({ pool: result.violation?.pool, until: result.violation?.at }).slice(-LINES_SHOWN) ?? [];
   return [describeViolation(result), ...timeline, `The whole timeline: npm run simulate -- --seed ${seed}`].join(
     "\n  ",
   );

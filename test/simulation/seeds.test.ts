@@ -1,14 +1,8 @@
 import { expect, test } from "vitest";
 import { explain, runSeed } from "./seed.ts";
 
-/** Each once failed. A seed's meaning shifts with the workload, so `regressions` tells the bugs as stories. */
-const EVER_FAILED = [
-  11, 27, 31, 58, 63, 75, 81, 92, 93, 101, 109, 116, 124, 126, 133, 144, 149, 153, 155, 164, 174, 185, 194, 271, 329,
-  371, 588, 621, 1178, 1393, 1418, 1718, 2273, 2621, 2712, 2847, 3346, 3680, 3689, 4188, 4502, 4626, 4651, 5029, 5134,
-  5640, 5646, 5676, 6045, 6184, 7106, 7619, 7730, 8084, 9556, 9856, 10887,
-];
-
-const seeds = [...new Set([...Array.from({ length: 100 }, (_, index) => index + 1), ...EVER_FAILED])];
+// A seed's meaning shifts with the workload, so the bugs that seeds have found are told as stories, in `regressions`.
+const seeds = Array.from({ length: 100 }, (_, index) => index + 1);
 
 test.each(seeds)("seed %i keeps every promise", async (seed) => {
   const { violation } = await runSeed(seed);

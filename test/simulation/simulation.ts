@@ -1,35 +1,71 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { LogRecord } from "../../src/model/log.ts";
+import type { Settings } from "../../src/model/settings.ts";
+import type { ClusterState } from "../../src/sandbox/aks/model.ts";
 import { SimulatedAzure } from "../../src/sandbox/azure.ts";
+import type { SimulatedCluster } from "../../src/sandbox/kubernetes/cluster.ts";
 import { Random } from "../../src/sandbox/random.ts";
-import { sandboxDefaults } from "../../src/sandbox/world.ts";
+import { type SandboxOptions, sandboxDefaults } from "../../src/sandbox/world.ts";
 import { memoryStorage } from "../support/memory-storage.ts";
 import { MINUTE } from "../support/world.ts";
+import type { Invocation, WireCall, WireFault } from "./invocation.ts";
+import { Monitor } from "./monitor.ts";
 import { Platform } from "./platform.ts";
 import { Scheduler } from "./scheduler.ts";
 import { Trace } from "./trace.ts";
-import { Witness } from "./witness.ts";
 
-export const START = Date.parse("2027-01-04T09:00:00Z");
+export interface Violation {
+  promise: string;
+  /** The name of the pool's resource. */
+  pool?: string;
+  message: string;
+  at: number;
+}
 
-/** Several hosts, their storage and simulated Azure on one virtual clock, with a witness to all that passes between them. */
+export interface SimulationOptions extends Partial<Pick<SandboxOptions, "seed" | "switches" | "timings">> {
+  start?: number;
+  hosts?: number;
+  deliversEvents?: boolean;
+  settings?: Partial<Settings>;
+  traced?: boolean;
+}
+
+/** Several hosts, their storage and simulated Azure on one virtual clock, with a monitor of all that passes between them. */
 export class Simulation {
-  violations = [];
+  readonly violations: Violation[] = [];
   /** The rate of each of `wireFaults`, or a function of the invocation and its call that says when it strikes. */
-  rates = {};
-  fired = {};
+  rates: Partial<Record<WireFault, number | ((invocation: Invocation, call: WireCall) => boolean)>> = {};
+  readonly fired: Partial<Record<WireFault, number>> = {};
+  /** When each outage ends. */
+  readonly downUntil = { arm: 0, cluster: 0, storage: 0, hosts: 0 };
+  /** The first is the one that the pools' machines join. */
+  readonly clusters: SimulatedCluster[] = [];
+  aksCluster?: ClusterState;
+  readonly startedAt: number;
+  readonly random: Random;
+  readonly ids: Random;
+  readonly scheduler: Scheduler;
+  readonly azure: SimulatedAzure;
+  readonly storage: ReturnType<typeof memoryStorage>;
+  readonly settings: Settings;
+  readonly trace?: Trace;
+  readonly monitor: Monitor;
+  readonly platform: Platform;
 
   constructor({
     seed = 1,
+    start = Date.parse("2027-01-04T09:00:00Z"),
     hosts = 2,
     deliversEvents = true,
     switches = {},
     timings = {},
     settings = {},
     traced = false,
-  } = {}) {
+  }: SimulationOptions = {}) {
+    this.startedAt = start;
     this.random = new Random(seed ^ 0x5eed);
     this.ids = new Random(seed ^ 0x1d5);
-    this.scheduler = new Scheduler(START);
+    this.scheduler = new Scheduler(start);
     const now = () => this.scheduler.now;
     this.azure = new SimulatedAzure({ now, seed, switches, timings, auditLimit: 0 });
     this.storage = memoryStorage(now);
@@ -42,7 +78,7 @@ export class Simulation {
       ...settings,
     };
     this.trace = traced ? new Trace(this) : undefined;
-    this.witness = new Witness(this);
+    this.monitor = new Monitor(this);
     this.platform = new Platform(this, { hosts, deliversEvents });
   }
 
@@ -50,21 +86,31 @@ export class Simulation {
     return this.scheduler.now;
   }
 
-  run(ms) {
+  get kubernetes(): SimulatedCluster | undefined {
+    return this.clusters[0];
+  }
+
+  isDown(part: keyof Simulation["downUntil"]): boolean {
+    return this.now < this.downUntil[part];
+  }
+
+  run(ms: number): Promise<void> {
     return this.scheduler.runUntil(this.now + ms, this.azure, () => this.#adrift() && this.#awaitAdrift());
   }
 
   /** Lets time pass until a promise of something inside the simulation is kept. */
-  async until(promise) {
+  async until<T>(promise: Promise<T>): Promise<T> {
     let kept = false;
     void promise.then(() => (kept = true));
     while (!kept) await this.run(100);
     return promise;
   }
 
-  strikes(fault, invocation, call) {
+  strikes(fault: WireFault, invocation?: Invocation, call?: WireCall): boolean {
     const rate = this.rates[fault];
-    if (!rate || !(typeof rate === "function" ? rate(invocation, call) : this.random.chance(rate))) return false;
+    if (!rate) return false;
+    if (!(typeof rate === "function" ? invocation && call && rate(invocation, call) : this.random.chance(rate)))
+      return false;
     this.fired[fault] = (this.fired[fault] ?? 0) + 1;
     this.trace?.fault(fault, invocation, call);
     return true;
@@ -72,21 +118,17 @@ export class Simulation {
 
   killedCallLands = () => this.random.chance(0.6);
 
-  calling(invocation, call) {
-    this.trace?.call(invocation, call);
-  }
-
-  logged(invocation, record) {
+  logged(invocation: Invocation, record: LogRecord): void {
     if (record.event === "warning" && record.message.startsWith("A request failed"))
       this.crashed(invocation, record.message);
     this.trace?.log(invocation, record);
   }
 
-  crashed(invocation, error) {
-    this.violate("No handler crashes", undefined, `${invocation.name} threw ${error.stack ?? error}`);
+  crashed(invocation: { name: string }, error: unknown): void {
+    this.violate("No handler crashes", undefined, `${invocation.name} threw ${Object(error).stack ?? error}`);
   }
 
-  violate(promise, pool, message) {
+  violate(promise: string, pool: string | undefined, message: string): void {
     this.violations.push({ promise, pool, message, at: this.now });
     this.trace?.note("BROKEN", `${promise}: ${message}`, pool);
   }
@@ -99,7 +141,7 @@ export class Simulation {
 
   async #awaitAdrift() {
     for (let tries = 0; this.#adrift(); tries++) {
-      if (tries > 20_000) throw new Error(`${this.#adrift().name} waits for something outside the simulation.`);
+      if (tries > 20_000) throw new Error(`${this.#adrift()?.name} waits for something outside the simulation.`);
       await sleep(1);
     }
   }

@@ -1,17 +1,23 @@
+import type { LogRecord } from "../../src/model/log.ts";
+import type { PoolState } from "../../src/sandbox/aks/model.ts";
+import type { CallRecord } from "../../src/sandbox/audit.ts";
+import type { MachineState } from "../../src/sandbox/compute/model.ts";
 import { phaseOf } from "../../src/sandbox/truth.ts";
+import type { Invocation, WireCall } from "./invocation.ts";
+import type { Simulation } from "./simulation.ts";
 
-const lastPart = (id) => id?.split("/").at(-1);
-
-export function describeMachine(machine) {
+export function describeMachine(machine: MachineState): string {
   const failed = machine.provisioning === "Failed" && phaseOf(machine) !== "failed" ? "(Failed)" : "";
   return `${machine.instanceId}#${machine.vmId.slice(0, 4)}:${machine.exists ? phaseOf(machine) : "gone"}${failed}`;
 }
 
-const describePool = ({ properties: { count, provisioningState, scaleDownMode, enableAutoScaling } }) =>
+const describePool = ({
+  properties: { count, provisioningState, scaleDownMode, enableAutoScaling },
+}: PoolState): string =>
   `count ${count} ${provisioningState} ${scaleDownMode}${enableAutoScaling ? " autoscaled" : ""}`;
 
-function describeCall({ name, body, status, errorCode = "", served, at, method, path }) {
-  const sent = name === "agentPool.put" ? { count: body.properties.count } : body?.query ? "" : body;
+function describeCall({ name, body, status, errorCode = "", served, at, method, path }: CallRecord): string {
+  const sent = name === "agentPool.put" ? { count: Object(body).properties.count } : Object(body).query ? "" : body;
   const asked = method === "GET" ? "" : ` ${JSON.stringify(sent) ?? path.split("/").at(-2)}`;
   const shown = served?.machines?.map((m) => describeMachine(m) + (served.obscured?.includes(m.vmId) ? "?" : ""));
   const saw =
@@ -19,16 +25,15 @@ function describeCall({ name, body, status, errorCode = "", served, at, method, 
     served?.pools?.map(describePool).join(", ") ??
     served?.sets?.map(({ capacity }) => `capacity ${capacity}`).join(" ") ??
     "";
-  const lag = served?.asOf < at ? ` (${Math.round((at - served.asOf) / 1000)} s old)` : "";
+  const lag = served && served.asOf < at ? ` (${Math.round((at - served.asOf) / 1000)} s old)` : "";
   return `${name}${asked} -> ${status} ${errorCode}${saw}${lag}`;
 }
 
 /** What happened in a run, as lines. Details are the reads and the storage calls. */
 export class Trace {
-  #lines = [];
+  readonly #lines: { at: number; who: string; text: string; pool?: string; detail: boolean }[] = [];
 
-  constructor(sim) {
-    this.sim = sim;
+  constructor(private readonly sim: Simulation) {
     sim.azure.onCall((call) => {
       const detail = (call.method === "GET" || !call.resourceId) && call.status < 400;
       this.note(call.caller, describeCall(call), this.#poolOf(call.resourceId), detail);
@@ -40,31 +45,39 @@ export class Trace {
     });
   }
 
-  note(who, text, pool = undefined, detail = false) {
+  note(who: string, text: string, pool?: string, detail = false): void {
     this.#lines.push({ at: this.sim.now, who, text, pool, detail });
   }
 
-  call(invocation, { link, what, key }) {
+  call(invocation: Invocation, { link, what, key }: WireCall): void {
     if (link !== "storage") return;
-    const keys = Array.isArray(key) ? key.map((write) => write.key).join(" ") : (key?.prefix ?? key ?? "");
+    const keys = Array.isArray(key) ? key.map((write) => write.key).join(" ") : (Object(key).prefix ?? key ?? "");
     this.note(invocation.name, `${what} ${keys}`, undefined, true);
   }
 
-  fault(fault, invocation, call) {
+  fault(fault: string, invocation?: Invocation, call?: WireCall): void {
     this.note(
-      invocation?.name ?? "queue",
+      invocation?.name ?? "other",
       `FAULT ${fault} ${call?.what ?? ""}`,
       undefined,
-      !call?.writes && !/^host/.test(fault),
+      call !== undefined && !call.writes && !/^host/.test(fault),
     );
   }
 
-  log(invocation, { event, pool, action, reason, instances = [] }) {
-    if (event === "decision" && action !== "Observed")
-      this.note(invocation.name, `says ${action} ${instances} (${reason})`, pool);
+  log(invocation: Invocation, record: LogRecord): void {
+    if (record.event === "decision" && record.action !== "Observed")
+      this.note(invocation.name, `says ${record.action} ${record.instances ?? ""} (${record.reason})`, record.pool);
   }
 
-  lines({ pool = undefined, details = false, until = Infinity } = {}) {
+  lines({
+    pool,
+    details = false,
+    until = Infinity,
+  }: {
+    pool?: string;
+    details?: boolean;
+    until?: number;
+  } = {}): string[] {
     return this.#lines
       .filter((line) => (details || !line.detail) && (!pool || !line.pool || line.pool === pool) && line.at <= until)
       .map((line) => {
@@ -74,7 +87,10 @@ export class Trace {
   }
 
   /** The workload names each pool after its resource. */
-  #poolOf(id) {
-    return lastPart(id)?.replace(/^aks-(\w+)-\d+-vmss$/, "$1");
+  #poolOf(id: string | undefined): string | undefined {
+    return id
+      ?.split("/")
+      .at(-1)
+      ?.replace(/^aks-(\w+)-\d+-vmss$/, "$1");
   }
 }

@@ -1,202 +1,280 @@
-import { CLOCK_SKEW } from "../../src/model/time.ts";
-import { phaseOf } from "../../src/sandbox/truth.ts";
-import { goalBetween, minutes } from "./declared.ts";
-import { isOpen, matchesSpec } from "./standing.ts";
+import type { Entry } from "../../src/model/ledger.ts";
+import type { PoolRecord } from "../../src/model/record.ts";
+import type { PoolSpec } from "../../src/model/spec/schema.ts";
+import type { PoolProperties } from "../../src/sandbox/aks/model.ts";
+import type { ChangeRecord } from "../../src/sandbox/audit.ts";
+import type { MachineState } from "../../src/sandbox/compute/model.ts";
+import type { SimulatedNode, SimulatedPod } from "../../src/sandbox/kubernetes/state.ts";
+import { type Census, phaseOf } from "../../src/sandbox/truth.ts";
+import type { Write } from "./events.ts";
+import type { Invocation } from "./invocation.ts";
+import { mayFallBack, mayRetire } from "./links.ts";
+import type { Simulation } from "./simulation.ts";
 
-export const isActive = ({ phase }) => !["parked", "parking", "deleting"].includes(phase);
-export const isUp = ({ phase }) => phase === "running" || phase === "starting";
+export const isOpen = ({ state }: Entry): boolean => state !== "done" && state !== "cancelled";
+
+/** What holds for a pool from one write of its row to the next. */
+export interface Stored {
+  /** As its user wrote it. */
+  spec: PoolSpec;
+  source: "applied" | "tags";
+  forgetting: boolean;
+  /** From the row, like the ledger. The checkers hold each change of the two against what users asked. */
+  desired?: number;
+  ledger: Entry[];
+}
+
+/** The past of one machine, as far as a verdict on it depends on that. */
+export interface Life {
+  createdBy?: string;
+  /** The last moment at which it began or ceased to run. */
+  ranAt?: number;
+  shownPower?: { power: string; since: number };
+  bootingAt?: number;
+  bootedAt?: number;
+  /** When it last came out of parking, or into being. */
+  activeAt?: number;
+  shownParkedAt?: number;
+  shownRunningAt?: number;
+  isRebooting?: boolean;
+  isDeletedByOthers?: boolean;
+  /** A pass has been shown that its creation ended well. */
+  wasShownWhole?: boolean;
+  leavingAt?: number;
+  starts?: { sentAt: number; applied: boolean }[];
+  /** The passes in a row that were shown it in this state. */
+  shown?: { state: string; since: number; readAt: number; reads: number };
+}
+
+type Tags = Readonly<Record<string, string>>;
+
+const ourTags = (tags: Tags): string =>
+  JSON.stringify(Object.entries(tags).filter(([key]) => key.startsWith("poolkeeper-")));
 
 /**
- * What the checkers know of one pool. From its stored row they take only what its users own or are told: the spec, the
- * desired count, the suspension and the ledger's stated reasons, which they audit. How the controller classifies a
- * machine, and the target that it works out, are never read.
+ * What the checkers know of one pool: the sandbox's truth, and what its users asked. The pool's row only tells them when
+ * a request took effect. How the controller classifies a machine, and the target that it works out, are never read.
  */
 export class WatchedPool {
-  stored;
+  readonly resourceId: string;
+  readonly setId: string;
+  /** The resource's own name. The pool's name is the same, unless it is one that another pool had before. */
+  readonly label: string;
+  readonly watchedAt: number;
+  stored?: Stored;
+  declaredAt = 0;
+  /** The span in which the spec's present `replaces` took hold. */
+  namedOld = { from: 0, to: 0 };
+  /** It has had `replaces`, and has been shown a running machine since. */
+  hasWorked = false;
   /** When the spec, the count or the ledger last changed. */
   storedAt = 0;
   /** When a machine last changed, or a call tried to change one. */
-  stirredAt = 0;
+  stirredAt: number;
   /** When someone other than the controller last changed anything. */
   meddledAt = 0;
-  #lives = new Map();
+  /** Its users expect it to be managed. */
+  wanted = false;
+  wasForgotten = false;
+  hadWarmPool = false;
+  /** It had a desired count before the latest write of its row. */
+  hadCount = false;
+  tagsAreForced = false;
+  runsPods = false;
+  startupTaints?: string[];
+  /** By `vmId`, the machines whose Node comes between the decision to stop them and the call. */
+  readonly joinsLast = new Set<string>();
+  /** A Cluster Autoscaler's latest time in charge of it, restarts included, and whether a pass has been shown that. */
+  autoscaler?: { until: number; shown: boolean };
+  readonly #lives = new Map<string, Life>();
+  readonly #taggedSpecs = new Map<string, PoolSpec>();
+  readonly #linkedAt = { retired: -Infinity, primaries: new Map<WatchedPool, number>() };
+  #rowSpec?: string;
+  #specAt = 0;
 
-  constructor(sim, name, resource) {
-    Object.assign(this, { sim, name, resourceId: resource.id, setId: sim.azure.scaleSet(resource).id });
-    this.ids = [this.resourceId.toLowerCase(), this.setId.toLowerCase()];
+  constructor(
+    readonly sim: Simulation,
+    readonly name: string,
+    resource: { id: string; name: string },
+  ) {
+    this.resourceId = resource.id;
+    this.label = resource.name;
+    this.setId = sim.azure.scaleSet(resource).id;
     this.watchedAt = sim.now;
     this.stirredAt = sim.now;
   }
 
-  truth() {
+  truth(): Census {
     return this.sim.azure.machines(this.setId);
   }
 
-  /** The past of one machine, as far as a verdict on it depends on that. */
-  lifeOf({ vmId }) {
-    if (!this.#lives.has(vmId)) this.#lives.set(vmId, {});
-    return this.#lives.get(vmId);
+  /** An agent pool's true properties. */
+  live(): PoolProperties | undefined {
+    return this.resourceId === this.setId ? undefined : this.sim.azure.agentPool(this.resourceId).properties;
   }
 
-  /** An agent pool's true properties. */
-  live = () => (this.resourceId === this.setId ? undefined : this.sim.azure.agentPool(this.resourceId).properties);
+  lifeOf({ vmId }: { vmId: string }): Life {
+    const life = this.#lives.get(vmId) ?? {};
+    this.#lives.set(vmId, life);
+    return life;
+  }
 
-  changed({ kind, before, after, cause }) {
+  changed({ kind, before, after, cause }: ChangeRecord): void {
     const { now } = this.sim;
     this.stirredAt = now;
-    if (cause.call ? cause.call.caller === "other" : cause.by !== "call") this.meddledAt = now;
+    const byOthers = cause.call ? cause.call.caller === "other" : cause.by !== "call";
+    if (byOthers) this.meddledAt = now;
     if (kind !== "machine") return;
     const life = this.lifeOf(after);
     life.createdBy ??= before ? "setup" : cause.call?.caller === "other" ? "other" : cause.by;
     if (after.power === "running" || before?.power === "running") life.ranAt = now;
     if (phaseOf(after) === "starting" && (!before || phaseOf(before) !== "starting")) life.bootingAt = now;
+    if (!before || (phaseOf(before) === "parked" && phaseOf(after) !== "parked")) life.activeAt = now;
+    if (after.provisioning !== before?.provisioning)
+      life.isDeletedByOthers = after.provisioning === "Deleting" && cause.by !== "call";
     if (after.boots > (before?.boots ?? 0)) life.bootedAt = now;
+    if (after.power !== before?.power || after.provisioning === "Deleting")
+      life.isRebooting = cause.by === "reboot" && after.power === "stopped";
   }
 
-  wrote({ kind, named, call, sentAt }) {
+  wrote({ kind, named, call, sentAt }: Write): void {
     this.stirredAt = this.sim.now;
     if (kind !== "start") return;
-    for (const life of named.map((machine) => this.lifeOf(machine))) {
+    for (const life of named.map((machine) => this.lifeOf(machine)))
       life.starts = [...(life.starts ?? []), { sentAt, applied: call.applied }];
+  }
+
+  /** A user means these tags to say this spec. */
+  tagged(tags: Tags, spec: PoolSpec): void {
+    this.#taggedSpecs.set(ourTags(tags), spec);
+  }
+
+  specOfTags(tags: Tags): PoolSpec | undefined {
+    return this.#taggedSpecs.get(ourTags(tags));
+  }
+
+  /** The pool's row was written. `tags` are those that the invocation was shown. */
+  store(
+    record: PoolRecord | undefined,
+    invocation: Invocation,
+    { observed, tags }: { observed: boolean; tags?: Tags },
+  ): void {
+    const { now } = this.sim;
+    const [before, described] = [this.stored, this.describeStored()];
+    for (const { machine } of before?.ledger.filter(isOpen) ?? []) this.lifeOf(machine).leavingAt = now;
+    this.hadCount ||= before?.desired !== undefined;
+    const rowSpec = JSON.stringify(record?.spec);
+    const readsTags = observed || rowSpec !== this.#rowSpec;
+    this.#rowSpec = rowSpec;
+    this.stored = record && this.#asAsked(record, invocation, readsTags ? tags : undefined);
+    if (this.stored) this.#noteDeclaration(before, this.stored, invocation);
+    else this.sim.monitor.suspensions.forgotten(this.name);
+    // A tag's `replaces` takes hold in the first pass that reads the pool.
+    if (observed) this.namedOld.to = Math.min(this.namedOld.to, now);
+    if (before?.spec !== this.stored?.spec) this.#specAt = now;
+    if (this.#specAt === now || described !== this.describeStored()) this.storedAt = now;
+  }
+
+  /** A user was told that this spec is stored, whether or not the row was written. */
+  confirmed(spec: PoolSpec, askedAt: number): void {
+    if (this.stored && this.#specAt < askedAt) this.stored = { ...this.stored, spec };
+  }
+
+  #asAsked({ desired, ledger, forgettingSince }: PoolRecord, { request }: Invocation, tags?: Tags): Stored {
+    const onPool = request?.url === `pools/${this.name}`;
+    const row = {
+      desired,
+      ledger,
+      forgetting: forgettingSince !== undefined || (onPool && request.method === "DELETE"),
+    };
+    if (onPool && request.method === "PUT") return { ...row, spec: request.body as PoolSpec, source: "applied" };
+    const { spec = { name: this.name, resourceId: this.resourceId }, source = "tags" } = this.stored ?? {};
+    return { ...row, source, spec: (source === "tags" && tags && this.specOfTags(tags)) || spec };
+  }
+
+  #noteDeclaration(before: Stored | undefined, { spec, source, forgetting }: Stored, { startedAt }: Invocation): void {
+    const { now } = this.sim;
+    const isNew = !before || (before.forgetting && !forgetting);
+    if (isNew) {
+      this.declaredAt = now;
+      this.#linkedAt.retired = -Infinity;
+      if (this.autoscaler) this.autoscaler.shown = false;
+      if (!before) for (const life of this.#lives.values()) life.shown = undefined;
     }
+    if (isNew || before.spec.replaces !== spec.replaces)
+      this.namedOld = { from: startedAt, to: source === "tags" ? Infinity : now };
+    this.hadWarmPool ||= Boolean(spec.parked?.min || spec.schedules?.some(({ parkedMin }) => parkedMin));
   }
 
-  store(record) {
-    const before = this.describeStored();
-    for (const { machine } of this.stored?.ledger.filter(isOpen) ?? []) this.lifeOf(machine).leavingAt = this.sim.now;
-    const { spec, desired, suspension, ledger, forgettingSince } = record ?? {};
-    const specChanged = JSON.stringify(spec) !== JSON.stringify(this.stored?.spec);
-    this.stored = record && { spec, desired, suspension, ledger, forgetting: forgettingSince !== undefined };
-    if (specChanged || before !== this.describeStored()) this.storedAt = this.sim.now;
-  }
-
-  describeStored() {
+  describeStored(): string {
     if (!this.stored) return "nothing";
-    const { desired, suspension, ledger } = this.stored;
+    const { desired, ledger } = this.stored;
     const entries = ledger.map(
       ({ machine, action, cause, state }) => ` ${action}(${machine.id}#${machine.vmId.slice(0, 4)},${cause},${state})`,
     );
-    return `desired ${desired}${suspension ? ", suspended" : ""}${entries.join("")}`;
+    return `desired ${desired}${entries.join("")}`;
   }
 
-  entryOf({ vmId }) {
+  entryOf({ vmId }: { vmId: string }): Entry | undefined {
     return this.stored?.ledger.find((entry) => isOpen(entry) && entry.machine.vmId === vmId);
   }
 
-  /** Adds one reply to what an invocation has been shown. */
-  shown(sight = {}, { name, query, status, served, at }) {
-    if (name === "scaleSet.latestUpgrade" && status === 404) return sight;
-    if (status >= 300) return { ...sight, failed: name };
-    if (name === "agentPool.get") return { agentPool: served.pools[0], readAt: at, asOf: served.asOf };
-    if (name === "scaleSet.get") {
-      const { agentPool, readAt = at, asOf = at } = sight.set ? {} : sight;
-      return { agentPool, set: served.sets[0], readAt, asOf: Math.min(asOf, served.asOf) };
+  /** A pass reads its peers before it commits, so a link counts for a little longer than it holds. */
+  noteLinks(): void {
+    const { now, monitor } = this.sim;
+    for (const other of monitor.pools) {
+      if (mayRetire(other, this)) this.#linkedAt.retired = now;
+      if (mayFallBack(other, this)) this.#linkedAt.primaries.set(other, now);
     }
-    if (!served?.page || !served.machines) return sight;
-    if (!query.includes("instanceView")) {
-      return { ...sight, flags: [...(served.page.first ? [] : sight.flags), ...served.machines] };
-    }
-    const machines = served.machines.map((machine) => {
-      const life = this.lifeOf(machine);
-      const obscured = served.obscured?.includes(machine.vmId) ?? false;
-      life.obscuredAt = obscured ? (life.obscuredAt ?? at) : undefined;
-      return { ...machine, phase: phaseOf(machine), obscured, obscuredMs: at - life.obscuredAt };
-    });
-    return {
-      ...sight,
-      machines: [...(served.page.first ? [] : sight.machines), ...machines],
-      complete: served.page.last,
-      asOf: Math.min(sight.asOf ?? at, served.asOf),
-    };
   }
 
-  /** The pool as a host could know it when it commits: what it was shown, and the calls and requests made so far. */
-  viewFrom(sight) {
-    if (!sight?.machines || !this.stored) return undefined;
-    const { now, settings } = this.sim;
-    const startTimeoutMs = minutes(this.stored.spec.startTimeout, 15);
-    const machines = sight.machines.map((machine) => {
-      const life = this.lifeOf(machine);
-      const entry = this.entryOf(machine);
-      const starts = (life.starts ?? []).filter(({ sentAt }) => sentAt > (life.bootedAt ?? 0) - startTimeoutMs);
-      const bootingAt = Math.min(life.bootingAt ?? now, starts.at(-1)?.sentAt ?? now);
-      return {
-        ...machine,
-        protection: sight.flags
-          ? sight.flags.find(({ vmId }) => vmId === machine.vmId)?.protection
-          : machine.protection,
-        entry,
-        // A read may still show a machine as it was before its removal.
-        leaving: entry !== undefined || now < (life.leavingAt ?? 0) + 2 * settings.leaseMs,
-        ready:
-          this.nodeOf(machine)?.ready &&
-          this.nodeOf(machine).alive &&
-          this.nodeOf(machine).readyChangedAt < sight.readAt,
-        overdue:
-          (machine.phase === "starting" ||
-            (machine.phase === "running" && this.stored.spec.kubernetes && !this.isSetUp(machine))) &&
-          now + 3 * settings.leaseMs > bootingAt + startTimeoutMs,
-        lastStart: starts.at(-1),
-        // One whose state is hidden may be counted on only if it was known to run.
-        mayWork: isUp(machine) || (machine.obscured && life.ranAt !== undefined) || starts.at(-1)?.applied === true,
-      };
-    });
-    const goal = goalBetween(this.stored, (sight.readAt ?? now) - CLOCK_SKEW, now + CLOCK_SKEW);
-    if (goal) goal.most = Math.min(goal.max, goal.most + this.mayCarry((primary) => primary.stored.spec.capacity.max));
-    const { kubernetes, replaces } = this.stored.spec;
-    this.hasWorked ||= replaces !== undefined && machines.some(({ phase }) => phase === "running");
-    if (goal && kubernetes?.autoscale) goal.most = goal.max;
-    if (goal && replaces) goal.most = Math.max(goal.most, 1);
-    if (goal && this.mayBeRetired()) Object.assign(goal, { min: 0, least: 0 });
-    return {
-      ...sight,
-      machines,
-      goal,
-      stillMs: now - Math.max(this.stirredAt, this.storedAt),
-      matched: matchesSpec(this),
-    };
+  #isRecent(at: number): boolean {
+    return this.sim.now <= at + 5 * this.sim.settings.leaseMs;
   }
 
-  /** How many machines it may run for the pools that fall back to it. */
-  mayCarry(shortfallOf) {
-    const primaries = [...this.sim.witness.pools.values()].filter(({ fallback }) => fallback === this.name);
-    return primaries.reduce(
-      (total, primary) => total + (primary.stored?.spec.capacity ? shortfallOf(primary) : 1000),
-      0,
-    );
+  mayBeRetired(): boolean {
+    this.noteLinks();
+    return this.#isRecent(this.#linkedAt.retired);
   }
 
-  /** Its replacement has shown a working machine at some time. */
-  mayBeRetired() {
-    return this.replacement?.hasWorked === true;
+  /** The pools that may have it carry their shortfall. */
+  primaries(): WatchedPool[] {
+    this.noteLinks();
+    return [...this.#linkedAt.primaries].flatMap(([primary, at]) => (this.#isRecent(at) ? primary : []));
   }
 
-  isLeftToAks() {
+  mayBeSuspended(): boolean {
+    return this.stored?.spec.suspended === true || this.sim.monitor.suspensions.mayBeSuspended(this.name);
+  }
+
+  isLeftToAks(): boolean {
     const { tags } = this.sim.azure.scaleSet(this.setId);
-    return !this.live() && tags["aks-managed-poolName"] && !this.stored.spec.allowAksManaged;
+    return !this.live() && "aks-managed-poolName" in tags && !this.stored?.spec.allowAksManaged;
   }
 
-  isAtWork() {
-    const { spec, suspension } = this.stored ?? {};
-    const works = (machine) => phaseOf(machine) === "running" && (!spec.kubernetes || this.isSetUp(machine));
-    return spec?.replaces && !suspension && !spec.suspended && !this.isLeftToAks() && this.truth().all.some(works);
+  hasBadTags(): boolean {
+    return this.stored?.source === "tags" && !this.specOfTags(this.sim.azure.scaleSet(this.setId).tags);
   }
 
-  nodeOf({ computerName }) {
-    return this.sim.kubernetes?.nodes().find(({ name }) => name === computerName.toLowerCase());
+  hasAutoscaler(): boolean {
+    return this.sim.now < (this.autoscaler?.until ?? 0);
   }
 
-  isSetUp(machine) {
+  nodeOf({ computerName }: MachineState): SimulatedNode | undefined {
+    return this.sim.kubernetes?.findNode(computerName);
+  }
+
+  isSetUp(machine: MachineState): boolean {
     const node = this.nodeOf(machine);
-    return node?.ready && node.alive && !node.taints.some(({ key }) => this.startupTaints?.includes(key));
+    return node?.ready === true && node.alive && !node.taints.some(({ key }) => this.startupTaints?.includes(key));
   }
 
-  /** Without daemons, and those that have ended. */
-  podsOn(machine) {
-    const pods = [...(this.nodeOf(machine)?.pods ?? [])];
-    return pods.filter(
-      ({ workload, phase, goneBy }) =>
-        workload.kind !== "DaemonSet" && phase !== "Succeeded" && !(goneBy < this.sim.now),
+  /** Those that are being bound to it too, but no daemons and none that have ended. */
+  podsOn(machine: MachineState): SimulatedPod[] {
+    const { pods = [], incoming = [] } = this.nodeOf(machine) ?? {};
+    return [...pods, ...incoming].filter(
+      ({ workload, phase, goneBy = Infinity }) =>
+        workload.kind !== "DaemonSet" && phase !== "Succeeded" && goneBy >= this.sim.now,
     );
   }
 }

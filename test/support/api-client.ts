@@ -1,12 +1,20 @@
+import type { Access } from "../../src/api/http.ts";
 import { handleHttp } from "../../src/api/router.ts";
+import type { Services } from "../../src/model/ports/services.ts";
 
-function accessFor(method, path) {
+function accessFor(method: string, path: string): Access {
   if (method === "GET" || /^(plan|validate)$/.test(path)) return "read";
   return /^pools\/[^/]+\/removals/.test(path) ? "remove" : "write";
 }
 
 /** Calls the HTTP handlers as the Functions host would, and gives the reply as it would be on the wire. */
-export async function callApi(services, method, url, body, headers = {}) {
+export async function callApi(
+  services: Services,
+  method: string,
+  url: string,
+  body?: unknown,
+  headers: Record<string, string> = {},
+) {
   const [path, query] = url.split("?");
   const bytes =
     body instanceof Uint8Array ? body : Buffer.from(typeof body === "string" ? body : (JSON.stringify(body) ?? ""));

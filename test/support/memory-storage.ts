@@ -1,16 +1,17 @@
 import { StorageError } from "../../src/model/errors.ts";
+import type { Fields, KeyRange, Queue, Row, Table, TableWrite } from "../../src/store/table.ts";
 
 const ILLEGAL_KEY = /[/\\#?\p{Cc}]/u;
 
-function checkKey(key) {
+function checkKey(key: string): void {
   if (ILLEGAL_KEY.test(key) || key.length > 512) throw new StorageError(`Illegal key: ${key}`);
 }
 
-function sizeOf(value) {
-  return typeof value === "string" ? 2 * value.length : (value.length ?? 8);
+function sizeOf(value: Fields[string]): number {
+  return typeof value === "string" ? 2 * value.length : typeof value === "number" ? 8 : value.length;
 }
 
-function checkedSize(fields) {
+function checkedSize(fields: Fields): number {
   const sizes = Object.values(fields).map(sizeOf);
   const total = sizes.reduce((a, b) => a + b, 0);
   if (sizes.length > 252 || sizes.some((size) => size > 65_536) || total > 1024 * 1024)
@@ -18,13 +19,13 @@ function checkedSize(fields) {
   return total;
 }
 
-function project(row, select) {
+function project(row: Row, select?: string[]): Row {
   return select
     ? { ...row, fields: Object.fromEntries(Object.entries(row.fields).filter(([name]) => select.includes(name))) }
     : row;
 }
 
-function firstIndexFrom(keys, key) {
+function firstIndexFrom(keys: string[], key: string): number {
   let [low, high] = [0, keys.length];
   while (low < high) {
     const middle = (low + high) >> 1;
@@ -35,32 +36,33 @@ function firstIndexFrom(keys, key) {
 }
 
 /** Table Storage in memory, with its limits. The contract suite holds it against Azurite. */
-export class MemoryTable {
-  partitions = new Map();
+export class MemoryTable implements Table {
+  partitions = new Map<string, { rows: Map<string, Row>; keys: string[] }>();
   #version = 0;
 
-  #partition(name) {
+  #partition(name: string) {
     checkKey(name);
-    if (!this.partitions.has(name)) this.partitions.set(name, { rows: new Map(), keys: [] });
-    return this.partitions.get(name);
+    const partition = this.partitions.get(name) ?? { rows: new Map<string, Row>(), keys: [] };
+    this.partitions.set(name, partition);
+    return partition;
   }
 
-  async get(partition, key, select) {
+  async get(partition: string, key: string, select?: string[]) {
     checkKey(key);
     const row = this.#partition(partition).rows.get(key);
     return row && project(row, select);
   }
 
-  async list(partition, { prefix, after, from = prefix, limit = Infinity, select }) {
+  async list(partition: string, { prefix, after, from = prefix, limit = Infinity, select }: KeyRange) {
     const { rows, keys } = this.#partition(partition);
     const found = [];
     for (let i = firstIndexFrom(keys, after ?? from); keys[i] < `${prefix}~` && found.length < limit; i++) {
-      if (keys[i] !== after) found.push(project(rows.get(keys[i]), select));
+      if (keys[i] !== after) found.push(project(rows.get(keys[i]) as Row, select));
     }
     return found;
   }
 
-  async scan(columns, value) {
+  async scan(columns: string[], value: string) {
     return [...this.partitions].flatMap(([partition, { rows }]) =>
       [...rows.values()]
         .filter(({ fields }) => columns.some((column) => fields[column] === value))
@@ -68,26 +70,29 @@ export class MemoryTable {
     );
   }
 
-  async transact(partition, writes) {
+  async transact(partition: string, writes: TableWrite[]): Promise<string[] | "conflict"> {
     const { rows } = this.#partition(partition);
     for (const { key } of writes) checkKey(key);
     if (writes.length > 100 || new Set(writes.map(({ key }) => key)).size < writes.length)
       throw new StorageError("Invalid batch");
-    if (writes.reduce((total, { fields = {} }) => total + checkedSize(fields), 0) > 4 * 1024 * 1024)
+    if (
+      writes.reduce((total, write) => total + (write.op === "delete" ? 0 : checkedSize(write.fields)), 0) >
+      4 * 1024 * 1024
+    )
       throw new StorageError("Batch too large");
-    const fails = ({ op, key, etag }) =>
-      (op === "insert" && rows.has(key)) ||
-      (op === "delete" && !rows.has(key)) ||
-      (op === "replace" && rows.get(key)?.etag !== etag);
+    const fails = (write: TableWrite): boolean =>
+      (write.op === "insert" && rows.has(write.key)) ||
+      (write.op === "delete" && !rows.has(write.key)) ||
+      (write.op === "replace" && rows.get(write.key)?.etag !== write.etag);
     if (writes.some(fails)) return "conflict";
-    return writes.map(({ op, key, fields }) => this.#put(partition, key, op === "delete" ? undefined : fields));
+    return writes.map((write) => this.#put(partition, write.key, write.op === "delete" ? undefined : write.fields));
   }
 
-  async remove(partition, key, etag) {
+  async remove(partition: string, key: string, etag: string) {
     if (this.#partition(partition).rows.get(key)?.etag === etag) this.#put(partition, key, undefined);
   }
 
-  #put(partition, key, fields) {
+  #put(partition: string, key: string, fields: Fields | undefined): string {
     const { rows, keys } = this.#partition(partition);
     if (!fields) {
       keys.splice(firstIndexFrom(keys, key), 1);
@@ -102,14 +107,12 @@ export class MemoryTable {
 }
 
 /** A storage queue in memory. Delays are whole seconds, as in Azure. */
-export class MemoryQueue {
-  messages = [];
+export class MemoryQueue implements Queue {
+  messages: { text: string; visibleAt: number; dequeues: number }[] = [];
 
-  constructor(now) {
-    this.now = now;
-  }
+  constructor(private readonly now: () => number) {}
 
-  async send(message, delayMs) {
+  async send(message: unknown, delayMs: number) {
     const text = JSON.stringify(message);
     if (Buffer.byteLength(text) > 48 * 1024) throw new StorageError("Message too large");
     this.messages.push({ text, visibleAt: this.now() + Math.ceil(Math.max(0, delayMs) / 1000) * 1000, dequeues: 0 });
@@ -127,6 +130,6 @@ export class MemoryQueue {
   }
 }
 
-export function memoryStorage(now) {
+export function memoryStorage(now: () => number) {
   return { state: new MemoryTable(), archive: new MemoryTable(), queue: new MemoryQueue(now) };
 }

@@ -1,14 +1,18 @@
 import { createHash } from "node:crypto";
-import { createServices } from "../../src/app/services.ts";
+import { createServices, type Parts } from "../../src/app/services.ts";
 import { StorageError } from "../../src/model/errors.ts";
+import type { LogRecord } from "../../src/model/log.ts";
+import type { Clock, Services } from "../../src/model/ports/services.ts";
 import { RIGHTS } from "../../src/model/rights.ts";
+import type { Settings } from "../../src/model/settings.ts";
 import { handleEvent } from "../../src/reconcile/events.ts";
 import { sweep } from "../../src/reconcile/sweep.ts";
 import { POD_WATCH_INTERVAL, watchPods } from "../../src/reconcile/watch-pods.ts";
 import { handleLook } from "../../src/reconcile/worker.ts";
 import { SimulatedAzure } from "../../src/sandbox/azure.ts";
+import type { ScaleSetSetup } from "../../src/sandbox/compute/setup.ts";
 import { sandboxCredential, sandboxHttpClient } from "../../src/sandbox/http-client.ts";
-import { sandboxDefaults } from "../../src/sandbox/world.ts";
+import { type SandboxOptions, sandboxDefaults } from "../../src/sandbox/world.ts";
 import { callApi } from "./api-client.ts";
 import { memoryStorage } from "./memory-storage.ts";
 
@@ -20,7 +24,7 @@ export const DAY = 24 * HOUR;
 /** What the templates grant. Every scenario runs under it, so one that needs another right fails. */
 export const ALL_RIGHTS = [...new Set(Object.values(RIGHTS).flat())];
 
-export function seededUuids(seed) {
+export function seededUuids(seed: string | number): () => string {
   let drawn = 0;
   return () =>
     createHash("md5")
@@ -29,18 +33,38 @@ export function seededUuids(seed) {
       .replace(/^(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
 }
 
+type MemoryStorage = ReturnType<typeof memoryStorage>;
+
+export interface WorldOptions {
+  start?: string;
+  settings?: Partial<Settings>;
+  sandbox?: Partial<SandboxOptions>;
+  storage?: Partial<MemoryStorage>;
+}
+
+/** A spec as a user may write it, right or wrong. */
+export type WrittenSpec = { name?: string; kubernetes?: object; [field: string]: unknown };
+
+type Request = [method: string, url: string, body?: unknown, headers?: Record<string, string>];
+
 /** The real handlers and SDK clients against the sandbox, on a virtual clock, with the Functions host's part played here. */
 export class World {
-  logs = [];
+  now: number;
+  nextSweepAt: number;
+  services: Services;
+  readonly azure: SimulatedAzure;
+  readonly storage: MemoryStorage;
+  readonly settings: Settings;
+  logs: LogRecord[] = [];
   /** Set to false to lose every event, or to stop the timer. */
   deliversEvents = true;
   sweeps = true;
-  #events = [];
+  #events: unknown[] = [];
   #hosts = 0;
   /** The look for pending pods runs only in a world that has a cluster, which keeps long stories quick. */
   #nextWatchAt = Infinity;
 
-  constructor({ start = "2027-01-04T09:00:00Z", settings = {}, sandbox = {}, storage = undefined } = {}) {
+  constructor({ start = "2027-01-04T09:00:00Z", settings = {}, sandbox = {}, storage }: WorldOptions = {}) {
     this.now = Date.parse(start);
     this.azure = new SimulatedAzure({ now: () => this.now, seed: 1, allowedActions: ALL_RIGHTS, ...sandbox });
     this.azure.onEvent(({ eventGrid }) => this.deliversEvents && this.#events.push(eventGrid));
@@ -58,10 +82,10 @@ export class World {
   }
 
   /** A cold host on the same storage. `parts` replaces any of what `createServices` takes. */
-  newHost(parts = {}) {
+  newHost(parts: Partial<Parts> = {}): Services {
     if (parts.kubernetesTransport) this.#nextWatchAt = Math.min(this.#nextWatchAt, this.now + POD_WATCH_INTERVAL);
     const name = `host-${++this.#hosts}`;
-    const clock = {
+    const clock: Clock = {
       now: () => this.now,
       sleep: async () => {},
       within: (_, work) => work(new AbortController().signal),
@@ -80,30 +104,31 @@ export class World {
     });
   }
 
-  restart = (parts = {}) => {
+  restart = (parts: Partial<Parts> = {}) => {
     this.services = this.newHost(parts);
   };
 
-  api = (method, url, body, headers) => callApi(this.services, method, url, body, headers);
+  api = (...request: Request) => callApi(this.services, ...request);
 
   /** Like `api`, for a call that must succeed. Gives the body. */
-  ok = async (method, url, body, headers) => {
+  ok = async (...[method, url, body, headers]: Request) => {
     const reply = await this.api(method, url, body, headers);
     if (reply.status >= 300) throw new Error(`${method} ${url}: ${reply.status} ${JSON.stringify(reply.body)}`);
     return reply.body;
   };
 
-  poolCalled = (name, resourceId) => {
+  poolCalled = (name: string, resourceId: string) => {
     const status = async () => (await this.ok("GET", `pools/${name}`)).status;
     return {
       name,
       resourceId,
       status,
-      condition: async (type) => (await status()).conditions.find((condition) => condition.type === type),
-      apply: (spec = {}) => this.ok("PUT", `pools/${name}`, { name, resourceId, ...spec }),
-      scaleTo: (count) => this.ok("PUT", `pools/${name}/desired`, { count }),
+      condition: async (type: string) =>
+        (await status()).conditions.find((condition: { type: string }) => condition.type === type),
+      apply: (spec: WrittenSpec = {}) => this.ok("PUT", `pools/${name}`, { name, resourceId, ...spec }),
+      scaleTo: (count: number) => this.ok("PUT", `pools/${name}/desired`, { count }),
       reconcile: () => this.ok("POST", `pools/${name}/reconcile`),
-      remove: (instances, options = {}, headers = {}) =>
+      remove: (instances: string[], options = {}, headers = {}) =>
         this.api("POST", `pools/${name}/removals`, { instances, ...options }, headers),
       removals: async () => (await this.ok("GET", `pools/${name}/removals`)).removals,
       history: async () => (await this.ok("GET", `pools/${name}/history`)).entries,
@@ -111,14 +136,14 @@ export class World {
   };
 
   /** Stores a spec for a resource of the sandbox. No pass has run yet. */
-  manage = async (resource, spec = {}) => {
+  manage = async (resource: { id: string; name: string }, spec: WrittenSpec = {}) => {
     const pool = this.poolCalled(spec.name ?? resource.name, resource.id);
     await pool.apply(spec);
     return pool;
   };
 
   /** Lets time pass, with events, queue messages and sweeps as they come due. Stops early once `until` holds. */
-  advance = async (ms, until = () => false) => {
+  advance = async (ms: number, until: () => unknown = () => false) => {
     const end = this.now + ms;
     for (let steps = 0; ; steps++) {
       if (steps > 10_000) throw new Error("The controller keeps itself busy without time passing.");
@@ -167,8 +192,10 @@ export class World {
   }
 }
 
+export type OnePoolWorld = Partial<ScaleSetSetup> & { spec?: WrittenSpec; options?: WorldOptions };
+
 /** A world with one scale set, managed as the pool "runners" and seen once. `set` is what `addScaleSet` takes. */
-export async function world({ spec = {}, options = {}, ...set } = {}) {
+export async function world({ spec = {}, options = {}, ...set }: OnePoolWorld = {}) {
   const made = new World(options);
   const scaleSet = made.azure.addScaleSet({ name: "runners", ...set });
   const pool = await made.manage(scaleSet, { capacity: { min: 0, max: 100 }, scaleDownMode: "Deallocate", ...spec });

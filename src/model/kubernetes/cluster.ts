@@ -22,6 +22,8 @@ export interface Cluster {
   read(signal: AbortSignal): Promise<Reading<ClusterSnapshot>>;
   /** The sorted uids of the unschedulable pods, in one call. */
   pendingPods(signal: AbortSignal): Promise<Reading<string[]>>;
+  /** Every Node, read afresh for the last check before a machine without one stops. */
+  nodes(signal: AbortSignal): Promise<Reading<Node[]>>;
   /** The pods on one Node, read afresh for the last check before its machine stops. Volumes are not looked up. */
   podsOn(nodeName: string, signal: AbortSignal): Promise<Reading<Pod[]>>;
   /** Cordons the Node and notes that we did. Makes no call if both hold already. */
@@ -29,5 +31,5 @@ export interface Cluster {
   /** Takes off our note, and the cordon if it was ours. Makes no call for a Node without our note. */
   unmark(node: Node, signal: AbortSignal): Promise<NodeWrite>;
   evict(pod: PodRef, signal: AbortSignal): Promise<Eviction>;
-  deleteNode(node: Pick<Node, "name" | "uid">, signal: AbortSignal): Promise<NodeDeletion>;
+  deleteNode(node: Node, signal: AbortSignal): Promise<NodeDeletion>;
 }

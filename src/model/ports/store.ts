@@ -158,6 +158,8 @@ export interface ClusterWatch {
   pending: string;
   readAt: Instant;
   outlooks: Record<string, string>;
+  /** By pool: the `unneeded` digest of its last pass, where this look found other Nodes unneeded. */
+  outdated?: Record<string, string>;
 }
 
 export interface ClusterNotes {

@@ -10,6 +10,10 @@ import { scheduleSchema } from "./schedule.ts";
 export const POOL_NAME = /^[a-z0-9-]{1,63}$/;
 
 const poolName = matching(POOL_NAME, "lower-case letters, digits and hyphens, at most 63");
+const poolId = spelled(
+  (written) => parsePoolId(written)?.id,
+  "the resource id of a scale set (/subscriptions/…/virtualMachineScaleSets/NAME) or an agent pool (…/agentPools/NAME)",
+);
 const machines = wholeNumber(0, LIMITS.machinesPerPool);
 
 export const removalActionSchema = oneOf(["Delete", "Deallocate"]);
@@ -17,10 +21,7 @@ export const removalActionSchema = oneOf(["Delete", "Deallocate"]);
 export const poolSpecSchema = fields(
   {
     name: poolName,
-    resourceId: spelled(
-      (written) => parsePoolId(written)?.id,
-      "the resource id of a scale set (/subscriptions/…/virtualMachineScaleSets/NAME) or an agent pool (…/agentPools/NAME)",
-    ).describe("The scale set or agent pool. Fixed for the life of the name."),
+    resourceId: poolId.describe("The scale set or agent pool. Fixed for the life of the name."),
     owner: text(128).optional().describe("A label that `apply --prune` goes by."),
     suspended: flag().optional().describe("Observe and plan, but write nothing and refuse removals."),
     capacity: fields({
@@ -46,6 +47,10 @@ export const poolSpecSchema = fields(
     fallbackTo: poolName
       .optional()
       .describe("The pool that carries this one's shortfall while Azure refuses it machines."),
+    fallbackFor: listOf(poolId, 0, 100, "resource ids")
+      .optional()
+      .describe("Consents to carry the shortfall of these resources, whose tags name this pool in fallbackTo."),
+    replacedBy: poolId.optional().describe("Consents to be retired by the pool of this resource, if that replaces it."),
     replaces: poolName.optional().describe("An older pool to retire, once this one has shown a working machine."),
     kubernetes: kubernetesSchema
       .optional()

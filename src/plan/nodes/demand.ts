@@ -1,5 +1,6 @@
 import { take } from "../../model/collections.ts";
 import type { ClusterSnapshot } from "../../model/kubernetes/objects.ts";
+import type { PoolOffer } from "../../model/kubernetes/offer.ts";
 import type { KubernetesSpec } from "../../model/kubernetes/schema.ts";
 import { durationOr } from "../../model/spec/policy.ts";
 import { MINUTE } from "../../model/time.ts";
@@ -54,11 +55,9 @@ export function podDemand(draft: Draft, max: number): PodDemand | undefined {
   const unavailable = away.flatMap((pool) => pool.unavailable);
   const limitedBy = growthBar(draft);
   const own = { ...offerOf(draft, max), ...(limitedBy && { headroom: 0, limitedBy }) };
-  const { pools, unplaceable } = scaleUp({
-    snapshot: view.snapshot,
-    pools: [own, ...peers.map(({ offer }) => offer)],
-    unavailable,
-  });
+  const growthWith = (offer: PoolOffer): ReturnType<typeof scaleUp> =>
+    scaleUp({ snapshot: view.snapshot, pools: [offer, ...peers.map((peer) => peer.offer)], unavailable });
+  const { pools, unplaceable } = growthWith(own);
   // Nothing in the cluster changes when a failed lookup of the VM size would succeed, so no watch brings us back.
   const size = draft.input.cluster?.size;
   if (size && !draft.template && unplaceable.length > 0) draft.lookAgainAt(size.at + SIZE_RETRY);
@@ -75,7 +74,11 @@ export function podDemand(draft: Draft, max: number): PodDemand | undefined {
       Math.min(spare, idle.size - (view.spec.spareNodes ?? 0)),
     ),
   );
-  const unneeded = extra > 0 || spare < 0 ? [] : ripe.filter((machine) => !idle.has(machine) || goingIdle.has(machine));
+  // At the maximum, a node that left would make room for a waiting pod, and be called back at once.
+  const isCapped = own.headroom === 0 && !limitedBy && ripe.length > 0 && unplaceable.length > 0;
+  const wanted = isCapped ? (growthWith({ ...own, headroom: 1 }).pools[own.name]?.extra ?? 0) : extra;
+  const unneeded =
+    wanted > 0 || spare < 0 ? [] : ripe.filter((machine) => !idle.has(machine) || goingIdle.has(machine));
   const count = present + extra + fromWarming + Math.max(0, -spare) - unneeded.length;
   return { count, zones, unneeded: unneeded.map(({ vmId }) => vmId), unplaceable };
 }

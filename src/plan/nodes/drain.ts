@@ -1,12 +1,14 @@
 import type { CloudFailure } from "../../model/failure.ts";
 import type { Reading } from "../../model/kubernetes/cluster.ts";
-import { type Pod, podName } from "../../model/kubernetes/objects.ts";
+import { type Node, type Pod, podName } from "../../model/kubernetes/objects.ts";
 import type { Entry } from "../../model/ledger.ts";
 import { type Instant, MINUTE } from "../../model/time.ts";
 import { plural } from "../../model/wording.ts";
-import { type Draft, type Machine, mayHoldPods } from "../draft.ts";
+import type { Draft, Machine } from "../draft.ts";
 import { drainVerdict } from "../scheduling/drain-verdict.ts";
+import { isPastGrace, mayHoldPods } from "../survey/trouble.ts";
 import type { NodeView, Tenant } from "./node-view.ts";
+import { hasJoined } from "./right-cluster.ts";
 
 /** A drain that has taken this long is reported, whatever holds it. */
 const SLOW_DRAIN = 10 * MINUTE;
@@ -24,16 +26,18 @@ export function joinDoubt(draft: Draft, view: NodeView, machine?: Machine): stri
   const [unmatched] = view.unmatched;
   if (unmatched)
     return `The Node ${unmatched.name} has no provider id that names a machine, so it might be any machine's. Give it one, or delete the Node.`;
-  const trusted = !machine || machine.boot?.by === "create" || hasJoined(draft);
+  // A machine that has run may be a Node of another cluster, even if we created it.
+  const trusted = !machine || machine.newborn || hasJoined(draft);
   return trusted ? undefined : "No machine of this pool has been a Node of the cluster. Check kubernetes.cluster.";
-}
-
-export function hasJoined({ record: { nodes }, input, machines }: Draft): boolean {
-  return (nodes?.joined === true && nodes.cluster === input.cluster?.name) || machines.some(({ node }) => node);
 }
 
 export function needsDrain({ spec }: Draft, machine: Machine, entry: Entry): boolean {
   return (spec.kubernetes !== undefined || entry.mustDrain === true) && !entry.skipDrain && mayHoldPods(machine);
+}
+
+/** No progress can be seen in a machine whose state is unknown, so its owner's word has to do. */
+function isGivenUp(draft: Draft, { stage, stageSince }: Machine, { cause }: Entry): boolean {
+  return cause === "request" && stage === "unknown" && draft.hasCome(stageSince + draft.policy.startTimeoutMs);
 }
 
 /** Takes one machine's drain a step further, and says whether it is over. It can resume from any step. */
@@ -53,8 +57,13 @@ export function drain(draft: Draft, machine: Machine, entry: Entry): boolean {
     const doubt = joinDoubt(draft, view, machine);
     if (doubt) draft.hold("NodeUnmatched", `The removal of ${machine.name} waits. ${doubt}`);
     // It could join and be given a pod before our call lands, and nothing would have cordoned it.
-    else if (machine.stage === "starting") draft.hold("Draining", `${machine.name} is cordoned once it has joined.`);
-    return !doubt && machine.stage !== "starting";
+    const mayJoin = !isPastGrace(draft, machine) && !isGivenUp(draft, machine, entry);
+    if (mayJoin && !doubt)
+      draft.hold(
+        "Draining",
+        `${machine.name} is cordoned once it has joined, or goes once it has stopped making progress.`,
+      );
+    return !doubt && !mayJoin;
   }
   draft.advance(entry, { type: "drain" }, machine);
   // The scheduler may bind a pod that it had placed before it heard of the cordon.
@@ -64,8 +73,9 @@ export function drain(draft: Draft, machine: Machine, entry: Entry): boolean {
     draft.lookAgainAt(draft.now + settleMs);
     return false;
   }
-  if (view.snapshot.readAt < node.mark.at + settleMs) {
-    draft.lookAgainAt(Math.max(draft.now, node.mark.at + settleMs));
+  const settledAt = (machine.cordonedAt ?? draft.now) + settleMs;
+  if (view.snapshot.readAt < settledAt) {
+    draft.lookAgainAt(Math.max(draft.now, settledAt));
     return false;
   }
   const tenants = view.tenantsOf(node);
@@ -111,6 +121,17 @@ export function objectionToStopping(readings: readonly Reading<Pod[]>[], readAt:
   return undefined;
 }
 
+/** The verdict on the last look for the Nodes of machines that had none. */
+export function objectionToStoppingUnjoined(
+  reading: Reading<Node[]>,
+  keys: readonly string[],
+): CloudFailure | undefined {
+  if (reading.kind === "failed")
+    return { kind: "transient", code: "ClusterUnreadable", message: reading.failure.message };
+  const node = reading.value.find(({ machineKey = "" }) => keys.includes(machineKey));
+  return node && { kind: "conflict", code: "NodeJoined", message: `${node.name} has joined, so it is drained first` };
+}
+
 /** Why AKS may not be let loose on the pool's nodes, since it evicts from whichever it likes. */
 export function objectionToAksEviction(
   draft: Draft,
@@ -126,4 +147,17 @@ export function objectionToAksEviction(
     if (doubt) return { reason, message: `The pods of ${machine.name} cannot be told. ${doubt}` };
   }
   return undefined;
+}
+
+/** A Job that AKS evicts starts again, and calls back the machine that went, without end. */
+export function objectionToAksChoice({
+  spec,
+  nodes: view,
+  machines,
+}: Draft): { reason: "AwaitingIdle"; message: string } | undefined {
+  if (!spec.kubernetes?.autoscale || !view) return undefined;
+  const job = machines.flatMap(({ node }) => view.tenantsOf(node)).find(({ pod }) => pod.controller?.kind === "Job");
+  return (
+    job && { reason: "AwaitingIdle", message: `Pod ${podName(job.pod)} belongs to a Job, which would start again.` }
+  );
 }

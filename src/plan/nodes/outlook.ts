@@ -2,18 +2,23 @@ import { digest } from "../../model/digest.ts";
 import type { Reading } from "../../model/kubernetes/cluster.ts";
 import type { ClusterSnapshot } from "../../model/kubernetes/objects.ts";
 import { isSetUp } from "../../model/kubernetes/taints.ts";
+import type { ClusterWatch } from "../../model/ports/store.ts";
 import type { PoolSummary } from "../../model/record.ts";
 import { isSettled } from "../scheduling/node-template.ts";
 import { scaleUp } from "../scheduling/scale-up.ts";
 import { unneededAmong } from "./demand.ts";
 import { NodeView } from "./node-view.ts";
+import { digestOfNames } from "./summary.ts";
+
+type Outlooks = Required<Pick<ClusterWatch, "outlooks" | "outdated">>;
 
 /**
  * For each pool, a digest of all that its pass would make of the cluster, worked out from stored state alone.
  * A pass costs ARM calls, so one is queued only when this changes.
  */
-export function outlooksOf(pools: readonly PoolSummary[], reading: Reading<ClusterSnapshot>): Record<string, string> {
-  if (reading.kind === "failed") return Object.fromEntries(pools.map(({ spec }) => [spec.name, "unreadable"]));
+export function outlooksOf(pools: readonly PoolSummary[], reading: Reading<ClusterSnapshot>): Outlooks {
+  if (reading.kind === "failed")
+    return { outlooks: Object.fromEntries(pools.map(({ spec }) => [spec.name, "unreadable"])), outdated: {} };
   const snapshot = reading.value;
   const members = pools.flatMap(({ spec, nodes }) =>
     nodes && spec.kubernetes ? [{ name: spec.name, kubernetes: spec.kubernetes, ...nodes }] : [],
@@ -23,7 +28,8 @@ export function outlooksOf(pools: readonly PoolSummary[], reading: Reading<Clust
   const nodes = new Map(snapshot.nodes.map((node) => [node.name, node]));
   const view = new NodeView(snapshot, {});
 
-  const outlooks = members.map(({ name, kubernetes, offer, scaleSet, unavailable: away }) => {
+  const outdated: Outlooks["outdated"] = {};
+  const outlooks = members.map(({ name, kubernetes, offer, scaleSet, unavailable: away, unneeded: ofLastPass }) => {
     const names = (machines: typeof offer.running): string[] => machines.flatMap(({ nodeName }) => nodeName ?? []);
     const states = [...names(offer.running), ...names(offer.arriving)].map((nodeName) => {
       const node = nodes.get(nodeName);
@@ -39,6 +45,8 @@ export function outlooksOf(pools: readonly PoolSummary[], reading: Reading<Clust
     const unneeded = kubernetes.autoscale
       ? unneededAmong(snapshot, kubernetes, names(offer.running), members)
       : undefined;
+    // A pod can come and go between two looks, and a pass in between then leaves a Node marked as needed.
+    if (unneeded && ofLastPass && ofLastPass !== digestOfNames(unneeded.removable)) outdated[name] = ofLastPass;
     const demand = unneeded && [
       growth.pools[name],
       growth.unplaceable.length > 0 && growth.unplaceable.slice(0, 20),
@@ -50,5 +58,5 @@ export function outlooksOf(pools: readonly PoolSummary[], reading: Reading<Clust
       digest([states, drained, demand, snapshot.autoscalerGroups.includes(scaleSet), view.unmatched.length > 0]),
     ];
   });
-  return Object.fromEntries(outlooks);
+  return { outlooks: Object.fromEntries(outlooks), outdated };
 }

@@ -1,4 +1,5 @@
 import { isObject } from "../../model/collections.ts";
+import { digest } from "../../model/digest.ts";
 import type { NodeTemplate } from "../../model/kubernetes/objects.ts";
 import type { PoolOffer } from "../../model/kubernetes/offer.ts";
 import { kubernetesSchema } from "../../model/kubernetes/schema.ts";
@@ -9,12 +10,14 @@ import { agentPoolNameOf } from "../../model/tags.ts";
 import { type Instant, MINUTE } from "../../model/time.ts";
 import { isWaiting } from "../backoff.ts";
 import type { Draft, Machine } from "../draft.ts";
+import { mayFallBack } from "../peers.ts";
 import { otherScaler, refusalOf } from "../rules/refusals.ts";
 import { awaited } from "../rules/supply.ts";
 import type { MachineSettings } from "../scheduling/derived-template.ts";
 import { nodeTemplate } from "../scheduling/node-template.ts";
-import { hasJoined } from "./drain.ts";
+import { isCapacityFarTooLow } from "../survey/listing.ts";
 import type { NodeView } from "./node-view.ts";
+import { hasJoined, landmarksOf } from "./right-cluster.ts";
 
 export const SIZE_RETRY = 10 * MINUTE;
 
@@ -92,7 +95,7 @@ export function offerOf(draft: Draft, max: number): PoolOffer {
     running,
     arriving,
     parked: parked.map(({ zone }) => (abilities.namesPower ? { zone } : {})),
-    after: draft.input.peers.find((peer) => peer.spec.fallbackTo === spec.name)?.spec.name,
+    after: draft.input.peers.find((peer) => mayFallBack(peer, draft.record))?.spec.name,
   };
 }
 
@@ -116,6 +119,7 @@ function publishedOffer(draft: Draft, max: number): PoolOffer {
   const unable = agentPool?.stopped || (agentPool && upgrading) ? "it is stopped or upgrading" : undefined;
   const limitedBy = growthBar(draft) ?? (draft.input.suspension ? "it is suspended" : unable);
   if (limitedBy) return { ...offer, headroom: 0, limitedBy };
+  if (isCapacityFarTooLow(draft)) return { ...offer, headroom: 0, limitedBy: "its capacity cannot be believed" };
   const { grow } = draft.pacing.backoffs;
   if (!grow || draft.hasCome(grow.until)) return offer;
   const startable = draft.abilities.namesPower ? offer.parked.length : 0;
@@ -126,12 +130,22 @@ function publishedOffer(draft: Draft, max: number): PoolOffer {
   };
 }
 
+export function digestOfNames(nodes: readonly { name: string }[]): string {
+  return digest(nodes.map(({ name }) => name).sort());
+}
+
 export function summarizeNodes(draft: Draft, max: number): NodesSummary | undefined {
   const { cluster } = draft.input;
   if (!cluster) return undefined;
   const scaleSet = draft.found.set.resource.name.toLowerCase();
   const before = draft.record.nodes;
-  const known = { cluster: cluster.name, scaleSet, size: cluster.size, joined: hasJoined(draft) };
+  const known = {
+    cluster: cluster.name,
+    scaleSet,
+    size: cluster.size,
+    joined: hasJoined(draft),
+    landmarks: landmarksOf(draft),
+  };
   // Unknown is not empty: what we last saw of the Nodes stands.
   if (!draft.nodes)
     return {
@@ -148,6 +162,9 @@ export function summarizeNodes(draft: Draft, max: number): NodesSummary | undefi
     ...known,
     offer: publishedOffer(draft, max),
     unavailable: unavailableNodes(draft),
+    unneeded: digestOfNames(
+      draft.inState("running").flatMap(({ node, unneededSince }) => (node && unneededSince ? node : [])),
+    ),
     marked,
     orphans: draft.orphans,
   };

@@ -1,10 +1,12 @@
 import { podName } from "../../model/kubernetes/objects.ts";
 import { formatTaint, setupTaints } from "../../model/kubernetes/taints.ts";
-import { isPoweredOn } from "../../model/machine.ts";
+import { isPoweredOn, type MachineRecord } from "../../model/machine.ts";
 import { HOUR, MINUTE } from "../../model/time.ts";
 import { heldByBackoff, isWaiting } from "../backoff.ts";
-import { type Draft, mayHoldPods } from "../draft.ts";
+import type { Draft } from "../draft.ts";
+import { machinesInDoubt } from "../rules/calls.ts";
 import { listingInDoubt } from "../survey/listing.ts";
+import { mayHoldPods } from "../survey/trouble.ts";
 import { joinDoubt } from "./drain.ts";
 import type { NodeView } from "./node-view.ts";
 
@@ -13,11 +15,11 @@ const MOST_NODE_ACTIONS = 500;
 const ORPHAN_MEMORY = HOUR;
 
 /** Remembers the Nodes of machines that are gone, unless a new machine has taken over the id. */
-export function trackOrphans(draft: Draft, view: NodeView): void {
+export function trackOrphans(draft: Draft, view: NodeView, remembered: ReadonlyMap<string, MachineRecord>): void {
   const listed = new Set(draft.machines.map(({ vmId }) => vmId));
   const joined = new Set(draft.machines.map(({ node }) => node?.name));
   const existing = new Set(view.snapshot.nodes.map(({ name }) => name));
-  const gone = draft.input.record.machines.flatMap(({ vmId, nodeName }) =>
+  const gone = [...remembered.values()].flatMap(({ vmId, nodeName }) =>
     nodeName && !listed.has(vmId) ? [{ name: nodeName, since: draft.now }] : [],
   );
   draft.orphans = [...(draft.record.nodes?.orphans ?? []), ...gone].filter(
@@ -28,12 +30,17 @@ export function trackOrphans(draft: Draft, view: NodeView): void {
 /** Marks follow the ledger. A parked machine keeps ours, since its Node goes on looking Ready for a while. */
 export function tendMarks(draft: Draft, view: NodeView): void {
   const managed = draft.spec.kubernetes !== undefined && draft.record.forgettingSince === undefined;
+  // A removal is over once its machine is seen parked, while its call may still land on a machine that was started again.
+  const mayBeParked = machinesInDoubt(draft, "deallocate");
   for (const machine of draft.machines) {
     const { node, stage } = machine;
     if (!node) continue;
-    const leaving = draft.entryOf(machine) !== undefined;
+    const entry = draft.entryOf(machine);
+    const leaving = entry !== undefined || mayBeParked.has(machine.vmId);
     const atWork = isPoweredOn(machine.seen) && stage !== "parking" && stage !== "deleting";
-    if (managed && draft.retiredBy) {
+    if (managed && atWork && entry?.state === "sent" && !entry.skipDrain && !node.mark) {
+      draft.nodeActions.push({ kind: "mark", node, reason: "It joined while the call to remove it was on its way." });
+    } else if (managed && draft.retiredBy) {
       const reason = `The pool is replaced by "${draft.retiredBy}".`;
       if (atWork && !leaving && !(node.mark && node.unschedulable))
         draft.nodeActions.push({ kind: "mark", node, reason });

@@ -3,17 +3,19 @@ import { Refusal } from "../../model/errors.ts";
 import { CONTROLLER } from "../../model/history.ts";
 import { countByState } from "../../model/machine.ts";
 import type { ScaleSet } from "../../model/observation.ts";
-import type { Moment } from "../../model/plan.ts";
+import type { Moment, PlanInput } from "../../model/plan.ts";
 import type { PoolRecord, PoolSummary } from "../../model/record.ts";
 import { resourceOf } from "../../model/resource-id.ts";
 import { boundsOf } from "../../model/spec/policy.ts";
 import type { PoolSpec } from "../../model/spec/schema.ts";
 import { distinctName, ourTags, readTags } from "../../model/tags.ts";
-import type { Instant } from "../../model/time.ts";
+import { CLOCK_SKEW, type Instant } from "../../model/time.ts";
 import { listed } from "../../model/wording.ts";
 import { blockage, unknown, withVerdicts } from "../conditions.ts";
 import { beginForgetting } from "../forgetting.ts";
 import { withHistory } from "../history.ts";
+import { UNBOUND } from "../peers.ts";
+import { STATED } from "../survey/takeover.ts";
 import { awaitingPass, withFreshStart } from "./pending.ts";
 import { specChanges } from "./spec-changes.ts";
 
@@ -28,13 +30,17 @@ export function declare(record: PoolRecord | undefined, { spec, source, by }: De
   refuseOtherResource(record, spec);
   const changes = specChanges(record?.spec, spec);
   if (record?.source === source && record.forgettingSince === undefined && changes.length === 0) return record;
+  const goesOn = record !== undefined && record.forgettingSince === undefined;
+  const namesAnew = !goesOn || record.spec.replaces !== spec.replaces;
   const next: PoolRecord = {
     ...(record ? withFreshStart(record) : newRecord(spec, moment.now)),
     spec,
     source,
     desired: desiredUnder(spec, record),
-    desiredIsProvisional: spec.capacity?.desired === undefined ? record?.desiredIsProvisional : undefined,
+    ...(spec.capacity?.desired !== undefined && STATED),
     declaredAt: moment.now,
+    declarationId: goesOn && record.spec.name === spec.name ? record.declarationId : moment.nonce,
+    replacedId: spec.replaces && (namesAnew ? UNBOUND : record.replacedId),
     tagProblem: undefined,
     forgettingSince: undefined,
   };
@@ -82,6 +88,12 @@ function newRecord(spec: PoolSpec, now: Instant): PoolRecord {
     history: [],
     pacing: { backoffs: {}, removals: [], rivalry: { reversals: [] } },
   };
+}
+
+/** A read that lacks the tag, so soon after one that showed it, may be the older of the two. */
+export function mayPredateTags({ record, readAt, leaseMs }: PlanInput, set: ScaleSet): boolean {
+  const isTagged = record.source === "tags" && record.forgettingSince === undefined;
+  return isTagged && readAt < record.declaredAt + leaseMs + CLOCK_SKEW && !readTags(set.resource, set.tags);
 }
 
 /** Every pass reads the tags afresh, so a pool never acts on tags that were changed or taken off. */

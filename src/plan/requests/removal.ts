@@ -9,12 +9,14 @@ import { machineKey } from "../../model/resource-id.ts";
 import { boundsOf } from "../../model/spec/policy.ts";
 import type { RemovalAction } from "../../model/spec/schema.ts";
 import { listed, plural, quoted } from "../../model/wording.ts";
-import { type Draft, type Machine, mayHoldPods } from "../draft.ts";
+import type { Draft, Machine } from "../draft.ts";
 import { withHistory } from "../history.ts";
 import { advance, isCancellable, waivesMore } from "../ledger.ts";
 import { assess } from "../plan.ts";
 import { AKS_MANAGED, canRemoveWorking, parkingObstacle, writesRefused } from "../rules/refusals.ts";
 import { fewestNodes } from "../survey/agent-pool.ts";
+import { adoptionOf } from "../survey/takeover.ts";
+import { mayHoldPods } from "../survey/trouble.ts";
 import { awaitingPass } from "./pending.ts";
 
 export interface Admission {
@@ -60,8 +62,9 @@ export function admitRemoval(input: PlanInput, found: Found, request: RemovalReq
   }
 
   const { desired, desiredIsProvisional } = draft.record;
+  const unlisted = draft.unlisted.filter(({ state }) => countsTowardTarget(state)).length;
   const lowering = new Set(
-    desired === undefined || desiredIsProvisional ? [] : working.slice(Math.max(0, counted - desired)),
+    desired === undefined || desiredIsProvisional ? [] : working.slice(Math.max(0, counted + unlisted - desired)),
   );
   const { keepDesired, ignoreProtection, skipDrain, reason = "Asked for by name." } = request;
   const terms = { requestedBy: by, reason, keepDesired, ignoreProtection, skipDrain };
@@ -74,7 +77,7 @@ export function admitRemoval(input: PlanInput, found: Found, request: RemovalReq
   if (changed.length === 0) return { entries };
 
   const next = withEntries(
-    { ...record, desiredIsProvisional, desired: desired === undefined ? undefined : desired - lowering.size },
+    { ...record, ...adoptionOf(draft.record), desired: desired === undefined ? undefined : desired - lowering.size },
     changed,
     now,
   );
@@ -85,6 +88,14 @@ export function admitRemoval(input: PlanInput, found: Found, request: RemovalReq
 function resolve(draft: Draft, instances: readonly string[]): Machine[] {
   const find = indexByAlias(draft.machines, (machine) => [...aliasesOf(machine), machine.seen.key]);
   const missing = instances.filter((instance) => find(instance).length === 0);
+  const findUnlisted = indexByAlias(
+    draft.unlisted.filter(({ stage }) => stage !== "deleting"),
+    aliasesOf,
+  );
+  if (missing.length > 0 && missing.every((instance) => findUnlisted(instance).length > 0)) {
+    const message = `Azure's listing lacks ${listed(missing.map(quoted))}, which may still exist. Nothing was removed; ask again in a minute.`;
+    throw new Refusal("AzureUnavailable", message);
+  }
   if (missing.length > 0) {
     const message = `The pool "${draft.spec.name}" has no machine called ${listed(missing.map(quoted))}. Nothing was removed.`;
     throw new Refusal("InstanceNotFound", message, { instances: missing });

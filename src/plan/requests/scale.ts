@@ -3,6 +3,7 @@ import type { Moment } from "../../model/plan.ts";
 import type { PoolRecord } from "../../model/record.ts";
 import { boundsOf } from "../../model/spec/policy.ts";
 import { withHistory } from "../history.ts";
+import { STATED } from "../survey/takeover.ts";
 import { awaitingPass, withFreshStart } from "./pending.ts";
 
 export function setDesired(record: PoolRecord, count: number, by: string, moment: Moment): PoolRecord {
@@ -21,7 +22,7 @@ export function setDesired(record: PoolRecord, count: number, by: string, moment
   }
   const reason = `The desired count was set to ${count}${record.desired === undefined ? "" : `, from ${record.desired}`}.`;
   return withHistory(
-    awaitingPass({ ...withFreshStart(record), desired: count, desiredIsProvisional: undefined }, moment.now),
+    awaitingPass({ ...withFreshStart(record), desired: count, ...STATED }, moment.now),
     [{ action: "Scale", reason, by }],
     moment,
   );

@@ -1,6 +1,10 @@
 import type { Held } from "../../model/held.ts";
-import type { Report, Suspension } from "../../model/record.ts";
+import type { PoolSummary, Report, Suspension } from "../../model/record.ts";
 import { blockage, withVerdicts } from "../conditions.ts";
+
+export function suspensionBySpec({ spec, declaredAt: since }: PoolSummary): Suspension | undefined {
+  return spec.suspended ? { by: "its spec", reason: "suspended is true", since, fixed: true } : undefined;
+}
 
 export function heldBySuspension({ by, reason }: Suspension, outlook = ""): Held {
   return { reason: "Suspended", message: `Suspended by ${by}: ${reason.replace(/\.?$/, ".")}${outlook}` };

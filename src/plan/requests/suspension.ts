@@ -1,10 +1,13 @@
 import { Refusal } from "../../model/errors.ts";
 import type { Moment, PlanInput } from "../../model/plan.ts";
 import type { PoolRecord, PoolSummary, Suspension } from "../../model/record.ts";
+import { resourceOf } from "../../model/resource-id.ts";
 import { plural } from "../../model/wording.ts";
 import { withHistory } from "../history.ts";
 import { planPool } from "../plan.ts";
+import { adoptionOf } from "../survey/takeover.ts";
 import { awaitingPass, withFreshStart } from "./pending.ts";
+import { suspensionBySpec } from "./suspension-status.ts";
 
 export interface FleetState {
   suspension?: Suspension;
@@ -12,12 +15,9 @@ export interface FleetState {
 }
 
 /** A suspension that `resume` cannot lift. */
-function fixedSuspension(
-  { spec, declaredAt: since }: PoolSummary,
-  { observeOnly }: FleetState,
-): Suspension | undefined {
-  if (observeOnly) return { by: "the deployment", reason: "POOLKEEPER_OBSERVE_ONLY is set", since, fixed: true };
-  return spec.suspended ? { by: "its spec", reason: "suspended is true", since, fixed: true } : undefined;
+function fixedSuspension(pool: PoolSummary, { observeOnly }: FleetState): Suspension | undefined {
+  if (!observeOnly) return suspensionBySpec(pool);
+  return { by: "the deployment", reason: "POOLKEEPER_OBSERVE_ONLY is set", since: pool.declaredAt, fixed: true };
 }
 
 export function suspensionOf(pool: PoolSummary, fleet: FleetState): Suspension | undefined {
@@ -48,7 +48,9 @@ export function adopt(record: PoolRecord, input: PlanInput | undefined): PoolRec
   // Here the pods decide the size, and the desired count is only a floor.
   if (record.spec.kubernetes?.autoscale) return record;
   const unset = { ...record, desired: undefined };
-  return { ...unset, desired: input && planPool({ ...input, record: unset }).record.desired };
+  // The name may have been given to another resource since the listing.
+  if (!input || resourceOf(input.record.spec).key !== resourceOf(record.spec).key) return unset;
+  return { ...unset, ...adoptionOf(planPool({ ...input, record: unset }).record) };
 }
 
 /** How many machines the pool would remove of its own accord, now or once it is able to. */

@@ -1,5 +1,5 @@
 import { isNonEmpty, take } from "../../model/collections.ts";
-import { nameOf } from "../../model/machine.ts";
+import { isPoweredOn, nameOf } from "../../model/machine.ts";
 import type { MachineVerb, Operation } from "../../model/operation.ts";
 import { SECOND } from "../../model/time.ts";
 import type { Draft, Machine } from "../draft.ts";
@@ -21,7 +21,10 @@ export function callOn(draft: Draft, kind: MachineVerb, machines: readonly Machi
   const through = agentPool && kind === "delete" ? { kind, pool: agentPool.resource } : { kind, set };
   // Whether a Flexible set takes a batch start or deallocate is not established; a call on each machine is safe.
   const oneByOne = set.orchestration === "Flexible" && kind !== "delete";
-  const batches = oneByOne ? machines.map((machine) => [machine]) : [[...machines]];
+  // Azure may refuse a whole start for one protected machine.
+  const goesAlone = ({ seen }: Machine): boolean => oneByOne || (kind === "start" && seen.protected);
+  const together = machines.filter((machine) => !goesAlone(machine));
+  const batches = [together, ...machines.filter(goesAlone).map((machine) => [machine])].filter(isNonEmpty);
   // AKS runs one operation on a pool at a time.
   const mostCalls = "pool" in through && draft.actions.some(({ write }) => "pool" in write) ? 0 : MOST_CALLS_PER_PASS;
   const room = Math.min(mostCalls - draft.actions.length, MOST_OPERATIONS - draft.operations.length);
@@ -51,4 +54,13 @@ export function unanswered(draft: Draft, ...kinds: Operation["kind"][]): Operati
 /** The `vmId`s that such calls name. */
 export function machinesInDoubt(draft: Draft, ...kinds: MachineVerb[]): Set<string> {
   return new Set(unanswered(draft, ...kinds).flatMap(({ vmIds }) => vmIds));
+}
+
+/** Machines that count as starting, although Azure has not been seen to accept their start. */
+export function mayNeverStart(draft: Draft): Machine[] {
+  const planned = new Set(
+    draft.actions.flatMap(({ write }) => (write.kind === "start" ? write.machines.map(({ vmId }) => vmId) : [])),
+  );
+  const inDoubt = machinesInDoubt(draft, "start");
+  return draft.counted().filter(({ vmId, seen }) => planned.has(vmId) || (inDoubt.has(vmId) && !isPoweredOn(seen)));
 }

@@ -1,16 +1,17 @@
+import { MINUTE } from "../../model/time.ts";
 import type { Draft } from "../draft.ts";
 import { tendMarks } from "../nodes/upkeep.ts";
-import { replacementOf } from "../peers.ts";
 import type { Target } from "../target.ts";
 import { aksWait, mayWriteSettings, noteStopped, noteUnwritten, writeAgentPool } from "./agent-pool.ts";
 import { dispatch } from "./dispatch.ts";
 import { grow } from "./growth.ts";
+import { noteLinks } from "./links.ts";
 import { withdrawOutdated } from "./objections.ts";
 import { parkWarmed, trimParked, warmShortage } from "./parked.ts";
-import { noteParkingObstacle, otherScaler, refusalOf } from "./refusals.ts";
+import { isOwnerUnknown, noteParkingObstacle, otherScaler, refusalOf } from "./refusals.ts";
 import { repair } from "./repair.ts";
 import { scaleIn } from "./scale-in.ts";
-import { deficit, reclaim, startParked } from "./supply.ts";
+import { reclaim, startParked, worstDeficit } from "./supply.ts";
 
 /** Every rule, in the order in which they get their say. */
 export function decide(draft: Draft, target: Target | undefined): void {
@@ -21,10 +22,12 @@ export function decide(draft: Draft, target: Target | undefined): void {
   }
   noteParkingObstacle(draft, target?.parkedMin ?? 0);
   noteUnwritten(draft);
+  noteLinks(draft);
   const rival = target && otherScaler(draft);
   if (rival) draft.held.push(rival);
-  const owned = rival ? undefined : target;
-  withdrawOutdated(draft, owned !== undefined);
+  const owned = rival || isOwnerUnknown(draft) ? undefined : target;
+  // While the owner is unknown, our removals wait. They are withdrawn only for an owner that is known.
+  withdrawOutdated(draft, target !== undefined && !rival);
 
   const { agentPool } = draft.found;
   const wait = agentPool && aksWait(draft, agentPool);
@@ -42,8 +45,8 @@ function keepAtTarget(draft: Draft, target: Target): void {
   const toCreate = startParked(draft, target);
   scaleIn(draft, target);
   parkWarmed(draft, target);
-  if (deficit(draft, target) <= 0) trimParked(draft, target.parkedMin);
-  dispatch(draft, target);
+  if (worstDeficit(draft, target) <= 0) trimParked(draft, target.parkedMin);
+  dispatch(draft, target, { ownsCount: true });
   grow(
     draft,
     target,
@@ -59,12 +62,18 @@ function leaveCountAlone(draft: Draft, target: Target | undefined): void {
     );
     return;
   }
-  const replacement = !draft.policy.bounds && replacementOf(draft.record, draft.input.peers);
-  if (replacement)
+  const { replacement } = draft;
+  if (replacement && !draft.policy.bounds)
     draft.hold(
       "OtherScaler",
-      `"${replacement}" replaces this pool, but its count is someone else's. Give it capacity, so that it can be retired.`,
+      `"${replacement.name}" replaces this pool, but its count is someone else's. Give it capacity, so that it can be retired.`,
+    );
+  else if (replacement?.expired)
+    draft.hold(
+      "Replacing",
+      `"${replacement.name}" replaces this pool, and has not been read for hours. The count is left alone until it is.`,
+      draft.now + 5 * MINUTE,
     );
   trimParked(draft, target?.parkedMin ?? 0);
-  dispatch(draft, target);
+  dispatch(draft, target, { ownsCount: false });
 }

@@ -1,19 +1,20 @@
 import { take } from "../../model/collections.ts";
 import { isUnsent } from "../../model/ledger.ts";
-import { countsTowardTarget, isPoweredOn } from "../../model/machine.ts";
+import { countsTowardTarget } from "../../model/machine.ts";
 import { READ_LAG } from "../../model/time.ts";
 import { listed } from "../../model/wording.ts";
 import { heldByBackoff, isWaiting } from "../backoff.ts";
 import { type Draft, isUnproven, type Leaving, type Machine } from "../draft.ts";
 import { drain } from "../nodes/drain.ts";
 import { unresolvedStarts } from "../survey/entries.ts";
+import { isUnready, mayBeRebooting } from "../survey/trouble.ts";
 import type { Target } from "../target.ts";
 import { pastBrake } from "./brake.ts";
-import { machinesInDoubt } from "./calls.ts";
+import { mayNeverStart } from "./calls.ts";
 import { objection } from "./objections.ts";
 import { parkingObstacle } from "./refusals.ts";
 import { send } from "./send.ts";
-import { neededAgain } from "./supply.ts";
+import { neededAgain, perhapsNeededAgain } from "./supply.ts";
 
 /** Each has its pods listed once more, inside the write window. */
 const MOST_NODES_PER_CALL = 50;
@@ -23,13 +24,14 @@ function names(leaving: readonly Leaving[]): string {
 }
 
 /** Sends the calls for the entries that are ready. Each is checked against this pass's read, never an earlier one. */
-export function dispatch(draft: Draft, target: Target | undefined): void {
+export function dispatch(draft: Draft, target: Target | undefined, { ownsCount }: { ownsCount: boolean }): void {
   const needed = new Set(target ? neededAgain(draft, target) : []);
+  const perhapsNeeded = new Set(target ? perhapsNeededAgain(draft, target) : []);
   const starting = unresolvedStarts(draft);
   const unsent = draft.leaving().filter((leaving) => {
     const { entry, machine } = leaving;
     const alreadyGoing = machine.stage === "deleting" || (entry.action === "Deallocate" && machine.stage === "parking");
-    return isUnsent(entry) && !alreadyGoing && !objection(draft, leaving, target !== undefined);
+    return isUnsent(entry) && !alreadyGoing && !objection(draft, leaving, ownsCount);
   });
   const unparkable = parkingObstacle(draft);
   const missedAt = new Map(draft.pacing.missed?.map(({ vmId, at }) => [vmId, at]));
@@ -42,6 +44,11 @@ export function dispatch(draft: Draft, target: Target | undefined): void {
       ({ machine }) => needed.has(machine),
       (held) =>
         draft.hold("OutcomeUnknown", `${names(held)} will stay, once it is sure that an earlier call had no effect.`),
+    ],
+    [
+      ({ machine }) => perhapsNeeded.has(machine),
+      (held) =>
+        draft.hold("OperationInProgress", `${names(held)} will stay, unless machines that dropped out are back.`),
     ],
     [
       () => draft.found.upgrading,
@@ -91,22 +98,24 @@ function holdRetries(draft: Draft, held: Leaving[]): void {
 
 /** Machines may have been lost since the entry was made, so the minimum is checked again. */
 function aboveMinimum(draft: Draft, ready: Leaving[], min: number): Leaving[] {
-  const bound = ({ entry, machine }: Leaving): boolean => countsTowardTarget(machine.stage) && !entry.keepDesired;
+  const reboots = (machine: Machine): boolean => mayBeRebooting({ ...machine, state: machine.stage });
+  const bound = ({ entry, machine }: Leaving): boolean =>
+    (countsTowardTarget(machine.stage) || reboots(machine)) && !entry.keepDesired;
   const working = ready.filter(bound);
+  const rebooting = working.filter(({ machine }) => reboots(machine));
+  const healthy = working.filter(({ machine }) => machine.stage === "running" && !isUnready(machine));
+  const others = working.filter((leaving) => !healthy.includes(leaving) && !rebooting.includes(leaving));
+  const doubtful = mayNeverStart(draft);
+  const staying = draft.counted().filter((machine) => !doubtful.includes(machine) && !isUnproven(machine));
   // A healthy machine waits until its replacement works. Any other is no better than one that is on its way.
-  const isHealthy = ({ machine }: Leaving): boolean =>
-    machine.stage === "running" && machine.unreadySince === undefined;
-  const healthy = working.filter(isHealthy);
-  const others = working.filter((leaving) => !isHealthy(leaving));
-  const planned = new Set(
-    draft.actions.flatMap(({ write }) => (write.kind === "start" ? write.machines.map(({ vmId }) => vmId) : [])),
-  );
-  const inDoubt = machinesInDoubt(draft, "start");
-  const mayNeverStart = ({ vmId, seen }: Machine): boolean =>
-    planned.has(vmId) || (inDoubt.has(vmId) && !isPoweredOn(seen));
-  const staying = draft.counted().filter((machine) => !mayNeverStart(machine) && !isUnproven(machine));
-  const going = take(healthy, staying.filter(({ state }) => state !== "starting").length + healthy.length - min);
-  const allowed = new Set([...going, ...take(others, staying.length + working.length - going.length - min)]);
+  const spare = staying.filter(({ state }) => state !== "starting").length + healthy.length - min;
+  const going = take(healthy, spare);
+  const allowed = new Set([
+    ...going,
+    // A rebooting machine may be healthy, so it waits like one. It may also stay down, so no other goes on its account.
+    ...(spare >= 0 ? rebooting : []),
+    ...take(others, staying.length + healthy.length + others.length - going.length - min),
+  ]);
   const held = working.filter((leaving) => !allowed.has(leaving));
   if (held.length > 0) {
     draft.hold(

@@ -5,10 +5,10 @@ import { MINUTE, timeOfDay } from "../../model/time.ts";
 import { plural } from "../../model/wording.ts";
 import { heldByBackoff, isWaiting } from "../backoff.ts";
 import type { Draft } from "../draft.ts";
-import { describeGap, listingInDoubt, staying, unexplainedGap } from "../survey/listing.ts";
+import { describeGap, isCapacityFarTooLow, listingInDoubt, staying, unexplainedGap } from "../survey/listing.ts";
 import { describeTarget, type Target } from "../target.ts";
 import { unanswered } from "./calls.ts";
-import { awaited } from "./supply.ts";
+import { awaited, headroom } from "./supply.ts";
 
 /** Growing while deletes run can overshoot, so they get this long to finish, and no longer. */
 const DELETE_WAIT = 2 * MINUTE;
@@ -59,11 +59,11 @@ function obstacle(draft: Draft, what: string): Held | undefined {
       reason: "OperationInProgress",
       message: `Waiting to ${what} until the running deletes end, for two minutes at most.`,
     };
-  if (listingInDoubt(draft) === "capacityHigher") {
-    const message = `Cannot ${what} yet: the scale set's capacity is ${found.set.capacity}, and it lists ${found.machines.length}. This mends itself.`;
-    return { reason: "CapacityMismatch", message };
-  }
-  return undefined;
+  const farTooLow = isCapacityFarTooLow(draft);
+  if (!listingInDoubt(draft) && !farTooLow) return undefined;
+  const advice = farTooLow ? "If this lasts, set its capacity to the number of its machines." : "This mends itself.";
+  const message = `Cannot ${what} yet: the scale set's capacity is ${found.set.capacity}, and it lists ${found.machines.length}. ${advice}`;
+  return { reason: "CapacityMismatch", message, lookAgainAt: farTooLow ? now + 5 * MINUTE : undefined };
 }
 
 function deletesNeedTime(draft: Draft): boolean {
@@ -73,12 +73,6 @@ function deletesNeedTime(draft: Draft): boolean {
   // Measured from the first wait, or a steady stream of deletes would hold growth for ever.
   draft.pacing.growthWaitingSince ??= draft.now;
   return !draft.hasCome(draft.pacing.growthWaitingSince + DELETE_WAIT);
-}
-
-/** Room under the maximum. A failed machine that stays powered on takes some, or a misreading could grow the pool for ever. */
-export function headroom(draft: Draft, target: Target): number {
-  const unrepaired = draft.inState("failed").filter(({ seen }) => isPoweredOn(seen));
-  return target.max - draft.counted().length - draft.inState("warming").length - unrepaired.length;
 }
 
 function takeStep(draft: Draft, target: Target, need: Need): void {

@@ -1,6 +1,7 @@
 import { isUnsent } from "../../model/ledger.ts";
 import type { Draft, Leaving } from "../draft.ts";
 import { keptBecause } from "../nodes/victims.ts";
+import { isDown, isPastGrace } from "../survey/trouble.ts";
 import { isPastParkedLimits, reserve } from "./parked.ts";
 import { parkingObstacle } from "./refusals.ts";
 import { faultOf } from "./repair.ts";
@@ -20,7 +21,9 @@ export function objection(draft: Draft, { entry, machine }: Leaving, ownsCount: 
     return "it can now be parked instead.";
   if (entry.cause === "repair") return faultOf(draft, machine) ? undefined : "it no longer looks broken.";
   if (entry.cause === "stopped")
-    return machine.seen.power === "stopped" && machine.stage !== "starting" ? undefined : "it is no longer stopped.";
+    return machine.seen.power === "stopped" && isDown(machine) && isPastGrace(draft, machine)
+      ? undefined
+      : "it has not stayed stopped.";
   if (draft.spec.scaleIn === "OnRequest") return "machines now go only when they are named.";
   const kept = entry.cause === "scaleIn" && draft.nodes && keptBecause(draft, draft.nodes, machine);
   if (kept) return `${kept}.`;

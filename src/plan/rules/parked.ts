@@ -5,19 +5,18 @@ import { type Draft, isUnproven, type Machine } from "../draft.ts";
 import { aksMemoryOf } from "../survey/agent-pool.ts";
 import type { Target } from "../target.ts";
 import { unprotected, withinBrake } from "./brake.ts";
-import { unanswered } from "./calls.ts";
+import { mayNeverStart, unanswered } from "./calls.ts";
 import { orderBy } from "./choice.ts";
-import { headroom } from "./growth.ts";
 import { otherScaler, parkingObstacle } from "./refusals.ts";
 import { isStuck } from "./stuck.ts";
-import { awaited, deficit } from "./supply.ts";
+import { awaited, deficit, headroom, worstDeficit } from "./supply.ts";
 
 /** The machines that are parked or on their way there. */
 export function reserve(draft: Draft): Machine[] {
   return draft.machines.filter((machine) => {
     const entry = draft.entryOf(machine);
     if (entry) return entry.action === "Deallocate" && machine.state !== "deleting";
-    return machine.state === "parked" || machine.state === "parking" || machine.state === "warming";
+    return machine.state === "parked" || machine.state === "parking" || machine.warm;
   });
 }
 
@@ -101,7 +100,9 @@ export function parkWarmed(draft: Draft, target: Target): void {
     if (warmed.length > 0) draft.hold("AwaitingRequests", message);
     return;
   }
-  const mayBeNeeded = Math.max(0, deficit(draft, target) + draft.machines.filter(isUnproven).length);
+  const doubtful = new Set([...draft.machines.filter(isUnproven), ...mayNeverStart(draft)]);
+  const mayNeverCome = doubtful.size + awaited(draft, false);
+  const mayBeNeeded = Math.max(0, worstDeficit(draft, target) + mayNeverCome);
   for (const machine of unprotected(draft, warmed.slice(mayBeNeeded))) {
     draft.open(
       machine,
@@ -114,7 +115,7 @@ export function parkWarmed(draft: Draft, target: Target): void {
 
 /** How many machines to create for the warm pool. Demand comes first. */
 export function warmShortage(draft: Draft, target: Target): number {
-  if (target.parkedMin === 0 || deficit(draft, target) > 0 || parkingObstacle(draft)) return 0;
+  if (target.parkedMin === 0 || worstDeficit(draft, target) > 0 || parkingObstacle(draft)) return 0;
   // Its machines count as starting, and may well be parked still.
   if (unanswered(draft, "start").length > 0) return 0;
 

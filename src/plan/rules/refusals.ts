@@ -29,14 +29,17 @@ export function noteParkingObstacle(draft: Draft, parkedMin: number): void {
     draft.hold(obstacle.code, obstacle.message);
 }
 
+export function hasAutoscaler({ pacing, found }: Draft): boolean {
+  return pacing.autoscaler !== undefined || found.agentPool?.properties.enableAutoScaling === true;
+}
+
 /** Why the count is someone else's for now. */
-export function otherScaler({ pacing, found, nodes }: Draft): Held | undefined {
-  if (nodes?.snapshot.autoscalerGroups.includes(found.set.resource.name.toLowerCase())) {
-    return {
-      reason: "OtherScaler",
-      message:
-        "Cluster Autoscaler's status shows that it manages this pool, so poolkeeper leaves the count alone. Take the pool away from it, or remove capacity from the spec.",
-    };
+export function otherScaler({ pacing, found }: Draft): Held | undefined {
+  if (pacing.autoscaler) {
+    const message = pacing.autoscaler.gone
+      ? "Cluster Autoscaler has stopped naming this pool. poolkeeper takes the count over once that has lasted two minutes."
+      : "Cluster Autoscaler's status shows that it manages this pool, so poolkeeper leaves the count alone. Take the pool away from it, or remove capacity from the spec.";
+    return { reason: "OtherScaler", message };
   }
   if (found.agentPool?.properties.enableAutoScaling === true) {
     return {
@@ -49,6 +52,11 @@ export function otherScaler({ pacing, found, nodes }: Draft): Held | undefined {
   if (yieldUntil === undefined) return undefined;
   const message = `Something else has undone this pool's size three times within an hour, so poolkeeper leaves the count alone. Turn the other scaler off and scale the pool, or remove capacity from the spec. Next try at ${timeOfDay(yieldUntil)}.`;
   return { reason: "OtherScaler", message, lookAgainAt: yieldUntil };
+}
+
+/** Only the cluster can say whether a Cluster Autoscaler has the pool, and only a replacement whether it still retires it. */
+export function isOwnerUnknown({ spec, nodes, replacement }: Draft): boolean {
+  return (spec.kubernetes !== undefined && !nodes) || replacement?.expired === true;
 }
 
 /** Why a machine that we name cannot be parked, if it cannot. */

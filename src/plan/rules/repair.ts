@@ -1,28 +1,36 @@
 import { take } from "../../model/collections.ts";
 import { isPoweredOn } from "../../model/machine.ts";
-import { formatDuration, MINUTE } from "../../model/time.ts";
-import { plural } from "../../model/wording.ts";
+import { formatDuration } from "../../model/time.ts";
+import { listed, plural } from "../../model/wording.ts";
 import type { Draft, Machine } from "../draft.ts";
 import { joinDoubt } from "../nodes/drain.ts";
+import { foundNoRoom, isDown, isPastGrace, isUnready } from "../survey/trouble.ts";
 import { unprotected, withinBrake } from "./brake.ts";
 import { isStuck } from "./stuck.ts";
 
 const STRIKES_TO_DELETE = 3;
-const UNREADY_LIMIT = 20 * MINUTE;
 
-/** Why a machine is beyond use, if it is. */
-export function faultOf(
-  draft: Draft,
-  { stage, seen, node, newborn, failedStart, unreadySince }: Machine,
-): string | undefined {
-  if (stage === "parked" && failedStart && failedStart.strikes >= STRIKES_TO_DELETE) {
-    return `It failed to start ${failedStart.strikes} times, last with ${failedStart.failure.code}.`;
-  }
-  if (stage === "running" && unreadySince !== undefined && draft.hasCome(unreadySince + UNREADY_LIMIT))
-    return "Its Node has not been Ready for 20 minutes.";
-  const mayBeReady = node?.ready || (draft.spec.kubernetes && !draft.nodes && !newborn);
-  if (stage !== "failed" || (mayBeReady && seen.power !== "stopped" && seen.power !== "deallocated")) return undefined;
-  if (seen.provisioning !== "Failed" || isPoweredOn(seen))
+function isStruckOut({ stage, failedStart }: Machine): boolean {
+  return stage === "parked" && (failedStart?.strikes ?? 0) >= STRIKES_TO_DELETE;
+}
+
+/** What this one read makes of it. */
+function looksBroken(machine: Machine): boolean {
+  return !machine.node?.ready && (machine.stage === "failed" || isUnready(machine) || isStruckOut(machine));
+}
+
+/** Why a machine is beyond use, if it is and has been for its whole grace period. */
+export function faultOf(draft: Draft, machine: Machine): string | undefined {
+  const { stage, seen, newborn, failedStart } = machine;
+  if (!looksBroken(machine)) return undefined;
+  if (foundNoRoom(machine)) return "Its creation failed.";
+  // Its Node may be Ready.
+  if (draft.spec.kubernetes && !draft.nodes) return undefined;
+  if (isStruckOut(machine))
+    return `It failed to start ${failedStart?.strikes} times, last with ${failedStart?.failure.code}.`;
+  if (!isPastGrace(draft, machine)) return undefined;
+  if (stage === "running") return "Its Node has not been Ready for 20 minutes.";
+  if (seen.provisioning !== "Failed" || !isDown(machine))
     return `It was not ready within startTimeout (${formatDuration(draft.policy.startTimeoutMs)}).`;
   return newborn ? "Its creation failed." : "Its last operation failed, and it is not running.";
 }
@@ -32,20 +40,29 @@ function neverWorked({ newborn, seen }: Machine): boolean {
 }
 
 export function repair(draft: Draft): void {
-  const faulty = draft.machines.filter((machine) => !draft.entryOf(machine) && faultOf(draft, machine));
-  if (faulty.length === 0) return;
+  const suspects = draft.machines.filter(
+    (machine) =>
+      !draft.entryOf(machine) && (faultOf(draft, machine) || (machine.stage === "failed" && looksBroken(machine))),
+  );
+  if (suspects.length === 0) return;
   if (draft.found.upgrading) {
-    draft.hold("UpgradeInProgress", `The repair of ${plural(faulty.length, "machine")} waits until the upgrade ends.`);
+    draft.hold(
+      "UpgradeInProgress",
+      `The repair of ${plural(suspects.length, "machine")} waits until the upgrade ends.`,
+    );
     return;
   }
-  const candidates = unprotected(draft, beyondDoubt(draft, faulty));
-  const victims = [
-    ...candidates.filter(neverWorked),
-    ...withinRepairLimits(
-      draft,
-      candidates.filter((machine) => !neverWorked(machine)),
-    ),
-  ];
+  const candidates = unprotected(draft, beyondDoubt(draft, suspects));
+  const isDue = (machine: Machine): boolean => faultOf(draft, machine) !== undefined;
+  const mayHaveWorked = candidates.filter((machine) => !neverWorked(machine));
+  const unhalted = unlessMostLookBroken(draft, mayHaveWorked);
+  const watched = unhalted.filter((machine) => !isDue(machine)).map(({ name }) => name);
+  if (watched.length > 0)
+    draft.hold(
+      "OperationInProgress",
+      `Repair will delete ${listed(watched)}, if the fault lasts for its grace period.`,
+    );
+  const victims = [...candidates.filter(neverWorked).filter(isDue), ...aFifthAtATime(draft, unhalted.filter(isDue))];
   for (const machine of withinBrake(draft, victims))
     draft.open(machine, "Delete", "repair", faultOf(draft, machine) ?? "");
 }
@@ -59,20 +76,34 @@ function beyondDoubt(draft: Draft, faulty: Machine[]): Machine[] {
   return faulty.filter((machine) => !doubtOf(machine));
 }
 
-/** These may once have worked, so a misreading must not be able to take many. */
-function withinRepairLimits(draft: Draft, suspects: Machine[]): Machine[] {
-  if (suspects.length === 0) return [];
-  // Parked and starting machines say nothing for or against our view of the others.
-  const pool = draft.machines.filter((machine) => machine.stage !== "deleting" && !neverWorked(machine));
-  const active = pool.filter(
-    (machine) => !["parked", "parking", "starting"].includes(machine.stage) || faultOf(draft, machine),
+/** Parked and starting machines say nothing for or against our view of the others. */
+function activeMachines(draft: Draft): Machine[] {
+  return draft.machines.filter(
+    (machine) =>
+      !neverWorked(machine) &&
+      (!["deleting", "parked", "parking", "starting"].includes(machine.stage) || looksBroken(machine)),
   );
-  const broken = active.filter((machine) => faultOf(draft, machine)).length;
-  if (broken > 1 && broken > active.length / 2) {
-    const message = `${broken} of ${active.length} machines look broken, so the fault may be in our view of them and none is deleted. Check them, and remove by name those that are.`;
-    draft.hold("RepairHalted", message);
-    return [];
-  }
+}
+
+/** A machine that came after a suspect broke may be its replacement, and must not outvote it. */
+function unlessMostLookBroken(draft: Draft, suspects: Machine[]): Machine[] {
+  const active = activeMachines(draft);
+  // One that this read cannot judge, or lacks, stays what it was.
+  const isBroken = (machine: Machine): boolean =>
+    machine.stage === "unknown" ? machine.suspectSince !== undefined : looksBroken(machine);
+  const broken = active.filter(isBroken).length + draft.unlisted.filter(({ suspectSince }) => suspectSince).length;
+  const healthy = active.filter((machine) => machine.stage === "running" && !isBroken(machine));
+  const firstBrokeAt = Math.min(...suspects.map(({ suspectSince = draft.now }) => suspectSince));
+  const voters = healthy.filter(({ activeSince = draft.now }) => activeSince <= firstBrokeAt).length;
+  if (suspects.length === 0 || broken <= Math.max(1, voters)) return suspects;
+  const message = `${broken} of ${broken + voters} machines look broken, so the fault may be in our view of them and none is deleted. Check them, and remove by name those that are.`;
+  draft.hold("RepairHalted", message);
+  return [];
+}
+
+/** These may once have worked, so a misreading must not be able to take many. */
+function aFifthAtATime(draft: Draft, suspects: Machine[]): Machine[] {
+  const active = activeMachines(draft);
   const underWay = draft
     .leaving()
     .filter(

@@ -1,31 +1,35 @@
 import { MINUTE } from "../../model/time.ts";
 import { plural } from "../../model/wording.ts";
 import { type Draft, isUnproven, type Machine } from "../draft.ts";
-import { objectionToAksEviction } from "../nodes/drain.ts";
+import { objectionToAksChoice, objectionToAksEviction } from "../nodes/drain.ts";
 import { preferIdle, victimTiers } from "../nodes/victims.ts";
 import { mayHaveSpares } from "../survey/listing.ts";
+import { isPastGrace, isUnready } from "../survey/trouble.ts";
 import { describeTarget, type Target } from "../target.ts";
 import { unprotected, withinBrake } from "./brake.ts";
 import { orderBy, pickAcrossZones, stalenessAmong } from "./choice.ts";
 import { reserve } from "./parked.ts";
 import { canRemoveWorking, parkingObstacle } from "./refusals.ts";
-import { deficit, hasStayedStopped } from "./supply.ts";
+import { hasStayedStopped, worstDeficit } from "./supply.ts";
 
 export function scaleIn(draft: Draft, target: Target): void {
-  if (deficit(draft, target) <= 0) {
-    const stopped = draft.machines.filter((machine) => hasStayedStopped(draft, machine));
+  // A stopped machine that we cannot start is of no use, however many are missing.
+  if (!draft.abilities.namesPower || worstDeficit(draft, target) <= 0) {
+    const stopped = draft.machines.filter((machine) => hasStayedStopped(machine) && isPastGrace(draft, machine));
     sendOff(
       draft,
       unprotected(draft, stopped),
       "stopped",
-      "It is stopped but still billed, and the pool is at its target without it.",
+      `It is stopped but still billed, and ${draft.abilities.namesPower ? "the pool is at its target without it" : "cannot be started by name"}.`,
     );
   }
   if (draft.nodes) preferIdle(draft, draft.nodes);
   const counted = draft.counted();
   // No working machine makes way for one that may never come up, or was never seen at work.
-  const surplus =
-    counted.filter((machine) => machine.state !== "starting" && !isUnproven(machine)).length - target.count;
+  const working = counted.filter((machine) => machine.state !== "starting" && !isUnproven(machine)).length;
+  // Pod demand was worked out before this plan took any removal back, and knows nothing of those machines.
+  const spared = target.demand ? Math.max(target.demand.unneeded.length, working - target.max) : Infinity;
+  const surplus = Math.min(working - target.count, spared);
   if (surplus <= 0) return;
   const what = `${describeTarget(target)}, with ${counted.length} at work.`;
   if (draft.spec.scaleIn === "OnRequest") {
@@ -48,7 +52,7 @@ function chooseVictims(draft: Draft, surplus: number, target: Target): Machine[]
   const view = draft.nodes;
   const staleness = stalenessAmong(draft.machines);
   const order = orderBy(
-    ({ seen, unreadySince }) => seen.provisioning !== "Failed" && unreadySince === undefined,
+    (machine) => machine.seen.provisioning !== "Failed" && !isUnready(machine),
     (machine) => -staleness(machine),
     ({ node }) => view?.tenantsOf(node).length ?? 0,
   );
@@ -85,6 +89,7 @@ function lowerCount(draft: Draft, surplus: number, reason: string): void {
   const pinned = draft.machines.find(({ node }) => node?.scaleDownDisabled)?.node;
   const objection =
     objectionToAksEviction(draft) ??
+    objectionToAksChoice(draft) ??
     (pinned && { reason: "DrainBlocked" as const, message: `${pinned.name} is annotated scale-down-disabled.` });
   if (objection) {
     draft.hold(
@@ -103,8 +108,10 @@ function sendOff(draft: Draft, victims: Machine[], cause: "scaleIn" | "stopped",
   // Where only AKS can park, and it cannot be told which node, a stopped one is deleted.
   const parks = draft.mode === "Deallocate" && !parkingObstacle(draft);
   const chosen = withinBrake(draft, victims);
+  // A stopped machine whose start failed counts as parked, and must not take its own place.
+  const kept = reserve(draft).filter((machine) => !chosen.includes(machine)).length;
   // The least wanted come first, so they are the ones that a full warm pool deletes.
-  const deletes = parks ? chosen.length - (draft.policy.parkedMax - reserve(draft).length) : chosen.length;
+  const deletes = parks ? chosen.length - (draft.policy.parkedMax - kept) : chosen.length;
   chosen.forEach((machine, i) => {
     const overCap =
       parks && i < deletes && !draft.retiredBy

@@ -36,7 +36,10 @@ export function send(draft: Draft, ready: Leaving[]): void {
 function recordSending(draft: Draft, operationId: string, sent: Leaving[]): void {
   const action = draft.actions.find((planned) => planned.operationId === operationId);
   const drained = sent.filter(({ machine, entry }) => needsDrain(draft, machine, entry));
-  if (action && drained.length > 0) action.drained = drained.flatMap(({ machine }) => machine.node?.name ?? []);
+  if (action && drained.length > 0) {
+    action.drained = drained.flatMap(({ machine }) => machine.node?.name ?? []);
+    action.unjoined = drained.flatMap(({ machine }) => (machine.node ? [] : machine.seen.key));
+  }
   const pool = draft.found.agentPool;
   if (pool && sent.every(({ machine, entry }) => entry.action === "Delete" && machine.stage === "parked")) {
     rememberAks(draft, { parkedDeletes: { ...draft.record.aks?.parkedDeletes, countBefore: pool.count } });

@@ -1,9 +1,12 @@
 import { describeFailure } from "../../model/failure.ts";
-import { firstBlocker } from "../../model/held.ts";
+import { ASKED_FOR, firstBlocker } from "../../model/held.ts";
 import { type Instant, MINUTE } from "../../model/time.ts";
 import { listed } from "../../model/wording.ts";
 import type { Draft, Machine } from "../draft.ts";
+import { KEEP_ALIVE, nextReadAt } from "../streak.ts";
 import { pollInterval } from "../survey/listing.ts";
+import { graceOf } from "../survey/trouble.ts";
+import { hasAutoscaler, refusalOf } from "./refusals.ts";
 
 const STUCK_AFTER = 30 * MINUTE;
 const UNKNOWN_REPORTED_AFTER = 5 * MINUTE;
@@ -36,6 +39,16 @@ export function watchProgress(draft: Draft): void {
   // A pool's upgrade can stay failed until a person comes, so the wait for AKS sets its own pace.
   if (draft.found.upgrading && !draft.found.agentPool) draft.lookAgainAt(draft.now + MINUTE);
   if (draft.inState("failed").length > 0) draft.lookAgainAt(draft.now + 5 * MINUTE);
+  const mayRepair = draft.policy.bounds && !draft.input.suspension?.fixed && !refusalOf(draft) && !hasAutoscaler(draft);
+  for (const machine of draft.machines) {
+    const { trouble, stage } = machine;
+    if (trouble && stage !== "unknown" && (mayRepair || draft.entryOf(machine)))
+      draft.lookAgainAt(nextReadAt(trouble, graceOf(draft, stage, trouble.state), draft.input));
+  }
+  // A capacity that is known to be off must not be in doubt again each time that the blocked work is tried.
+  const { disagreement } = draft.pacing;
+  const blocker = firstBlocker(draft.held);
+  if (disagreement && blocker && !ASKED_FOR.includes(blocker.reason)) draft.lookAgainAt(draft.now + KEEP_ALIVE);
   // What ends these waits may be nothing that the sweep can see.
   if (draft.held.some(({ reason }) => ["InstanceProtected", "AwaitingIdle", "DrainBlocked"].includes(reason)))
     draft.lookAgainAt(draft.now + 10 * MINUTE);

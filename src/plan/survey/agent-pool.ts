@@ -1,6 +1,7 @@
 import { wantedProperties } from "../../model/agent-pool/rules.ts";
 import { compareVersions } from "../../model/agent-pool/version.ts";
 import { isLackOfRoom } from "../../model/failure.ts";
+import type { MachineRecord } from "../../model/machine.ts";
 import type { AgentPool, Found } from "../../model/observation.ts";
 import type { Operation, PoolPut } from "../../model/operation.ts";
 import type { AksMemory, PoolRecord } from "../../model/record.ts";
@@ -68,7 +69,11 @@ export function isUpgrading({ agentPool, machines }: Found, record: PoolRecord):
 
 /** The machines that AKS's `count` stands for: all but the parked, and those on their way out. */
 export function activeNodes(draft: Draft): number {
-  return draft.machines.filter(({ stage }) => stage !== "parked" && stage !== "parking" && stage !== "deleting").length;
+  const isActive = ({ stage }: MachineRecord): boolean =>
+    stage !== "parked" && stage !== "parking" && stage !== "deleting";
+  // A machine whose start failed counts as parked for us, but AKS sees that it is not deallocated.
+  const stopped = draft.machines.filter(({ stage, seen }) => stage === "parked" && seen.power === "stopped");
+  return draft.machines.filter(isActive).length + stopped.length + draft.unlisted.filter(isActive).length;
 }
 
 /** A pool PUT, until the reads show what it did. */

@@ -1,4 +1,5 @@
 import type { Entry } from "../../model/ledger.ts";
+import type { MachineRecord } from "../../model/machine.ts";
 import { hasFailed, type Operation } from "../../model/operation.ts";
 import { READ_LAG } from "../../model/time.ts";
 import { backOff } from "../backoff.ts";
@@ -15,19 +16,24 @@ export function unresolvedStarts(draft: Draft): Set<string> {
 }
 
 /** Ends entries on what is observed, and returns to pending those whose call came to nothing. */
-export function settleEntries(draft: Draft): void {
+export function settleEntries(draft: Draft, remembered: ReadonlyMap<string, MachineRecord>): void {
   const machines = new Map(draft.machines.map((machine) => [machine.vmId, machine]));
   const operations = new Map(draft.operations.map((operation) => [operation.id, operation]));
-  const established = new Set(draft.input.record.machines.flatMap(({ vmId, newborn }) => (newborn ? [] : vmId)));
+  const unlisted = new Set(draft.unlisted.map(({ vmId }) => vmId));
   const starting = unresolvedStarts(draft);
   const listingMayBeShort = listingInDoubt(draft) === "capacityHigher";
 
   const eventFor = (entry: Entry, machine: Machine | undefined): EntryEvent | undefined => {
+    const operation = operations.get(entry.operationId ?? "");
     if (!machine) {
+      const { vmId } = entry.machine;
+      const established = remembered.has(vmId) && !remembered.get(vmId)?.newborn;
       // A stale listing may be older than the machine.
-      const tooNew = !established.has(entry.machine.vmId) && !draft.hasCome(entry.requestedAt + READ_LAG);
-      const doubted = tooNew || (entry.state !== "sent" && listingMayBeShort);
-      return doubted ? undefined : { type: "finish", observed: "Then seen gone from a complete listing." };
+      const tooNew = !established && !draft.hasCome(entry.requestedAt + READ_LAG);
+      const doubted = unlisted.has(vmId) || tooNew || (entry.state !== "sent" && listingMayBeShort);
+      return doubted
+        ? restartEvent(draft, entry, operation)
+        : { type: "finish", observed: "Then seen gone from a complete listing." };
     }
     if (
       entry.action === "Deallocate" &&
@@ -38,7 +44,7 @@ export function settleEntries(draft: Draft): void {
       return { type: "finish", observed: "Then seen deallocated." };
     }
     return entry.state === "sent"
-      ? retryEvent(draft, entry, machine, operations.get(entry.operationId ?? ""))
+      ? (restartEvent(draft, entry, operation) ?? retryEvent(draft, entry, machine, operation))
       : undefined;
   };
 
@@ -50,10 +56,23 @@ export function settleEntries(draft: Draft): void {
   for (const machine of draft.machines) draft.restate(machine);
 }
 
+/** A deallocate that succeeded has had its one effect. Whoever started the machine again may have put work on it. */
+function restartEvent(
+  { now }: Draft,
+  { action, state }: Entry,
+  operation: Operation | undefined,
+): EntryEvent | undefined {
+  const isOver =
+    state === "sent" && action === "Deallocate" && operation?.phase === "succeeded" && now >= operation.expiresAt;
+  return isOver
+    ? { type: "finish", observed: "Azure reported it deallocated, and it was started again before a read showed that." }
+    : undefined;
+}
+
 function retryEvent(
   draft: Draft,
   entry: Entry,
-  { stage }: Machine,
+  { stage, parkedAt = 0 }: Machine,
   operation: Operation | undefined,
 ): EntryEvent | undefined {
   const underWay = stage === "deleting" || (stage === "parking" && entry.action === "Deallocate");
@@ -68,6 +87,9 @@ function retryEvent(
   if (failure.kind === "notFound") retry.until = Math.max(retry.until, draft.now + READ_LAG);
   if (operation?.phase === "refused") return { type: "retry", retry };
   // Waiting out an unanswered call was its backoff, the first time.
-  const until = operation?.phase === "unanswered" && !entry.retry ? draft.now : retry.until;
+  const hasWaited = operation?.phase === "unanswered" && !entry.retry;
+  // AKS may park a node that it is told to delete. The next growth would start it again, so its delete follows at once.
+  const wasParkedInstead = entry.action === "Delete" && stage === "parked" && parkedAt > (entry.sentAt ?? Infinity);
+  const until = hasWaited || wasParkedInstead ? draft.now : retry.until;
   return { type: "retry", retry: { ...retry, until }, inDoubtUntil: draft.now + READ_LAG };
 }

@@ -3,12 +3,13 @@ import { countsTowardTarget, type MachineRecord } from "../../model/machine.ts";
 import { hasFailed, type Operation, wasAccepted } from "../../model/operation.ts";
 import { formatDuration } from "../../model/time.ts";
 import { listed } from "../../model/wording.ts";
-import { backOff, hasFaded, isWaiting } from "../backoff.ts";
+import { backOff, hasFaded, isWaiting, LASTING_FAULT } from "../backoff.ts";
 import type { Draft, Machine } from "../draft.ts";
 import { failureNote } from "../operations.ts";
 import { settlePut } from "./agent-pool.ts";
 import { paceGrowth, settleGrowth } from "./growth.ts";
 import { refusesMachine, tookEffect } from "./machine.ts";
+import { isDown, isPastGrace } from "./trouble.ts";
 
 type Remembered = ReadonlyMap<string, MachineRecord>;
 
@@ -52,7 +53,7 @@ function settleMachineWrite(
   if (phase === "unanswered") return operation;
   const vmIds = operation.vmIds.filter((vmId) => {
     const machine = machines.get(vmId);
-    return machine && !tookEffect(operation, machine.seen);
+    return machine ? !tookEffect(operation, machine.seen) : draft.unlisted.some((each) => each.vmId === vmId);
   });
   return vmIds.length > 0 ? { ...operation, vmIds } : undefined;
 }
@@ -67,6 +68,11 @@ function noteFailedMachines(draft: Draft, remembered: Remembered): void {
   for (const machine of changed.filter(({ stage }) => stage === "failed")) {
     backoffs.grow = backOff(backoffs.grow, failureOf(draft, machine), draft);
   }
+  // A late machine may still join until its grace is over, so the wait before the next one runs from then.
+  const isGivenUp = (machine?: MachineRecord): boolean =>
+    machine?.stage === "failed" && !isDown(machine) && isPastGrace(draft, machine);
+  if (backoffs.grow && draft.machines.some((machine) => isGivenUp(machine) && !isGivenUp(remembered.get(machine.vmId))))
+    backoffs.grow = { ...backoffs.grow, until: Math.max(backoffs.grow.until, draft.now + LASTING_FAULT) };
 }
 
 function failureOf({ policy }: Draft, { seen, name, newborn, boot }: Machine): CloudFailure {

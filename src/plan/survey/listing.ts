@@ -1,8 +1,10 @@
 import { clamp } from "../../model/collections.ts";
+import type { MachineRecord } from "../../model/machine.ts";
 import { isLargeGap } from "../../model/observation.ts";
 import { wasAccepted } from "../../model/operation.ts";
 import { HOUR, MINUTE, timeOfDay } from "../../model/time.ts";
 import type { Draft } from "../draft.ts";
+import { extendStreak, hasLasted, nextReadAt } from "../streak.ts";
 import { hasFailedState } from "./agent-pool.ts";
 
 /** Well past the time by which `sku.capacity` follows a delete, or a listing a growth. */
@@ -24,25 +26,31 @@ function discrepancy(draft: Draft): "capacityHigher" | "capacityLower" | undefin
   return capacity < staying(draft) ? "capacityLower" : undefined;
 }
 
-export function trackMismatch(draft: Draft): void {
-  const { capacity } = draft.found.set;
-  const { mismatch } = draft.pacing;
-  const current = mismatch?.capacity === capacity ? mismatch : { capacity, since: draft.now };
-  draft.pacing.mismatch = discrepancy(draft) && current;
+function settlingMs({ found, operations }: Draft): number {
+  const busy = found.set.updating || operations.some(({ kind, phase }) => kind === "grow" && phase === "accepted");
+  return busy ? SETTLES_WHILE_BUSY_WITHIN : SETTLES_WITHIN;
+}
+
+/** A disagreement that has lasted vouches for these two numbers alone: a listing that is shorter still is a new one. */
+export function trackDisagreement(draft: Draft): void {
+  const { found, pacing, input } = draft;
+  const state = `${found.set.capacity} for ${found.machines.length}`;
+  pacing.disagreement = discrepancy(draft) && extendStreak(pacing.disagreement, state, SETTLES_WITHIN, input);
 }
 
 /**
  * A gap is explained if it came from a rise in capacity, or from machines that we saw fail or being deleted.
  * What was missing from the start, or dropped out of the listing unannounced, may still be there.
  */
-export function trackGap({ found, input, record, pacing, now }: Draft): void {
-  const size = found.set.capacity - found.machines.length;
+export function trackGap(draft: Draft, remembered: ReadonlyMap<string, MachineRecord>): void {
+  const { found, input, record, pacing, now } = draft;
+  const size = found.set.capacity - found.machines.length - draft.unlisted.length;
   if (size <= 0) {
     pacing.gap = undefined;
     return;
   }
   const known = new Set([...found.machines, ...record.departed].map(({ vmId }) => vmId));
-  const dropped = input.record.machines.filter(({ vmId, newborn }) => !newborn && !known.has(vmId)).length;
+  const dropped = [...remembered.values()].filter(({ vmId, newborn }) => !newborn && !known.has(vmId)).length;
   const before = pacing.gap ?? { size: 0, unexplained: 0, believedAt: now };
   const added = input.record.report.observedAt === undefined ? size : Math.min(size - before.size, dropped);
   const believedAt = added > 0 ? now + UNEXPLAINED_GAP_WAIT : before.believedAt;
@@ -54,13 +62,18 @@ export function trackGap({ found, input, record, pacing, now }: Draft): void {
  * A disagreement that lasts is no lag, and then the listing is believed.
  */
 export function listingInDoubt(draft: Draft): "capacityHigher" | "capacityLower" | undefined {
-  const { mismatch } = draft.pacing;
-  if (!mismatch) return undefined;
-  const busy =
-    draft.found.set.updating || draft.operations.some(({ kind, phase }) => kind === "grow" && phase === "accepted");
-  if (draft.hasCome(mismatch.since + (busy ? SETTLES_WHILE_BUSY_WITHIN : SETTLES_WITHIN))) return undefined;
-  draft.lookAgainAt(draft.now + pollInterval(draft, mismatch.since));
+  if (draft.unlisted.some(({ stage }) => stage !== "deleting")) return "capacityHigher";
+  const { disagreement } = draft.pacing;
+  if (!disagreement || hasLasted(disagreement, settlingMs(draft))) return undefined;
+  const since = draft.now - disagreement.seenMs;
+  const soon = draft.now + pollInterval(draft, since);
+  draft.lookAgainAt(Math.min(soon, nextReadAt(disagreement, settlingMs(draft), draft.input)));
   return discrepancy(draft);
+}
+
+/** No lag and no spare machine explains such a capacity, so it is never believed. */
+export function isCapacityFarTooLow(draft: Draft): boolean {
+  return isLargeGap(staying(draft) - draft.found.set.capacity, staying(draft));
 }
 
 /** How many machines may be there that the listing lacks, unless they are few, or it has lacked them for long. */

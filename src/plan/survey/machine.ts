@@ -3,13 +3,11 @@ import type { Node } from "../../model/kubernetes/objects.ts";
 import { isSetUp } from "../../model/kubernetes/taints.ts";
 import { type Boot, type FailedStart, isPoweredOn, type MachineRecord, type SeenMachine } from "../../model/machine.ts";
 import { hasFailed, type MachineVerb, type Operation, wasAccepted } from "../../model/operation.ts";
-import { CLOCK_SKEW, formatDuration } from "../../model/time.ts";
+import { CLOCK_SKEW, formatDuration, type Instant } from "../../model/time.ts";
 import { backOff, LASTING_FAULT } from "../backoff.ts";
 import type { Draft, Machine } from "../draft.ts";
 import { isBooting, type StageFacts, stageOf } from "./stage.ts";
-
-/** They span two lease periods. */
-const READS_TO_BELIEVE_NO_POWER = 4;
+import { foundNoRoom, hasStayedDown, isUnready, mayBeRebooting, trackTrouble } from "./trouble.ts";
 
 export interface Sight {
   seen: SeenMachine;
@@ -36,17 +34,31 @@ export function trackMachine(draft: Draft, sight: Sight): Machine {
   const failedStart = seen.power === "running" ? undefined : (newFailure ?? previous?.failedStart);
   const boot = newFailure ? undefined : bootOf(draft, sight, intent);
   const born = previous ? previous.newborn : createdBy !== undefined || seen.provisioning === "Creating";
-  const newborn = (born && seen.power !== "running" && seen.provisioning !== "Succeeded") || undefined;
+  const mayHaveRun = ["running", "stopping", "deallocating"].includes(seen.power) || intent === "deallocate";
+  const newborn = (born && !mayHaveRun && seen.provisioning !== "Succeeded") || undefined;
   const dueAt = readyBy(draft, boot);
   const overdue = now >= dueAt;
   const node = draft.nodes?.nodeOf(seen.key);
-  const noPower = readsWithoutPower(draft, sight);
-  const powerless = seen.power === "none" && isPowerless(sight, newborn, noPower);
-  const stage = stageOf({ seen, node: nodeState(draft, node, boot), intent, overdue, powerless, newborn, failedStart });
+  // A running machine's power entry can go missing from a read, so its absence is believed only if it lasts.
+  const powerless =
+    seen.power === "none" &&
+    previous !== undefined &&
+    (hasStayedDown(previous) || (previous.stage === "failed" && previous.boot === undefined));
+  const stage = stageOf({
+    seen,
+    node: nodeState(draft, node, boot),
+    intent,
+    overdue,
+    powerless: powerless || foundNoRoom({ newborn, seen }),
+    newborn,
+    failedStart,
+  });
   if (stage !== "running" && !overdue) draft.lookAgainAt(dueAt);
-  const unready =
-    draft.spec.kubernetes && (draft.nodes ? stage === "running" && !node?.ready : previous?.unreadySince !== undefined);
-  const stillWarm = stage === "running" || stage === "starting" || stage === "unknown";
+  const trouble = trackTrouble(draft, previous?.trouble, { seen, stage, node, booting: isBooting(seen, intent) });
+  const isSuspect = stage === "failed" || isUnready({ stage, trouble }) || failedStart !== undefined;
+  const isCleared = !isSuspect && !trouble;
+  const stillWarm =
+    ["running", "starting", "unknown"].includes(stage) || mayBeRebooting({ state: stage, trouble, newborn, seen });
 
   return {
     seen,
@@ -68,10 +80,20 @@ export function trackMachine(draft: Draft, sight: Sight): Machine {
     parkedAt: stage === "running" ? undefined : (previous?.parkedAt ?? (stage === "parked" ? now : undefined)),
     failedStart,
     settled,
-    noPower,
-    unreadySince: unready ? (previous?.unreadySince ?? now) : undefined,
-    unneededSince: previous?.unneededSince,
+    trouble,
+    suspectSince: isCleared ? undefined : (previous?.suspectSince ?? (isSuspect ? now : undefined)),
+    activeSince: stage === "parked" || stage === "parking" ? undefined : (previous?.activeSince ?? now),
+    cordonedAt: draft.nodes ? cordonedAt(node, previous, now) : previous?.cordonedAt,
+    // Nobody can say that a node stayed unneeded while its cluster could not be read.
+    unneededSince: draft.nodes && previous?.unneededSince,
   };
+}
+
+/** The time in our mark is when the cordon was sent, and it may have landed much later. */
+function cordonedAt(node: Node | undefined, previous: MachineRecord | undefined, now: Instant): Instant | undefined {
+  if (!node?.mark || !node.unschedulable) return undefined;
+  const known = previous?.cordonedAt;
+  return known !== undefined && known >= node.mark.at ? known : Math.max(now, node.mark.at);
 }
 
 function readyBy({ policy }: Draft, boot: Boot | undefined): number {
@@ -90,25 +112,9 @@ function nodeState(
   if (!boot || boot.by === "other") return "ready";
   // A Node can still say Ready from before its machine was parked, or from an earlier machine with this id.
   const ofThisBoot = Math.max(node.readyChangedAt, node.heartbeatAt ?? 0) >= boot.at - CLOCK_SKEW;
+  if (!ofThisBoot) return "awaited";
   // It takes no pods until our mark is off, except that a retired pool's marks stay.
-  return ofThisBoot && (!node.mark || retiredBy) ? "ready" : "awaited";
-}
-
-function readsWithoutPower({ now, input }: Draft, { seen, previous }: Sight): MachineRecord["noPower"] {
-  if (seen.power !== "none" || seen.provisioning !== "Failed") return undefined;
-  const { reads = 0, at = -Infinity } = previous?.noPower ?? {};
-  const counts = reads < READS_TO_BELIEVE_NO_POWER && now >= at + (2 * input.leaseMs) / (READS_TO_BELIEVE_NO_POWER - 1);
-  return counts ? { reads: reads + 1, at: now } : { reads, at };
-}
-
-/** A running machine's power entry can go missing from a read, so its absence is believed only if it lasts. */
-function isPowerless(
-  { seen, previous }: Sight,
-  newborn: boolean | undefined,
-  noPower: MachineRecord["noPower"],
-): boolean {
-  if (newborn && seen.failure && isLackOfRoom(seen.failure)) return true;
-  return noPower?.reads === READS_TO_BELIEVE_NO_POWER || (previous?.stage === "failed" && previous.boot === undefined);
+  return node.mark && !retiredBy ? "marked" : "ready";
 }
 
 /** One pass can see a machine parked and send its start, so the time alone does not tell which call settled. */
@@ -169,12 +175,13 @@ function failedStartOf(draft: Draft, { seen, previous, operation }: Sight): Fail
   if (isPoweredOn(seen) || hasSettled(operation, previous)) return undefined;
   const verdict = startVerdict(draft, seen, operation);
   if (!verdict) return undefined;
-  const strike = verdict.blamed && !isLackOfRoom(verdict.failure);
-  const strikes = (previous?.failedStart?.strikes ?? 0) + (strike ? 1 : 0);
+  const { strikes = 0, nextStrikeAt = 0 } = previous?.failedStart ?? {};
+  const isStrike = verdict.blamed && !isLackOfRoom(verdict.failure) && draft.now >= nextStrikeAt;
   return {
     ...backOff(previous?.failedStart, verdict.failure, draft, LASTING_FAULT),
     operationId: operation.id,
-    strikes,
+    strikes: isStrike ? strikes + 1 : strikes,
+    nextStrikeAt: isStrike ? draft.now + LASTING_FAULT * (strikes + 1) : nextStrikeAt,
   };
 }
 

@@ -3,7 +3,7 @@ import type { MachineVerb } from "../../model/operation.ts";
 
 export interface StageFacts extends Pick<MachineRecord, "newborn" | "failedStart"> {
   /** `ready` also for a machine that is no Node, and for one whose Node has been ready at any time in this boot. */
-  node: "ready" | "awaited" | "unreadable";
+  node: "ready" | "marked" | "awaited" | "unreadable";
   seen: SeenMachine;
   /** Our write that is taking effect on it. */
   intent?: MachineVerb;
@@ -30,6 +30,8 @@ export function stageOf({ seen, node, intent, overdue, powerless, newborn, faile
   if (power === "none" && !booting && !failedStart && !powerless) return "unknown";
   // Provisioning only tells how the last operation went. A machine that runs is working.
   if (power === "running" && node === "ready") return "running";
+  // It waits only for us, so it cannot be late.
+  if (power === "running" && node === "marked") return "starting";
   if (booting && !overdue) return "starting";
   if (overdue && power !== "deallocated") return "failed";
   if (power === "deallocated" && !(newborn && provisioning === "Failed")) return "parked";

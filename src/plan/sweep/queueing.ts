@@ -1,8 +1,10 @@
+import { groupBy } from "../../model/collections.ts";
 import type { Look } from "../../model/look.ts";
 import { countsTowardTarget, MACHINE_STATES } from "../../model/machine.ts";
 import type { Moment } from "../../model/plan.ts";
 import type { WaitingLook } from "../../model/ports/store.ts";
 import type { PoolSummary } from "../../model/record.ts";
+import { linksOf } from "../../model/spec/links.ts";
 import type { SetRow, Urgency } from "../../model/sweep.ts";
 import { type Instant, MINUTE, SECOND } from "../../model/time.ts";
 import { offerOf, offersTo } from "../peers.ts";
@@ -28,10 +30,19 @@ export function passOf({ name, resource }: Subject, at?: Instant): Wanted {
 
 /** The looks that the table alone calls for: those that come due, those that missed an offer, and lost messages. */
 export function dueLooks(pools: readonly Subject[], waiting: readonly WaitingLook[], nextSweepAt: Instant): Wanted[] {
-  const offering = pools.map(({ summary }) => summary).filter(offerOf);
+  const summaries = pools.map(({ summary }) => summary);
+  const byName = new Map(summaries.map((summary) => [summary.spec.name, summary]));
+  const offers = summaries
+    .filter(offerOf)
+    .flatMap((from) => [...new Set(linksOf(from.spec))].map((to) => ({ from, to })));
+  const offersByName = groupBy(offers, ({ to }) => to);
+  const peersOf = ({ name, summary }: Subject): PoolSummary[] => [
+    ...(offersByName.get(name) ?? []).map(({ from }) => from),
+    ...linksOf(summary.spec).flatMap((link) => byName.get(link) ?? []),
+  ];
   const due = pools.flatMap((pool) => {
     const { sighting, nextLookAt = Infinity } = pool.summary;
-    if (pool.standing === "seen" && offersTo(pool.name, offering) !== sighting?.offers) return passOf(pool);
+    if (pool.standing === "seen" && offersTo(pool.summary, peersOf(pool)) !== sighting?.offers) return passOf(pool);
     return nextLookAt <= nextSweepAt ? passOf(pool, nextLookAt) : [];
   });
   return [...waiting.filter(({ lost }) => lost).map(({ look }) => ({ look, subscription: "" })), ...due];

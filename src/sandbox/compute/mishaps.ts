@@ -25,6 +25,21 @@ export function shutDownGuest(world: World, machine: Machine, healthEvent: boole
   return true;
 }
 
+/** The guest restarts, and shows `stopped` meanwhile. False if it was not running. */
+export function reboot(world: World, machine: Machine, healthEvent: boolean, forMs = world.timings.rebootMs): boolean {
+  const { power, boots } = stateOf(machine);
+  if (power !== "running" || machine.work) return false;
+  const cause = { by: "reboot" } as const;
+  changeMachine(world, machine, { power: "stopped" }, cause);
+  if (healthEvent) raiseHealth(world, machine, "VirtualMachineRebootInitiatedForPlannedMaintenance");
+  world.timeline.after(forMs, () => {
+    const now = stateOf(machine);
+    if (now.exists && now.power === "stopped" && now.boots === boots && !machine.work)
+      changeMachine(world, machine, { power: "running", boots: boots + 1 }, cause);
+  });
+  return true;
+}
+
 /** Azure takes a Spot machine back, by the set's eviction policy. False if it held no host. */
 export function evict(world: World, machine: Machine, healthEvent: boolean): boolean {
   const { power, id } = stateOf(machine);
@@ -48,12 +63,12 @@ export function evict(world: World, machine: Machine, healthEvent: boolean): boo
   return true;
 }
 
-/** At each boot, decides whether this run of the machine ends in a guest shutdown or an eviction. */
+/** At each boot, decides whether this run of the machine ends in a reboot, a guest shutdown or an eviction. */
 export function drawMishaps(world: World, machine: Machine): void {
   const { faults, random, timings, timeline } = world;
   const { era } = faults;
   const { boots } = stateOf(machine);
-  const draw = (fault: "guestShutdown" | "spotEviction", strike: typeof evict): void => {
+  const draw = (fault: "reboot" | "guestShutdown" | "spotEviction", strike: typeof evict): void => {
     const aim = faults.draw(fault, { names: namesOf(machine) });
     if (!aim) return;
     timeline.after(aim.forMs ?? random.between(1, timings.mishapWithinMs), () => {
@@ -62,6 +77,7 @@ export function drawMishaps(world: World, machine: Machine): void {
       if (strike(world, machine, random.chance(0.5))) faults.count(fault);
     });
   };
+  draw("reboot", reboot);
   draw("guestShutdown", shutDownGuest);
   if (stateOf(machine.set).spot) draw("spotEviction", evict);
 }

@@ -89,6 +89,8 @@ export type ScaleSet = {
   openWrites: number;
   /** How many machines its subnet has addresses for. */
   subnetSize: number;
+  /** The vmIds that listings leave out, and until when. */
+  shortSpell: { hidden: ReadonlySet<string>; endsAt: number } | undefined;
   rollingUpgrade: { startedAt: number; endsAt: number } | undefined;
   /** Lets AKS follow the machines of a set that it owns. */
   onMachineChange: ((machine: Machine, cause: Cause) => void) | undefined;

@@ -93,9 +93,12 @@ export function listGroupMachines(call: Call): Reply {
 function listMachines(call: Call, sets: readonly ScaleSet[], asStubs: boolean): Reply {
   const asOf = readTime(call);
   const present: { key: string; machine: Machine; state: MachineState }[] = [];
-  for (const machine of sets.flatMap((set) => [...set.machines.values(), ...set.departed])) {
-    const state = machine.history.asOf(asOf);
-    if (state?.exists) present.push({ key: machine.key, machine, state });
+  for (const set of sets) {
+    const hidden = hiddenMachines(call, set);
+    for (const machine of [...set.machines.values(), ...set.departed]) {
+      const state = machine.history.asOf(asOf);
+      if (state?.exists && !hidden?.has(state.vmId)) present.push({ key: machine.key, machine, state });
+    }
   }
   const { items, nextLink, position } = pageOf(call, present.sort(byKey));
   const served: Served = { asOf, machines: items.map(({ state }) => state), page: position };
@@ -107,6 +110,23 @@ function listMachines(call: Call, sets: readonly ScaleSet[], asStubs: boolean): 
       : renderMachine(set, state, viewOf(call, machine, served, isExpanded(call)));
   });
   return { status: 200, headers: { "x-ms-request-charge": "1" }, body: { value, nextLink } };
+}
+
+/** The vmIds that this listing leaves out, as a replica that has lost track of them would. */
+function hiddenMachines({ world, subject }: Call, set: ScaleSet): ReadonlySet<string> | undefined {
+  const { now, random, timings, faults } = world;
+  const { hidden, endsAt = Number.NEGATIVE_INFINITY } = set.shortSpell ?? {};
+  if (!subject || now <= endsAt) return subject && hidden;
+  if (now < endsAt + timings.shortListingsApartMs) return undefined;
+  const aim = faults.strikes("shortListing", { ...subject, names: [set.key, stateOf(set).name, ...set.aliases] });
+  if (!aim) return undefined;
+  const machines = [...set.machines.values()].map(stateOf);
+  const chosen = aim.instanceIds
+    ? machines.filter(({ instanceId }) => aim.instanceIds?.includes(instanceId))
+    : random.shuffled(machines).slice(0, random.between(1, 3));
+  const forMs = aim.forMs ?? random.between(1, timings.maxReadLagMs);
+  set.shortSpell = { hidden: new Set(chosen.map(({ vmId }) => vmId)), endsAt: now + forMs };
+  return set.shortSpell.hidden;
 }
 
 const isExpanded = (call: Call): boolean => call.query.get("$expand")?.toLowerCase() === "instanceview";

@@ -41,6 +41,8 @@ export type ScaleSetSetup = Partial<
   stopped?: number;
   /** Further machines, each running unless it says otherwise. */
   machines?: readonly MachineSetup[];
+  /** By how much `sku.capacity` is above its machines, as after a growth that failed. */
+  extraCapacity?: number;
   /** Tags it as AKS does, without a cluster behind it. */
   aksOwned?: boolean;
   /** How many machines its subnet has addresses for. */
@@ -67,7 +69,7 @@ export function newSet(world: World, provisioning: Provisioning, setup: ScaleSet
     exists: true,
     mode: setup.mode ?? "Uniform",
     vmSize: sizeNamed(setup.vmSize ?? sandboxDefaults.vmSize).name,
-    capacity: machinesOf(setup).length,
+    capacity: machinesOf(setup).length + (setup.extraCapacity ?? 0),
     etag: 1,
     provisioning,
     tags: { ...(setup.aksOwned && { "aks-managed-poolName": name }), ...setup.tags },
@@ -90,6 +92,7 @@ export function newSet(world: World, provisioning: Provisioning, setup: ScaleSet
     everDeleted: 0,
     openWrites: 0,
     subnetSize: setup.subnetSize ?? Number.POSITIVE_INFINITY,
+    shortSpell: undefined,
     rollingUpgrade: undefined,
     onMachineChange: undefined,
   };

@@ -86,7 +86,10 @@ class Job {
     const { timings, random } = world;
     this.work = { kind: order.kind, waiting: [done], queued: [] };
     this.before = stateOf(machine);
-    this.durationMs = timings[`${order.kind}Ms`] * (1 + timings.jitter * (2 * random.fraction() - 1));
+    const slow = (order.kind === "create" || order.kind === "start") && this.strikes("slowBoot");
+    this.durationMs = slow
+      ? (slow.forMs ?? random.between(timings.slowBootMs / 3, timings.slowBootMs))
+      : timings[`${order.kind}Ms`] * (1 + timings.jitter * (2 * random.fraction() - 1));
   }
 
   begin(): void {

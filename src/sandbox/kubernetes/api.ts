@@ -15,9 +15,9 @@ import {
 export type KubeRequest = { method: string; path: string; body?: unknown; caller?: string };
 export type KubeReply = { status: number; body: unknown };
 
-type Preconditions = { uid?: string };
+type Preconditions = { uid?: string; resourceVersion?: string };
 type NodePatch = {
-  metadata?: Preconditions & { resourceVersion?: string; annotations?: Record<string, string | null> };
+  metadata?: Preconditions & { annotations?: Record<string, string | null> };
   spec?: { unschedulable?: boolean | null };
 };
 
@@ -102,8 +102,9 @@ export class KubeApi {
     return { status: 200, body: renderNode(this.state, node) };
   }
 
-  private delete(node: SimulatedNode, { uid = node.uid }: Preconditions = {}): KubeReply {
-    if (uid !== node.uid) return conflict;
+  private delete(node: SimulatedNode, preconditions: Preconditions = {}): KubeReply {
+    const { uid = node.uid, resourceVersion = String(node.version) } = preconditions;
+    if (uid !== node.uid || resourceVersion !== String(node.version)) return conflict;
     deleteNode(this.state, node);
     return status(200, "");
   }

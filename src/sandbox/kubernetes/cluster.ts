@@ -1,11 +1,12 @@
 import { resolveCluster } from "../../sandbox/aks/setup.ts";
+import type { MachineState } from "../../sandbox/compute/model.ts";
 import type { SimulatedAzure } from "../azure.ts";
 import type { SetRef } from "../truth.ts";
 import { KubeApi, type KubeReply, type KubeRequest, status } from "./api.ts";
 import { assumedClusterTimings, type ClusterTimings, Kubelets } from "./kubelets.ts";
 import type { NodeSetup, Workload } from "./manifests.ts";
-import { nodeRegistry } from "./nodes.ts";
-import { bind, keepReplicas, remove, succeed, takeTurn, wake } from "./pods.ts";
+import { flapNode, nodeRegistry } from "./nodes.ts";
+import { bindAfter, keepReplicas, remove, succeed, takeTurn, wake } from "./pods.ts";
 import {
   allPods,
   type ClusterAudit,
@@ -84,8 +85,14 @@ export class SimulatedCluster {
     this.kubelets.join(set, setup);
   }
 
+  /** A running machine that had not joined becomes a Ready Node now. */
+  joinLate(machine: MachineState): void {
+    this.azure.advance();
+    this.kubelets.joinLate(machine);
+  }
+
   /** Adds a workload, or changes the one of that name. With `on`, its waiting pods are bound to that Node, come what may. */
-  run(workload: Workload, on?: string): void {
+  run(workload: Workload, on?: string, { bindMs = 0 } = {}): void {
     this.azure.advance();
     const { workloads } = this.state;
     const fresh = { kind: "Job" as const, namespace: "default", replicas: 1, pods: new Set<SimulatedPod>() };
@@ -93,7 +100,8 @@ export class SimulatedCluster {
     workloads.set(workload.name, controller);
     if (on) {
       keepReplicas(this.state, controller);
-      for (const pod of controller.pods) if (!pod.nodeName) bind(this.state, pod, this.node(on));
+      for (const pod of controller.pods)
+        if (!pod.nodeName && !pod.isBinding) bindAfter(this.state, pod, this.node(on), bindMs);
     }
     takeTurn(this.state);
   }
@@ -119,6 +127,16 @@ export class SimulatedCluster {
     this.state.autoscaler = { groups, stoppedAt };
   }
 
+  /** Cluster Autoscaler stops in good order, for good or for a restart, and deletes its status. */
+  removeAutoscaler(): void {
+    this.state.autoscaler = undefined;
+  }
+
+  /** The Node is not Ready for this long, while its machine runs on. False if it was not Ready before. */
+  flap(name: string, forMs: number): boolean {
+    return flapNode(this.state, this.node(name), forMs);
+  }
+
   /** What an operator does with kubectl. */
   editNode(name: string, edit: Partial<Pick<SimulatedNode, "cordoned" | "annotations" | "labels" | "taints">>): void {
     changeNode(this.state, this.node(name), edit);
@@ -141,8 +159,13 @@ export class SimulatedCluster {
     return [...this.state.nodes.values()];
   }
 
+  findNode(name: string): SimulatedNode | undefined {
+    this.azure.advance();
+    return this.state.nodes.get(name.toLowerCase());
+  }
+
   node(name: string): SimulatedNode {
-    const node = this.nodes().find((each) => each.name === name.toLowerCase());
+    const node = this.findNode(name);
     if (!node) throw new Error(`The sandbox cluster has no Node "${name}".`);
     return node;
   }

@@ -14,6 +14,8 @@ export const assumedClusterTimings = {
   /** How long pods stay on an unreachable Node before they are deleted. */
   strandedMs: 300_000,
   scheduleMs: 1_000,
+  /** The longest from the scheduler's choice of a Node to the pod showing on it. */
+  bindMs: 0,
   graceMs: 10_000,
 };
 
@@ -74,6 +76,13 @@ export class Kubelets {
       this.registry.fallSilent(node.name, machine, { by: "setup" });
       this.registry.markUnreachable(node.name);
     }
+  }
+
+  /** The kubelet of a running machine that had not joined gets through at last. */
+  joinLate(machine: MachineState): void {
+    const member = this.members.get(machine.setId);
+    if (member && isAlive(machine))
+      this.registry.report(this.manifest(machine, member), this.azure.world.now, { taints: [], evenIfKnown: false });
   }
 
   private follow(change: ChangeRecord): void {

@@ -47,6 +47,9 @@ export type NodeManifest = {
   allocatable: NonNullable<NonNullable<V1Node["status"]>["allocatable"]>;
 };
 
+/** A workload that tolerates this is placed on cordoned Nodes too. */
+export const cordonTaint = "node.kubernetes.io/unschedulable";
+
 export function annotationsOf(workload: Workload): Record<string, string> {
   return workload.protected ? { "cluster-autoscaler.kubernetes.io/safe-to-evict": "false" } : {};
 }

@@ -72,20 +72,46 @@ export function nodeRegistry(state: ClusterState): NodeRegistry {
     },
     markUnreachable(name) {
       const node = nodes.get(name);
-      if (!node?.ready || node.alive) return;
-      const since = world.now;
-      change(name, ({ taints }) => ({ ready: false, readyChangedAt: since, taints: [...taints, ...absenceTaints] }));
-      if (tenantsOf(node).length === 0) return;
-      world.timeline.after(state.timings.strandedMs, () => {
-        if (node.readyChangedAt === since) for (const pod of tenantsOf(node)) terminate(state, pod);
-      });
+      if (node?.ready && !node.alive) turnUnready(state, node);
     },
   };
 }
 
+function turnUnready(state: ClusterState, node: SimulatedNode): void {
+  const since = state.world.now;
+  changeNode(state, node, { ready: false, readyChangedAt: since, taints: [...node.taints, ...absenceTaints] });
+  wake(state);
+  if (tenantsOf(node).length === 0) return;
+  state.world.timeline.after(state.timings.strandedMs, () => {
+    if (node.readyChangedAt === since) for (const pod of tenantsOf(node)) terminate(state, pod);
+  });
+}
+
+/** The control plane loses touch with a Node whose machine runs on. False if it was not Ready. */
+export function flapNode(state: ClusterState, node: SimulatedNode, forMs: number): boolean {
+  if (!node.ready || !node.alive) return false;
+  turnUnready(state, node);
+  const { world } = state;
+  const since = world.now;
+  world.timeline.after(forMs, () => {
+    if (!node.alive || node.readyChangedAt !== since) return;
+    const taints = without(node.taints, absenceTaints);
+    changeNode(state, node, { ready: true, readyChangedAt: world.now, reportedAt: world.now, taints });
+    wake(state);
+  });
+  return true;
+}
+
 function register(state: ClusterState, manifest: NodeManifest): SimulatedNode {
   const blank = { annotations: {}, cordoned: false, ready: false, alive: false, readyChangedAt: 0, reportedAt: 0 };
-  const node: SimulatedNode = { ...manifest, ...blank, uid: newUid(state), version: 0, pods: new Set() };
+  const node: SimulatedNode = {
+    ...manifest,
+    ...blank,
+    uid: newUid(state),
+    version: 0,
+    pods: new Set(),
+    incoming: new Set(),
+  };
   state.nodes.set(node.name, node);
   return node;
 }

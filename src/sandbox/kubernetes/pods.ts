@@ -1,4 +1,4 @@
-import { demandOf } from "./manifests.ts";
+import { cordonTaint, demandOf } from "./manifests.ts";
 import { allPods, type ClusterState, type Controller, newUid, type SimulatedNode, type SimulatedPod } from "./state.ts";
 
 // The workload controllers, the scheduler and the kubelet's handling of pods.
@@ -17,9 +17,10 @@ export function takeTurn(state: ClusterState): void {
     else keepReplicas(state, workload);
   }
   const full = new Set<Controller>();
-  for (const pod of allPods(state).filter(({ nodeName }) => !nodeName)) {
+  for (const pod of allPods(state).filter(({ nodeName, isBinding }) => !nodeName && !isBinding)) {
     const node = full.has(pod.workload) ? undefined : emptiestFit(state, pod.workload);
-    if (node) bind(state, pod, node);
+    const { bindMs } = state.timings;
+    if (node) bindAfter(state, pod, node, bindMs && state.world.random.between(1, bindMs));
     else full.add(pod.workload);
     pod.unschedulable = !node;
   }
@@ -67,8 +68,12 @@ function emptiestFit(state: ClusterState, workload: Controller): SimulatedNode |
     const tolerated = node.taints.every(
       ({ key, effect }) => effect === "PreferNoSchedule" || workload.tolerates?.includes(key),
     );
-    if (!node.ready || node.cordoned || !tolerated || !hasLabels(node, workload)) continue;
-    const demands = [workload, ...[...node.pods].map((pod) => pod.workload)].map((each) => [...demandOf(each), 1]);
+    const barred = node.cordoned && !workload.tolerates?.includes(cordonTaint);
+    if (!node.ready || barred || !tolerated || !hasLabels(node, workload)) continue;
+    const demands = [workload, ...[...node.pods, ...node.incoming].map((pod) => pod.workload)].map((each) => [
+      ...demandOf(each),
+      1,
+    ]);
     const spare = ["cpu", "memory", "nvidia.com/gpu", "pods"].map((name, index) =>
       demands.reduce((left, demand) => left - (demand[index] ?? 0), Number.parseInt(node.allocatable[name] ?? "0", 10)),
     );
@@ -78,8 +83,25 @@ function emptiestFit(state: ClusterState, workload: Controller): SimulatedNode |
   return best?.node;
 }
 
-export function bind(state: ClusterState, pod: SimulatedPod, node: SimulatedNode): void {
+/** The scheduler does not look at the Node again, so a cordon that comes meanwhile does not keep the pod off. */
+export function bindAfter(state: ClusterState, pod: SimulatedPod, node: SimulatedNode, delayMs: number): void {
+  if (delayMs === 0) {
+    bind(state, pod, node);
+    return;
+  }
+  pod.isBinding = true;
+  node.incoming.add(pod);
+  state.world.timeline.after(delayMs, () => {
+    pod.isBinding = false;
+    node.incoming.delete(pod);
+    if (pod.workload.pods.has(pod) && state.nodes.get(node.name) === node) bind(state, pod, node);
+    else wake(state);
+  });
+}
+
+function bind(state: ClusterState, pod: SimulatedPod, node: SimulatedNode): void {
   pod.nodeName = node.name;
+  pod.boundAt = state.world.now;
   pod.unschedulable = false;
   node.pods.add(pod);
   if (node.alive) run(state, pod);

@@ -1,4 +1,4 @@
-import { annotationsOf, podSpecOf } from "./manifests.ts";
+import { annotationsOf, cordonTaint, podSpecOf } from "./manifests.ts";
 import { lastHeartbeat } from "./nodes.ts";
 import {
   type Budget,
@@ -15,10 +15,7 @@ const timeOf = (instant: number): string => `${new Date(instant).toISOString().s
 
 export function renderNode(state: ClusterState, node: SimulatedNode): object {
   const { name, uid, labels, annotations, providerID, cordoned, allocatable } = node;
-  const taints = [
-    ...node.taints,
-    ...(cordoned ? [{ key: "node.kubernetes.io/unschedulable", effect: "NoSchedule" }] : []),
-  ];
+  const taints = [...node.taints, ...(cordoned ? [{ key: cordonTaint, effect: "NoSchedule" }] : [])];
   const ready = {
     type: "Ready",
     status: node.ready ? "True" : "Unknown",

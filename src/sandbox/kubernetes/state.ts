@@ -16,6 +16,8 @@ export type SimulatedNode = NodeManifest & {
   /** The truth, which `ready` trails. */
   alive: boolean;
   pods: Set<SimulatedPod>;
+  /** Pods that the scheduler has chosen it for, and whose binding is on its way. */
+  incoming: Set<SimulatedPod>;
 };
 
 export type SimulatedPod = {
@@ -23,6 +25,9 @@ export type SimulatedPod = {
   name: string;
   workload: Controller;
   nodeName?: string;
+  /** Set while its binding is on its way. */
+  isBinding?: boolean;
+  boundAt?: number;
   phase: "Pending" | "Running" | "Succeeded";
   unschedulable: boolean;
   /** Set once it is being deleted. */

@@ -64,6 +64,13 @@ describe.runIf(hasControlPlane())("on a real control plane, with only the shippe
     expect(await adapter.mark(old, signal)).toEqual({ kind: "changed" });
   });
 
+  test("a Node that has changed since it was read is not deleted", async () => {
+    const { adapter, read } = await adapterRig(1);
+    const old = (await read()).nodes.find((node) => !node.virtual);
+    expect(await adapter.mark(old, signal)).toMatchObject({ kind: "done" });
+    expect(await adapter.deleteNode(old, signal)).toEqual({ kind: "changed" });
+  });
+
   test("an eviction takes the pod of that uid or none, and a budget's refusal is no failure", async () => {
     const { cluster, adapter, read } = await adapterRig(1);
     await cluster.createPod(podOf("db"));

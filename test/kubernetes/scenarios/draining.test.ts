@@ -319,6 +319,14 @@ describe("where AKS would pick the node", () => {
     expect(pool.machines()).toMatchObject({ running: 0, parked: 2 });
   });
 
+  test("autoscale lets a Job end first, since AKS might take its node and leave the idle one", async () => {
+    const { cluster, pool, advance } = await kubeWorld({ aks: true, running: 2, properties, spec: autoscaled() });
+    cluster.run({ name: "batch", kind: "Job", cores: 3, runMs: 30 * MINUTE }, pool.nodes[1]);
+    await advance(HOUR);
+    expect(cluster.audit.evictions).toEqual([]);
+    expect(pool.machines()).toMatchObject({ running: 0, parked: 2 });
+  });
+
   test("WhenIdle holds it for any pod at all", async () => {
     const { azure, cluster, pool, advance } = await kubeWorld({
       aks: true,

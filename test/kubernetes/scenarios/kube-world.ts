@@ -1,8 +1,13 @@
 import { expect, onTestFinished } from "vitest";
+import type { AgentPoolSetup } from "../../../src/sandbox/aks/setup.ts";
+import type { ScaleSetSetup } from "../../../src/sandbox/compute/setup.ts";
 import { SimulatedCluster } from "../../../src/sandbox/kubernetes/cluster.ts";
-import { World } from "../../support/world.ts";
+import type { NodeSetup } from "../../../src/sandbox/kubernetes/manifests.ts";
+import { World, type WrittenSpec } from "../../support/world.ts";
 
 export { HOUR, MINUTE, SECOND } from "../../support/world.ts";
+
+type PoolSetup = Partial<ScaleSetSetup & AgentPoolSetup> & { spec?: WrittenSpec; nodes?: NodeSetup };
 
 /** A world with a simulated cluster. Every test in it also shows that no protected pod was harmed by our call. */
 export function clusterWorld({ aks = false } = {}) {
@@ -17,7 +22,7 @@ export function clusterWorld({ aks = false } = {}) {
     expect([...evictions, ...ours.flatMap(({ pods }) => pods)].filter((pod) => pod.protected)).toEqual([]);
   });
 
-  const manage = async (resource, { kubernetes, ...spec }) => {
+  const manage = async (resource: { id: string; name: string }, { kubernetes, ...spec }: WrittenSpec) => {
     const full = {
       capacity: { min: 0, max: 20 },
       ...spec,
@@ -27,15 +32,17 @@ export function clusterWorld({ aks = false } = {}) {
     const { name } = pool;
     const nodes = made.azure.machines(name).all.map(({ computerName }) => computerName.toLowerCase());
     const says = async () =>
-      (await pool.status()).conditions.map(({ reason, message }) => `${reason}: ${message}`).join("\n");
+      (await pool.status()).conditions
+        .map(({ reason, message }: Record<string, string>) => `${reason}: ${message}`)
+        .join("\n");
     return { ...pool, spec: full, nodes, says, machines: () => made.azure.machines(name) };
   };
-  const addScaleSet = ({ spec = {}, nodes = {}, name = "work", ...set } = {}) => {
+  const addScaleSet = ({ spec = {}, nodes = {}, name = "work", ...set }: PoolSetup = {}) => {
     const resource = made.azure.addScaleSet({ name, ...set });
     cluster.join(name, nodes);
     return manage(resource, { scaleDownMode: "Deallocate", ...spec });
   };
-  const addAgentPool = ({ spec = {}, nodes = {}, name = "work", properties = {}, ...rest } = {}) => {
+  const addAgentPool = ({ spec = {}, nodes = {}, name = "work", properties = {}, ...rest }: PoolSetup = {}) => {
     const settings = { vmSize: "Standard_D4s_v5", ...properties };
     const resource = made.azure.addAgentPool({ cluster: "prod", name, running: 0, properties: settings, ...rest });
     cluster.join(name, nodes);
@@ -49,12 +56,12 @@ export function clusterWorld({ aks = false } = {}) {
     restart,
     addPool: aks ? addAgentPool : addScaleSet,
     cordoned: () => cluster.nodes().flatMap((node) => (node.cordoned ? node.name : [])),
-    phases: (workload) => cluster.pods(workload).map(({ phase }) => phase),
+    phases: (workload: string) => cluster.pods(workload).map(({ phase }) => phase),
   };
 }
 
 /** The same with one pool, "work", for which no pass has run yet. */
-export async function kubeWorld({ aks = false, ...pool } = {}) {
+export async function kubeWorld({ aks = false, ...pool }: PoolSetup & { aks?: boolean } = {}) {
   const made = clusterWorld({ aks });
   return { ...made, pool: await made.addPool(pool) };
 }

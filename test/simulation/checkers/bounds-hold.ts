@@ -1,45 +1,50 @@
-import { isActive, isUp } from "../watched-pool.ts";
+import type { GoalRange } from "../declared.ts";
+import type { Checker, PlannedWrite, WriteKind } from "../events.ts";
+import { isActive, isUp } from "../view.ts";
 
-const namedBy = (writes, ...kinds) => writes.filter(({ kind }) => kinds.includes(kind)).flatMap(({ named }) => named);
+const namedBy = ({ commit }: PlannedWrite, ...kinds: WriteKind[]) =>
+  commit.writes.filter(({ kind }) => kinds.includes(kind)).flatMap(({ named }) => named);
 
 /** As observed when a write is committed, it takes the pool neither above its maximum nor below its minimum. */
-export function boundsHold({ fail }) {
-  function checkMaximum(pool, { view: { machines, goal }, writes }, countRise = 0) {
+export const boundsHold: Checker = ({ fail }) => {
+  function checkMaximum(write: PlannedWrite, { max }: GoalRange, countRise = 0) {
+    const { machines } = write.view;
     const working = machines.filter(
       (machine) => isUp(machine) && !machine.leaving && !machine.overdue && !machine.obscured,
     );
-    const started = namedBy(writes, "start").filter((machine) => !isUp(machine));
+    const started = namedBy(write, "start").filter((machine) => !isUp(machine));
     const stay = machines.filter(({ phase }) => phase !== "deleting").length;
-    const growth = writes.find(({ kind }) => kind === "grow");
-    const total = working.length + started.length + (growth ? growth.call.body.sku.capacity - stay : 0) + countRise;
-    if (total > goal.max) fail(pool, `The pool was taken to ${total}, above its maximum of ${goal.max}.`);
+    const growth = write.commit.writes.find(({ kind }) => kind === "grow");
+    const total = working.length + started.length + (growth ? growth.body.sku.capacity - stay : 0) + countRise;
+    if (total > max) fail(write.pool, `The pool was taken to ${total}, above its maximum of ${max}.`);
   }
 
-  function checkMinimum(pool, { view: { machines, goal }, writes }) {
-    const taken = namedBy(writes, "delete", "deallocate").filter(
+  function checkMinimum(write: PlannedWrite, { min }: GoalRange) {
+    const taken = namedBy(write, "delete", "deallocate").filter(
       (machine) =>
         isUp(machine) && !machine.overdue && !machine.entry?.keepDesired && machine.entry?.cause !== "repair",
     );
-    const left = machines.filter(({ mayWork }) => mayWork).length - taken.length;
-    if (taken.length > 0 && left < goal.min)
-      fail(pool, `The pool was taken to ${left}, below its minimum of ${goal.min}.`);
+    const left = write.view.machines.filter(({ mayWork }) => mayWork).length - taken.length;
+    if (taken.length > 0 && left < min) fail(write.pool, `The pool was taken to ${left}, below its minimum of ${min}.`);
   }
 
-  function checkCount(pool, commit, count) {
-    const { machines, goal, agentPool } = commit.view;
-    if (agentPool.properties.enableAutoScaling) return;
+  function checkCount(write: PlannedWrite, goal: GoalRange) {
+    const { machines, agentPool } = write.view;
+    const { count } = write.body.properties;
+    if (agentPool?.properties.enableAutoScaling) return;
     const change = count - machines.filter((machine) => isActive(machine) || machine.obscured).length;
-    if (change > 0) checkMaximum(pool, commit, change);
+    if (change > 0) checkMaximum(write, goal, change);
     if (change < 0 && count < goal.min)
-      fail(pool, `The count was taken to ${count}, below the minimum of ${goal.min}.`);
+      fail(write.pool, `The count was taken to ${count}, below the minimum of ${goal.min}.`);
   }
 
   return {
-    wrote({ pool, kind, call, commit }) {
-      if (!commit?.view?.goal) return;
-      if (kind === "grow" || kind === "start") checkMaximum(pool, commit);
-      else if (kind === "put") checkCount(pool, commit, call.body.properties.count);
-      else checkMinimum(pool, commit);
+    wroteAsPlanned(write) {
+      const { kind, view } = write;
+      if (!view.goal) return;
+      if (kind === "grow" || kind === "start") checkMaximum(write, view.goal);
+      else if (kind === "put") checkCount(write, view.goal);
+      else checkMinimum(write, view.goal);
     },
   };
-}
+};

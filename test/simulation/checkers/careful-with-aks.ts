@@ -1,31 +1,48 @@
+import type { CallRecord } from "../../../src/sandbox/audit.ts";
+import { entriesOf, KEYED_FIELDS, OURS } from "../declared.ts";
+import type { Checker, PlannedWrite } from "../events.ts";
 import { describeMachine } from "../trace.ts";
-import { isActive } from "../watched-pool.ts";
+import { isActive } from "../view.ts";
+
+/** A label, taint or tag that the pool was shown to have, that no spec has ever stated, and that the PUT takes away. */
+function lostEntry({ body, view }: PlannedWrite): string | undefined {
+  return KEYED_FIELDS.filter((field) => body.properties[field] !== undefined)
+    .flatMap((field) =>
+      entriesOf(view.agentPool?.properties[field]).filter(
+        (entry) => !entriesOf(body.properties[field]).includes(entry),
+      ),
+    )
+    .find((entry) => !entry.startsWith(OURS));
+}
 
 /** A pool PUT carries the whole pool and a count, so a careless one loses settings or lets AKS take nodes. */
-export function carefulWithAks({ sim, fail }) {
-  const puts = new WeakMap();
+export const carefulWithAks: Checker = ({ sim, fail }) => {
+  const puts = new WeakMap<CallRecord, { asOf: number; surplus: number; taken: Set<string>; upgrades: boolean }>();
 
   return {
-    wrote({ pool, kind, call, commit }) {
-      if (kind !== "put" || !commit?.view) return;
-      const { machines, goal, asOf } = commit.view;
-      const { count } = call.body.properties;
+    wroteAsPlanned(write) {
+      const { pool, kind, call, body, view } = write;
+      if (kind !== "put") return;
+      const { machines, goal, asOf, agentPool } = view;
+      const { count, enableAutoScaling } = body.properties;
       const surplus = machines.filter((machine) => isActive(machine) || machine.obscured).length - count;
-      puts.set(call, { asOf, surplus, taken: new Set(), upgrades: pool.live().provisioningState === "Upgrading" });
+      puts.set(call, { asOf, surplus, taken: new Set(), upgrades: pool.live()?.provisioningState === "Upgrading" });
       const [finding] = call.findings ?? [];
       // Without an eTag, no client can guard against a change that came after its read.
       const outrun = pool.meddledAt >= asOf && (!sim.azure.world.switches.poolsHaveEtag || !call.applied);
       if (finding && !outrun) fail(pool, `A PUT was careless: ${finding.kind} ${finding.field}.`);
-      const lowers = count < machines.filter(isActive).length && count < commit.view.agentPool.properties.count;
-      if (lowers && !call.body.properties.enableAutoScaling && !(count >= goal?.least))
+      const lost = lostEntry(write);
+      if (lost) fail(pool, `A PUT took away ${lost}, which is someone else's.`);
+      const lowers = count < machines.filter(isActive).length && count < (agentPool?.properties.count ?? 0);
+      if (lowers && !enableAutoScaling && count < (goal?.least ?? Infinity))
         fail(pool, `The count was lowered to ${count}, and the target is ${goal?.least}.`);
     },
 
     changed(pool, { after, cause }) {
-      const put = cause.by === "aksChoice" && puts.get(cause.call);
-      if (!put || put.upgrades || pool.meddledAt >= put.asOf || pool.live().enableAutoScaling) return;
+      const put = cause.by === "aksChoice" && cause.call && puts.get(cause.call);
+      if (!put || put.upgrades || pool.meddledAt >= put.asOf || pool.live()?.enableAutoScaling) return;
       if (put.taken.add(after.vmId).size > put.surplus)
         fail(pool, `A PUT that was to take ${Math.max(0, put.surplus)} nodes made AKS take ${describeMachine(after)}.`);
     },
   };
-}
+};

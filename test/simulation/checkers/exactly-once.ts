@@ -1,102 +1,64 @@
-import { isOpen } from "../standing.ts";
+import type { Entry } from "../../../src/model/ledger.ts";
+import type { MachineState } from "../../../src/sandbox/compute/model.ts";
+import { type Checker, type Commit, stopsMachines, type UserRequest } from "../events.ts";
+import type { Invocation } from "../invocation.ts";
 import { describeMachine } from "../trace.ts";
+import type { ShownMachine } from "../view.ts";
+import { isOpen } from "../watched-pool.ts";
 
-const aliasesOf = ({ instanceId, vmId, name, computerName, id }) =>
+const aliasesOf = ({ instanceId, vmId, name, computerName, id }: MachineState): string[] =>
   [instanceId, vmId, name, computerName, `azure://${id}`].map((alias) => alias.toLowerCase());
 
-const clamp = (count, { min = 0, max = 1000 }) => Math.min(max, Math.max(min, count));
-
-/** The controller may not size the pool: its spec, its tags or another scaler forbid that. */
-function isOnlyWatched({ after: { spec }, view }) {
-  const tags = view?.set?.tags ?? {};
-  const aksOwned = !view?.agentPool && tags["aks-managed-poolName"] && !spec.allowAksManaged;
-  return (
-    spec.suspended || aksOwned || tags["poolkeeper-max"] === "many" || view?.agentPool?.properties.enableAutoScaling
-  );
+/** The machines of the commit's view that its removal request names. */
+export function machinesAskedFor({ invocation, view }: Commit): ShownMachine[] {
+  const asked = invocation.request?.body?.instances?.map((instance) => instance.toLowerCase()) ?? [];
+  return view?.machines.filter((machine) => aliasesOf(machine).some((alias) => asked.includes(alias))) ?? [];
 }
 
-/** A removal takes the named machine and no other, and changes the desired count at most once. */
-export function exactlyOnce({ fail }) {
-  const leaseHolders = new Map();
-  const leasesOf = new WeakMap();
-  const usedKeys = new Set();
-  const applied = new WeakMap();
-  /** Pools whose count nobody has stated, and which were only watched when it was last taken from their size. */
-  const following = new Set();
+/** The entries that the commit says a user asked for, and that did not say so before. */
+export function admittedBy({ before, after }: Commit): Entry[] {
+  const wasAsked = ({ id }: Entry) => before?.ledger.some((old) => old.id === id && old.cause === "request");
+  return after?.ledger.filter((entry) => entry.cause === "request" && !wasAsked(entry)) ?? [];
+}
 
-  function trackFollowing(commit) {
-    const { pool, invocation, before, after, view } = commit;
-    const stated = !after || invocation.request?.url.endsWith("/desired") || after.spec.capacity?.desired !== undefined;
-    const adopts = view && (before?.desired === undefined || following.has(pool) || invocation.request?.body?.adopt);
-    if (adopts && after && isOnlyWatched(commit) && !(stated && after.desired === before?.desired)) following.add(pool);
-    else if (stated || adopts) following.delete(pool);
-  }
+const keyOf = ({ url, headers }: UserRequest): string | undefined =>
+  headers?.["Idempotency-Key"] && `${headers["Idempotency-Key"]} of ${url}`;
 
-  function checkRemoval({ pool, invocation, before, after, view }, admitted) {
-    const { body, headers } = invocation.request;
-    const key = headers["Idempotency-Key"];
-    const adopts = before.desired === undefined || following.has(pool);
-    const lowered = adopts ? 0 : before.desired - after.desired || 0;
-    if (usedKeys.has(key) && (admitted.length > 0 || lowered !== 0)) fail(pool, `The key ${key} took effect twice.`);
-    if (key) usedKeys.add(key);
-    const asked = body.instances.map((instance) => instance.toLowerCase());
-    const named = view?.machines.filter((machine) => aliasesOf(machine).some((alias) => asked.includes(alias))) ?? [];
-    for (const { machine } of admitted) {
-      if (!named.some(({ vmId }) => vmId === machine.vmId)) fail(pool, `${machine.name} was admitted, and not named.`);
-    }
-    const fresh = named.filter(
-      ({ vmId }) => !before.ledger.some((entry) => isOpen(entry) && entry.machine.vmId === vmId),
-    );
-    if (lowered < 0 || lowered > (body.keepDesired ? 0 : fresh.length))
-      fail(pool, `Naming ${fresh.length} machines that were not yet leaving lowered the count by ${lowered}.`);
-    if (!adopts && lowered !== admitted.reduce((total, entry) => total + entry.lowered, 0))
-      fail(pool, `The count fell by ${lowered}, which is not what the new entries say.`);
-  }
+/** A removal takes the named machine and no other, and takes it once. */
+export const exactlyOnce: Checker = ({ sim, fail }) => {
+  const leaseHolders = new Map<string | undefined, Invocation>();
+  const leasesOf = new WeakMap<Invocation, string>();
+  const writtenKeys = new Set<string>();
+  /** The first answer to each idempotency key. */
+  const answers = new Map<string, { ids: string; at: number }>();
+  const applied = new WeakMap<UserRequest, Set<unknown>>();
+  /** The ids of the entries that each deallocation is for, by operation. */
+  const deallocations = new Map<string | undefined, string[]>();
+  const toldSucceeded = new WeakMap<Invocation, string[]>();
+  const succeeded = new Set<string>();
+  const seenParked = new Set<string | undefined>();
 
-  /** The desired count that anything other than a removal must leave. */
-  function countAfter({ pool, invocation: { request }, before, after, view }) {
-    const { capacity } = after.spec;
-    if (request?.url.endsWith("/desired")) return request.body.count;
-    if (request?.body?.adopt || before.desired === undefined || (view && following.has(pool))) return after.desired;
-    if (!capacity) return undefined;
-    // The count is a floor under autoscale and a size without it, so it starts afresh.
-    if (before.spec.kubernetes?.autoscale !== after.spec.kubernetes?.autoscale) return after.desired;
-    const id = request?.method === "DELETE" && request.url.split("/removals/")[1];
-    const takenBack = before.ledger.find((entry) => entry.id === id && isOpen(entry));
-    const stated = capacity.desired !== before.spec.capacity?.desired ? capacity.desired : undefined;
-    const count = stated ?? before.desired + (takenBack?.lowered ?? 0);
-    const sameBounds = JSON.stringify(before.spec) === JSON.stringify(after.spec);
-    return clamp(count, sameBounds ? { max: capacity.max } : capacity);
-  }
-
-  function checkEndings({ pool, before, after }) {
-    for (const entry of after.ledger) {
-      if (entry.state !== "done" || !before.ledger.some((old) => old.id === entry.id && isOpen(old))) continue;
+  function checkEndings({ pool, before, after }: Commit) {
+    for (const entry of after?.forgetting ? [] : (after?.ledger ?? [])) {
+      const wasOpen = before?.ledger.some((old) => old.id === entry.id && isOpen(old));
+      if (entry.state === "done" && entry.action === "Deallocate") seenParked.add(entry.id);
+      if (entry.state !== "done" || entry.action !== "Delete" || !wasOpen) continue;
       const machine = pool.truth().all.find(({ vmId }) => vmId === entry.machine.vmId);
-      if (machine && entry.action === "Delete" && !after.forgetting)
+      // A listing that lacks it agrees with a capacity that someone else's delete has lowered already.
+      if (machine && !pool.lifeOf(machine).isDeletedByOthers)
         fail(pool, `The removal of ${describeMachine(machine)} is called done, and it still exists.`);
     }
   }
 
-  function checkCommit(commit) {
-    const { pool, invocation, before, after } = commit;
-    const holder = leaseHolders.get(leasesOf.get(invocation));
-    if (holder && holder !== invocation)
-      fail(pool, `${invocation.name} committed after ${holder.name} took its lease.`);
-    if (!before || !after) return;
-    const { request } = invocation;
-    const admitted = after.ledger.filter(
-      ({ id, cause }) => cause === "request" && !before.ledger.some((old) => old.id === id && old.cause === "request"),
-    );
-    if (request && !holder && (admitted.length > 0 || before.desired !== after.desired)) {
-      if (applied.get(request) === pool) fail(pool, `${request.method} ${request.url} took effect twice.`);
-      applied.set(request, pool);
-    }
-    checkEndings(commit);
-    if (request?.url.endsWith("/removals")) return checkRemoval(commit, admitted);
-    if (admitted.length > 0) fail(pool, `${admitted[0].machine.name} is said to be asked for, and nobody asked.`);
-    if (after.desired !== countAfter(commit))
-      fail(pool, `${invocation.name} changed the desired count from ${before.desired} to ${after.desired}.`);
+  function checkRequest(commit: Commit, request: UserRequest) {
+    const { pool, before, after } = commit;
+    const pools = applied.get(request) ?? new Set();
+    if (pools.has(pool)) fail(pool, `${request.method} ${request.url} took effect twice.`);
+    applied.set(request, pools.add(pool));
+    const key = keyOf(request);
+    if (!key || (admittedBy(commit).length === 0 && before?.desired === after?.desired)) return;
+    if (writtenKeys.has(key) || answers.has(key)) fail(pool, `The key ${key} took effect twice.`);
+    writtenKeys.add(key);
   }
 
   return {
@@ -109,24 +71,60 @@ export function exactlyOnce({ fail }) {
     },
 
     stored(commit) {
-      checkCommit(commit);
-      trackFollowing(commit);
+      const { pool, invocation, before, after } = commit;
+      const holder = leaseHolders.get(leasesOf.get(invocation));
+      if (holder && holder !== invocation)
+        fail(pool, `${invocation.name} committed after ${holder.name} took its lease.`);
+      for (const entryId of toldSucceeded.get(invocation) ?? []) succeeded.add(entryId);
+      if (!before || !after) return;
+      const admitted = admittedBy(commit);
+      if (invocation.request && !holder && (admitted.length > 0 || before.desired !== after.desired))
+        checkRequest(commit, invocation.request);
+      const named = admitted.length > 0 ? machinesAskedFor(commit) : [];
+      for (const { machine } of admitted) {
+        if (!named.some(({ vmId }) => vmId === machine.vmId))
+          fail(pool, `${machine.name} was admitted, and not named.`);
+      }
+      checkEndings(commit);
     },
 
-    wrote({ pool, kind, call, commit, named }) {
-      if (kind !== "delete" && kind !== "deallocate") return;
+    replied(request, { status, body }, startedAt) {
+      const key = keyOf(request);
+      if (!key) return;
+      const ids = status === 202 ? String(body?.removals?.map(({ id }) => id)) : body?.error?.code;
+      const first = answers.get(key);
+      if (!first && status === 202) answers.set(key, { ids: String(ids), at: sim.now });
+      const mustRepeat = first && (status === 202 || (first.at < startedAt && status < 500 && status > 0));
+      // A pool that has been forgotten has no entries to answer with.
+      const hasLostPool = sim.monitor.pools.some((pool) => pool.wasForgotten && request.url.includes(`/${pool.name}/`));
+      if (mustRepeat && ids !== first.ids && !hasLostPool)
+        fail(undefined, `The key ${key} was answered with ${first.ids}, and then with ${ids}.`);
+    },
+
+    answered({ invocation, call, operationId }) {
+      const entryIds = call.method === "GET" && operationId && deallocations.get(operationId);
+      if (entryIds) toldSucceeded.set(invocation, [...(toldSucceeded.get(invocation) ?? []), ...entryIds]);
+    },
+
+    wrote({ pool, kind, call, commit, named, operationId }) {
+      if (!stopsMachines(kind)) return;
+      const entryIds = named.flatMap(({ entry }) => entry?.id ?? []);
+      if (kind === "deallocate" && entryIds.some((id) => succeeded.has(id)))
+        fail(pool, "A deallocate was sent again after Azure had reported that it succeeded.");
+      if (kind === "deallocate") deallocations.set(operationId, entryIds);
       for (const machine of call.hit) {
         const { createdBy } = pool.lifeOf(machine);
-        const meant = named.some(({ vmId }) => vmId === machine.vmId);
+        const meant = named.find(({ vmId }) => vmId === machine.vmId);
         // ARM takes only ids. If someone else reused one after the read, no client could have known.
-        if (!meant && createdBy === "other" && machine.createdAt >= commit?.view?.asOf) continue;
+        if (!meant && createdBy === "other" && machine.createdAt >= (commit?.view?.asOf ?? Infinity)) continue;
         const harmless =
           machine.provisioning === "Deleting" || (kind === "deallocate" && machine.power === "deallocated");
-        const entry = pool.entryOf(machine);
+        // Someone else parked the machine and started it again, all while the call was on its way.
+        const wasOvertaken = kind === "deallocate" && seenParked.has(meant?.entry?.id);
         if (!meant) fail(pool, `A ${kind} meant for another machine hit ${describeMachine(machine)}.`);
-        else if (!harmless && entry?.action.toLowerCase() !== kind)
+        else if (!harmless && !wasOvertaken && pool.entryOf(machine)?.action.toLowerCase() !== kind)
           fail(pool, `A ${kind} hit ${describeMachine(machine)}, which has no open removal that says so.`);
       }
     },
   };
-}
+};

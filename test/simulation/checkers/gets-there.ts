@@ -1,7 +1,9 @@
 import { HOUR, MINUTE } from "../../support/world.ts";
 import { goalAt } from "../declared.ts";
-import { differenceOf, matchesSpec } from "../standing.ts";
-import { isBorneOut } from "./lasting-reasons.ts";
+import { type Difference, differencesOf, matchesSpec } from "../differences.ts";
+import type { Simulation } from "../simulation.ts";
+import type { Stored, WatchedPool } from "../watched-pool.ts";
+import { unexplained } from "./lasting-reasons.ts";
 
 const PROMISE = "It gets there";
 const PATIENCE = 2 * HOUR;
@@ -9,72 +11,106 @@ const PATIENCE = 2 * HOUR;
 const ARRIVED_AFTER = 6 * MINUTE;
 const STAYS_FOR = 10 * MINUTE;
 
+const renews = ({ stored }: WatchedPool): boolean => stored?.spec.parked?.maxAge !== undefined;
+
 /** A pool that keeps replacing its aged machines is never at rest, but its working ones are. */
-function isRenewing(pool) {
-  const { spec } = pool.stored;
-  const goal = goalAt(pool.stored, pool.sim.now);
-  const { running } = pool.truth();
-  return (
-    spec.parked?.maxAge && goal?.parkedMin > 0 && running >= goal.target && running <= goal.target + goal.parkedMin + 1
-  );
+function isRenewal(pool: WatchedPool, stored: Stored, { kind, count = 0 }: Difference): boolean {
+  const { parkedMin = 0 } = goalAt(stored, pool.sim.now) ?? {};
+  if (!stored.spec.parked?.maxAge || parkedMin === 0) return false;
+  if (kind === "tooManyRunning") return count <= parkedMin + 1;
+  return [
+    "starting",
+    "parking",
+    "deleting",
+    "aged",
+    "tooFewParked",
+    "tooManyParked",
+    "nodeNotSetUp",
+    "cordoned",
+  ].includes(kind);
 }
 
-async function standingOf(sim, pool) {
-  if (!pool.stored) return { there: !pool.wanted, difference: "it is not managed" };
-  const difference = differenceOf(pool);
-  if (!difference) return { there: true, atTarget: matchesSpec(pool) };
-  if (isRenewing(pool)) return { there: true };
+/** `there`: it is as asked, or says truly why not. `atTarget`: nothing at all is left to do. */
+async function progressOf(pool: WatchedPool): Promise<{ there: boolean; atTarget?: boolean; difference?: string }> {
+  const { sim, stored } = pool;
+  if (!stored) return { there: !pool.wanted, difference: "it is not managed" };
+  const differences = [...differencesOf(pool)].filter((difference) => !isRenewal(pool, stored, difference));
+  // Without a capacity in the spec, a machine on its way is no difference.
+  const { starting, parking, deleting } = pool.truth();
+  if (differences.length === 0)
+    return { there: true, atTarget: matchesSpec(pool) && starting + parking + deleting === 0 };
   const { body } = await sim.until(sim.platform.api("GET", `pools/${pool.name}`));
-  const { conditions = [], held = [] } = body.status ?? {};
+  const { conditions = [], held = [] } = body?.status ?? {};
   const blocked = conditions.find(({ type, status }) => type === "Blocked" && status === "True");
-  const says = blocked ? `${blocked.reason}: ${blocked.message}` : "that nothing blocks it";
-  return {
-    there: blocked !== undefined && [blocked, ...held].some((reason) => isBorneOut(pool, reason)),
-    difference: `${difference}; it says ${says}`,
-  };
+  const reasons = blocked ? [blocked, ...held].map(({ reason }) => reason) : [];
+  const [left] = unexplained(pool, stored, differences, reasons);
+  const says = blocked ? `${[...new Set(reasons)].join(", ")}: ${blocked.message}` : "that nothing blocks it";
+  return { there: !left, difference: `${(left ?? differences[0]).text}; it says ${says}` };
+}
+
+/** All that may rightly move a pool which has arrived: its schedules, its pods, and the pools that it is linked to. */
+function demandOn(pool: WatchedPool): string {
+  const { sim, stored } = pool;
+  const goal = stored && goalAt(stored, sim.now);
+  const pods = pool.runsPods
+    ? sim.kubernetes?.pods().filter(({ phase, goneBy }) => phase !== "Succeeded" && !goneBy)
+    : [];
+  const peers = sim.monitor.pools.filter(
+    (other) => other !== pool && (other.runsPods || pool.primaries().includes(other)),
+  );
+  return JSON.stringify([
+    goal && [goal.target, goal.max, goal.parkedMin],
+    pods?.flatMap(({ workload }) => (workload.kind === "DaemonSet" ? [] : workload.name)),
+    peers.map((other) => renews(other) || other.truth().running),
+    pool.mayBeRetired(),
+  ]);
 }
 
 /** One pool on its way, looked at every so often. */
 class Journey {
-  #arrival;
+  readonly #deadline: number;
+  #arrival?: { at: number; demand: string; size?: number; atTarget?: boolean };
+  #wasReconciled = false;
 
-  constructor(sim, pool, staysForMs) {
-    Object.assign(this, { sim, pool, staysForMs, deadline: sim.now + PATIENCE });
+  constructor(
+    private readonly pool: WatchedPool,
+    private readonly staysForMs: number,
+  ) {
+    this.#deadline = pool.sim.now + PATIENCE;
   }
 
   /** True once the pool has been there for long enough. */
-  async look() {
-    const { sim, pool, staysForMs } = this;
-    const { there, atTarget, difference } = await standingOf(sim, pool);
-    const { spec } = pool.stored ?? {};
-    const goal = pool.stored && goalAt(pool.stored, sim.now);
-    // A schedule can also move the maximum or parked.min alone.
-    const target = goal && [goal.target, goal.max, goal.parkedMin].join();
+  async look(): Promise<boolean> {
+    const { pool, staysForMs } = this;
+    const { sim } = pool;
+    const { there, atTarget, difference } = await progressOf(pool);
+    const demand = demandOn(pool);
     const last = this.#arrival;
-    const mayMove =
-      spec?.parked?.maxAge || pool.runsPods || pool.replacement || pool.mayCarry(() => 1) || last?.target !== target;
+    const mayMove = renews(pool) || pool.primaries().length > 0 || last?.demand !== demand;
+    const cameInTime = there && last !== undefined && last.at < this.#deadline;
     if (last?.atTarget && !mayMove && pool.stirredAt > last.at + ARRIVED_AFTER)
-      sim.violate(PROMISE, pool.name, `It was at its target, and did not stay. ${difference ?? ""}`);
-    else if (sim.now > (there ? this.deadline + 2 * staysForMs : this.deadline) && !(there && last?.at < this.deadline))
-      sim.violate(PROMISE, pool.name, `Two hours after the last fault, ${difference ?? "it keeps changing"}`);
+      sim.violate(PROMISE, pool.label, `It was at its target, and did not stay. ${difference ?? ""}`);
+    else if (sim.now > this.#deadline + (there ? 2 * staysForMs : 0) && !cameInTime)
+      sim.violate(PROMISE, pool.label, `Two hours after the last fault, ${difference ?? "it keeps changing"}`);
 
-    const size = spec?.parked?.maxAge ? undefined : pool.truth().running;
+    const size = renews(pool) ? undefined : pool.truth().running;
     if (!there) this.#arrival = undefined;
-    else if (!last || last.target !== target || last.size !== size)
-      this.#arrival = { at: sim.now, target, size, atTarget };
-    const stayedMs = there ? sim.now - this.#arrival.at : -1;
-    if (atTarget && stayedMs >= staysForMs / 2 && !this.#arrival.reconciled) {
+    else if (!last || last.demand !== demand || last.size !== size)
+      this.#arrival = { at: sim.now, demand, size, atTarget };
+    const arrival = this.#arrival;
+    if (!arrival) return false;
+    if (atTarget && sim.now >= arrival.at + staysForMs / 2 && !this.#wasReconciled) {
       // Quiet, however often it is reconciled.
-      this.#arrival.reconciled = true;
+      this.#wasReconciled = true;
       void sim.platform.api("POST", `pools/${pool.name}/reconcile`);
     }
-    return stayedMs >= staysForMs;
+    return sim.now >= arrival.at + staysForMs;
   }
 }
 
 /** Runs on after the last fault, until every pool is at its target or names what truly blocks it, and has stayed there. */
-export async function getsThere(sim, { staysForMs = STAYS_FOR } = {}) {
-  const journeys = [...sim.witness.pools.values()].map((pool) => new Journey(sim, pool, staysForMs));
+export async function getsThere(sim: Simulation, { staysForMs = STAYS_FOR } = {}): Promise<void> {
+  const journeys = sim.monitor.pools.map((pool) => new Journey(pool, staysForMs));
   while (sim.violations.length === 0) {
     const arrived = [];
     for (const journey of journeys) arrived.push(await journey.look());

@@ -1,7 +1,10 @@
+import type { Checker } from "../events.ts";
 import { boundsHold } from "./bounds-hold.ts";
 import { carefulWithAks } from "./careful-with-aks.ts";
+import { countAsAsked } from "./count-as-asked.ts";
 import { exactlyOnce } from "./exactly-once.ts";
 import { gentleWithPods } from "./gentle-with-pods.ts";
+import { lateCalls } from "./late-calls.ts";
 import { noGuess } from "./no-guess.ts";
 import { noMisreading } from "./no-misreading.ts";
 import { noVictims } from "./no-victims.ts";
@@ -11,16 +14,18 @@ import { quiet } from "./quiet.ts";
 import { withinItsRights } from "./within-its-rights.ts";
 
 /** The promises that a single call or commit can break. The ninth is judged over time, in `gets-there.ts`. */
-export const checkers = {
-  Quiet: quiet,
-  "Exactly once": exactlyOnce,
-  "No working machine is lost": noMisreading,
-  "No guess": noGuess,
-  "Azure never picks": noVictims,
-  "Parked first": parkedFirst,
-  "Bounds hold": boundsHold,
-  Polite: polite,
-  "Careful with AKS": carefulWithAks,
-  "Gentle with pods": gentleWithPods,
-  "Within its rights": withinItsRights,
-};
+export const checkers: [promise: string, Checker][] = [
+  ["Quiet", quiet],
+  ["Exactly once", exactlyOnce],
+  ["Exactly once", countAsAsked],
+  ["No working machine is lost", noMisreading],
+  ["No guess", noGuess],
+  ["Azure never picks", noVictims],
+  ["Parked first", parkedFirst],
+  ["Bounds hold", boundsHold],
+  ["Polite", polite],
+  ["Waits out late calls", lateCalls],
+  ["Careful with AKS", carefulWithAks],
+  ["Gentle with pods", gentleWithPods],
+  ["Within its rights", withinItsRights],
+];

@@ -1,65 +1,207 @@
+import { resolvePool } from "../../../src/sandbox/aks/setup.ts";
+import type { MachineState, ScaleSetState } from "../../../src/sandbox/compute/model.ts";
 import { quotaOf } from "../../../src/sandbox/compute/room.ts";
 import { sizeNamed } from "../../../src/sandbox/compute/sizes.ts";
-import { isOpen } from "../standing.ts";
+import type { Census } from "../../../src/sandbox/truth.ts";
+import { goalAt } from "../declared.ts";
+import type { Difference, DifferenceKind } from "../differences.ts";
+import type { Stored, WatchedPool } from "../watched-pool.ts";
 
-function isOutOfRoom({ sim: { azure }, setId }, truth) {
-  const set = azure.scaleSet(setId);
-  const { used, limit } = quotaOf(azure.world, set);
-  return used + sizeNamed(set.vmSize).vCpus > limit || truth.total >= azure.world.scaleSets.get(setId).subnetSize;
+interface Facts extends Stored {
+  pool: WatchedPool;
+  truth: Census;
+  set: ScaleSetState;
 }
 
-function isBroken(pool, machine) {
-  if (machine.power !== "running") return machine.provisioning === "Failed";
-  return pool.stored.spec.kubernetes && !pool.isSetUp(machine);
+function isOutOfRoom({ pool, truth, set }: Facts): boolean {
+  const { world } = pool.sim.azure;
+  const { used, limit } = quotaOf(world, set);
+  // The spare of an overprovisioned growth takes an address too.
+  const addresses = truth.total + (set.overprovision ? 2 : 1);
+  // An upgrade that is resumed asks for the whole count and a surge node at once.
+  const isUpgrading = pool.live() && resolvePool(world, pool.resourceId).upgradeOpen;
+  const machines = isUpgrading ? Math.max(1, (pool.live()?.count ?? 0) + 1 - truth.running) : 1;
+  return (
+    used + machines * sizeNamed(set.vmSize).vCpus > limit || addresses > (world.scaleSets.get(set.id)?.subnetSize ?? 0)
+  );
+}
+
+const isShort = ({ pool, truth, spec, desired }: Facts): boolean =>
+  truth.running < (goalAt({ spec, desired }, pool.sim.now)?.target ?? 0);
+
+const hasFailedPool = ({ pool }: Facts): boolean =>
+  ["Failed", "Canceled"].includes(pool.live()?.provisioningState ?? "");
+
+/** Pods hold up removals, disruptive settings, and an upgrade that every write to the pool would resume. */
+const waitsForPods = ({ kind }: Difference, facts: Facts): boolean =>
+  hasFailedPool(facts) || ["removalOpen", "setting", "nodeNotSetUp", "tooFewParked", ...NO_SCALE_IN].includes(kind);
+
+function brokenMachines({ pool, spec, truth }: Facts): MachineState[] {
+  const neverJoined = (machine: MachineState) =>
+    spec.kubernetes && machine.power !== "deallocated" && !pool.isSetUp(machine);
+  // One that stopped before any read showed its boot end looks like one that never came up.
+  const neverCameUp = (machine: MachineState) => {
+    const { bootingAt, shownRunningAt = 0 } = pool.lifeOf(machine);
+    return machine.power === "stopped" && bootingAt !== undefined && shownRunningAt < bootingAt;
+  };
+  return truth.all.filter(
+    (machine) =>
+      neverJoined(machine) ||
+      neverCameUp(machine) ||
+      (machine.power !== "running" && machine.provisioning === "Failed"),
+  );
 }
 
 /** It was parked when it was named, AKS has started it since, and the spec gives us no way to drain it. */
-function wokeBeforeRemoval({ live, stored: { spec, ledger } }, { vmId, power }) {
-  const entry = ledger.find((each) => isOpen(each) && each.machine.vmId === vmId);
-  return live() && !spec.kubernetes && power === "running" && entry?.cause === "request" && !entry.skipDrain;
+function wokeBeforeRemoval({ pool, spec }: Facts, machine: MachineState): boolean {
+  const entry = pool.entryOf(machine);
+  return (
+    !!pool.live() && !spec.kubernetes && machine.power === "running" && entry?.cause === "request" && !entry.skipDrain
+  );
 }
 
 /** AKS refuses to delete a parked node, and one is parked, or will be by the call that should delete it. */
-function aksCannotDelete({ sim, live }, truth) {
-  const { deleteMachinesOnParked, deleteMachinesInDeallocateMode } = sim.azure.world.switches;
-  const parksInstead = deleteMachinesInDeallocateMode === "parks" && live()?.scaleDownMode === "Deallocate";
-  return live() && deleteMachinesOnParked === "refused" && (truth.parked > 0 || parksInstead);
+function aksCannotDelete({ pool, truth }: Facts): boolean {
+  const { deleteMachinesOnParked, deleteMachinesInDeallocateMode } = pool.sim.azure.world.switches;
+  const parksInstead = deleteMachinesInDeallocateMode === "parks" && pool.live()?.scaleDownMode === "Deallocate";
+  return !!pool.live() && deleteMachinesOnParked === "refused" && (truth.parked > 0 || parksInstead);
+}
+
+const isLocked = ({ protection }: MachineState): boolean => protection === "scaleSetActions";
+
+const NO_GROWTH: DifferenceKind[] = ["tooFewRunning", "tooFewParked", "aged"];
+const NO_SCALE_IN: DifferenceKind[] = ["tooManyRunning", "notRetired", "cordoned"];
+const NO_REPAIR: DifferenceKind[] = ["stopped", "failed", "nodeNotSetUp"];
+const NO_TRIMMING: DifferenceKind[] = ["tooManyParked", "aged", "notRetired"];
+const NO_REMOVAL: DifferenceKind[] = ["removalOpen", ...NO_SCALE_IN, ...NO_REPAIR, ...NO_TRIMMING];
+/** Azure may refuse a machine only after it has begun to create it, at every try. */
+const FAILED_TRIES: DifferenceKind[] = ["starting", "failed", "deleting"];
+
+interface Lasting {
+  isTrue(facts: Facts): boolean | undefined;
+  /** Absent where it stops every write. */
+  explains?: DifferenceKind[] | ((difference: Difference, facts: Facts) => boolean);
 }
 
 /** The reasons that can outlast the faults, each with the fact that must bear it out. Any other has to pass. */
-const LASTING = {
-  Suspended: (pool) => pool.stored.suspension || pool.stored.spec.suspended || pool.sim.fleetMayBeSuspended,
-  AksManaged: (pool, _, set) =>
-    set.tags["aks-managed-poolName"] && (!pool.stored.spec.allowAksManaged || pool.live()?.scaleDownMode === "Delete"),
-  EphemeralDisk: (_, __, set) => set.ephemeral,
-  InvalidTags: (_, __, set) => set.tags["poolkeeper-max"] === "many",
-  QuotaExceeded: isOutOfRoom,
-  WriteFailed: (pool, truth) =>
-    truth.all.some(({ protection }) => protection === "scaleSetActions") || aksCannotDelete(pool, truth),
-  OtherScaler: (pool) => pool.live()?.enableAutoScaling,
-  CountMismatch: (pool, truth) => pool.live()?.count !== truth.total - truth.parked,
-  CountMoved: ({ sim: { azure }, meddledAt }) =>
-    azure.world.switches.deleteMachinesOnParked === "deletesAndLowersCount" ||
-    azure.world.switches.autoscalerCountsParked ||
-    meddledAt > 0,
-  PoolStopped: (pool) => pool.live()?.powerState.code === "Stopped",
-  UpgradeInProgress: (pool) => ["Failed", "Canceled"].includes(pool.live()?.provisioningState),
-  DifferencePersists: (pool) => pool.tagsAreForced,
-  InstanceProtected: (_, truth) => truth.all.some(({ protection }) => protection),
-  AwaitingRequests: (pool, truth) => pool.stored.spec.scaleIn === "OnRequest" && truth.running > 0,
-  RemovalRateLimited: (pool) => pool.stored.spec.maxRemovalsPerHour !== undefined,
-  NodeUnmatched: (pool, truth) =>
-    truth.all.every((machine) => !pool.nodeOf(machine)) &&
-    truth.all.some((machine) => machine.power === "running" && pool.lifeOf(machine).createdBy !== "call"),
-  RepairHalted: (pool, truth) => truth.all.filter((machine) => isBroken(pool, machine)).length > 1,
-  DrainBlocked: (pool, truth) =>
-    truth.all.some(
-      (machine) =>
-        pool.podsOn(machine).some(({ workload }) => workload.name === "web") || wokeBeforeRemoval(pool, machine),
-    ),
-  AwaitingIdle: (pool, truth) => truth.all.some((machine) => pool.podsOn(machine).length > 0),
+const LASTING: Record<string, Lasting> = {
+  Suspended: { isTrue: ({ pool }) => pool.mayBeSuspended() },
+  InvalidTags: { isTrue: ({ pool }) => pool.hasBadTags() },
+  PoolStopped: { isTrue: ({ pool }) => pool.live()?.powerState.code === "Stopped" },
+  UpgradeInProgress: { isTrue: hasFailedPool },
+  AksManaged: {
+    isTrue: ({ pool, spec, set }) =>
+      "aks-managed-poolName" in set.tags && (!spec.allowAksManaged || pool.live()?.scaleDownMode === "Delete"),
+    explains: ({ kind }, { pool }) =>
+      pool.isLeftToAks() || ["removalOpen", "tooFewParked", "stopped", ...NO_SCALE_IN].includes(kind),
+  },
+  EphemeralDisk: {
+    isTrue: ({ set }) => set.ephemeral,
+    explains: ["tooFewParked", "stopped", "removalOpen", ...NO_SCALE_IN],
+  },
+  QuotaExceeded: {
+    isTrue: isOutOfRoom,
+    // An agent pool's settings go in the same PUT as its count. Parked machines stay while they may yet be started.
+    explains: ({ kind }, facts) =>
+      [...NO_GROWTH, ...FAILED_TRIES, "setting"].includes(kind) || (kind === "tooManyParked" && isShort(facts)),
+  },
+  WriteFailed: {
+    isTrue: (facts) => facts.truth.all.some(isLocked) || aksCannotDelete(facts),
+    explains: ({ kind, machines = [] }, facts) =>
+      (NO_REMOVAL.includes(kind) && (aksCannotDelete(facts) || machines.some(isLocked))) ||
+      (NO_GROWTH.includes(kind) && facts.truth.all.some((machine) => isLocked(machine) && machine.power !== "running")),
+  },
+  OtherScaler: {
+    isTrue: ({ pool }) => pool.live()?.enableAutoScaling || pool.hasAutoscaler(),
+    explains: [...NO_GROWTH, ...NO_SCALE_IN, ...NO_REPAIR],
+  },
+  CountMismatch: {
+    isTrue: ({ pool, truth }) => pool.live()?.count !== truth.total - truth.parked,
+    explains: ["setting", ...NO_SCALE_IN],
+  },
+  CountMoved: {
+    isTrue: ({ pool }) => {
+      const { deleteMachinesOnParked, autoscalerCountsParked } = pool.sim.azure.world.switches;
+      return deleteMachinesOnParked === "deletesAndLowersCount" || autoscalerCountsParked || pool.meddledAt > 0;
+    },
+    explains: NO_TRIMMING,
+  },
+  DifferencePersists: { isTrue: ({ pool }) => pool.tagsAreForced, explains: ({ text }) => text === "tags differs" },
+  InstanceProtected: {
+    isTrue: ({ truth }) => truth.all.some(({ protection }) => protection),
+    explains: ({ kind, machines = [], count = 1 }, { truth }) =>
+      machines.filter(({ protection }) => protection).length >= count ||
+      // A protected machine that cannot be parked or repaired keeps its place from another.
+      (kind === "tooFewParked" && truth.all.some(({ protection, power }) => protection && power !== "deallocated")),
+  },
+  BelowMinimum: {
+    isTrue: ({ pool, truth, spec, desired }) => {
+      const staying = truth.all.filter(
+        (machine) =>
+          machine.power === "running" && !pool.entryOf(machine) && (!spec.kubernetes || pool.isSetUp(machine)),
+      );
+      return staying.length < (goalAt({ spec, desired }, pool.sim.now)?.min ?? 0);
+    },
+    explains: ({ kind, machines = [] }, { pool }) =>
+      NO_REMOVAL.includes(kind) && machines.some((machine) => pool.entryOf(machine)),
+  },
+  AwaitingRequests: {
+    isTrue: ({ spec, truth }) => spec.scaleIn === "OnRequest" && truth.running > 0,
+    explains: [...NO_SCALE_IN, "tooFewParked", "aged"],
+  },
+  RemovalRateLimited: {
+    isTrue: ({ spec }) => spec.maxRemovalsPerHour !== undefined,
+    explains: [...NO_SCALE_IN, ...NO_REPAIR, ...NO_TRIMMING, "tooFewParked"],
+  },
+  NodeUnmatched: {
+    isTrue: ({ pool, truth }) => truth.running > 0 && truth.all.every((machine) => !pool.nodeOf(machine)),
+    explains: [...NO_REMOVAL, ...NO_GROWTH, "setting"],
+  },
+  RepairHalted: {
+    isTrue: (facts) => brokenMachines(facts).length > 1,
+    // Broken machines that are powered on may be working, so they are not replaced either.
+    explains: ({ kind }, facts) =>
+      NO_REPAIR.includes(kind) ||
+      kind === "notRetired" ||
+      ([...NO_GROWTH, "tooManyRunning"].includes(kind) &&
+        brokenMachines(facts).some(({ power }) => power === "running")),
+  },
+  NoRoomToGrow: {
+    isTrue: (facts) => brokenMachines(facts).some(({ power }) => power === "running"),
+    explains: NO_GROWTH,
+  },
+  DrainBlocked: {
+    isTrue: (facts) =>
+      facts.truth.all.some(
+        (machine) =>
+          facts.pool.podsOn(machine).some(({ workload }) => workload.name === "web") ||
+          wokeBeforeRemoval(facts, machine),
+      ),
+    explains: waitsForPods,
+  },
+  AwaitingIdle: {
+    isTrue: ({ pool, truth }) => truth.all.some((machine) => pool.podsOn(machine).length > 0),
+    explains: waitsForPods,
+  },
 };
 
-export function isBorneOut(pool, { reason }) {
-  return Boolean(LASTING[reason]?.(pool, pool.truth(), pool.sim.azure.scaleSet(pool.setId)));
+/** The differences that none of the pool's stated reasons explains, of those reasons that are true. */
+export function unexplained(
+  pool: WatchedPool,
+  stored: Stored,
+  differences: Difference[],
+  reasons: string[],
+): Difference[] {
+  const facts = { ...stored, pool, truth: pool.truth(), set: pool.sim.azure.scaleSet(pool.setId) };
+  const borneOut = reasons.flatMap((reason) => (LASTING[reason]?.isTrue(facts) ? LASTING[reason] : []));
+  const isExplainedBy = (difference: Difference, { explains }: Lasting): boolean =>
+    !explains || (Array.isArray(explains) ? explains.includes(difference.kind) : explains(difference, facts));
+  // Repair leaves a machine alone that is already on its way out, so what holds that removal explains its state too.
+  const withCause = (difference: Difference): Difference[] =>
+    NO_REPAIR.includes(difference.kind) && difference.machines?.every((machine) => pool.entryOf(machine))
+      ? [difference, { ...difference, kind: "removalOpen" }]
+      : [difference, ...(difference.orElse ? [{ ...difference, kind: difference.orElse }] : [])];
+  return differences.filter(
+    (difference) => !withCause(difference).some((each) => borneOut.some((lasting) => isExplainedBy(each, lasting))),
+  );
 }

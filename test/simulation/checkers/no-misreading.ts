@@ -1,49 +1,134 @@
-import { isOpen } from "../standing.ts";
+import type { Entry } from "../../../src/model/ledger.ts";
+import { CLOCK_SKEW } from "../../../src/model/time.ts";
+import { MINUTE } from "../../support/world.ts";
+import { startTimeoutOf } from "../declared.ts";
+import { type Checker, type Commit, stopsMachines } from "../events.ts";
 import { describeMachine } from "../trace.ts";
-import { isUp } from "../watched-pool.ts";
+import { isActive, isUp, looksDown, type ShownMachine, stalledMs, type View } from "../view.ts";
+import { isOpen, type Stored, type WatchedPool } from "../watched-pool.ts";
+
+const DOWN_GRACE = 2 * MINUTE;
+const UNREADY_GRACE = 20 * MINUTE;
+/** The two rests between three strikes. */
+const STRIKES_SPAN = 6 * MINUTE;
+/** Half of what a node of the workload's size has for pods, and a little. */
+const UNNEEDED_CORES = 1.95;
+
+/** A machine that worked only between two reads is beyond any client. */
+export const wasShownDown = (machine: ShownMachine): boolean =>
+  looksDown(machine) && machine.unchanged.reads >= 4 && machine.unchanged.forMs + CLOCK_SKEW >= DOWN_GRACE;
+
+interface Taking {
+  pool: WatchedPool;
+  machine: ShownMachine;
+  stored: Stored;
+  view: View;
+  at: number;
+}
+
+function hasStayedDown({ pool, machine, view }: Taking): boolean {
+  const { ranAt = -Infinity } = pool.lifeOf(machine);
+  const isTrulyDown = machine.power !== "running" && (ranAt <= view.asOf - DOWN_GRACE || machine.boots === 0);
+  return isTrulyDown || wasShownDown(machine);
+}
+
+function objectionToRepair(taking: Taking): string | undefined {
+  const { pool, machine, stored, at } = taking;
+  if (machine.node?.ready) return "its Node is Ready";
+  const starts = pool.lifeOf(machine).starts ?? [];
+  const isStruckOut = starts.length >= 3 && at - starts[0].sentAt + 2 * CLOCK_SKEW >= STRIKES_SPAN;
+  if (machine.phase === "parked" && pool.lifeOf(machine).wasShownWhole && !machine.obscured)
+    return isStruckOut ? undefined : "it is parked, and has not failed three starts, minutes apart";
+  if (looksDown(machine) || !isUp(machine))
+    return hasStayedDown(taking) || isStruckOut ? undefined : "it has not been down for two minutes";
+  if (machine.phase === "running" && !stored.spec.kubernetes) return "it is running";
+  const graceMs = Math.min(UNREADY_GRACE, startTimeoutOf(stored.spec));
+  const stalled = stalledMs(machine, at);
+  return stalled + CLOCK_SKEW < graceMs
+    ? `it has been out of order for only ${Math.round(stalled / 1000)} s`
+    : undefined;
+}
+
+/** Why the stated cause does not hold for a machine. */
+function objection(taking: Taking, cause: Entry["cause"] | undefined): string | undefined {
+  const { pool, machine, stored } = taking;
+  const { max, maxAge } = stored.spec.parked ?? {};
+  if (cause === "repair") return objectionToRepair(taking);
+  if (cause === "stopped")
+    return machine.power === "stopped" && hasStayedDown(taking) ? undefined : "it has not stayed stopped";
+  if (cause !== "parkedLimit") return undefined;
+  if (machine.power === "running" && !wasShownDown(machine)) return "it is running";
+  return max === undefined && !maxAge && !pool.mayBeRetired() ? "the spec has no such limit" : undefined;
+}
+
+/** Replacements are no evidence for the view that called for them. */
+function objectionByMajority({ pool, machine, view, at }: Taking): string | undefined {
+  const isBroken = (each: ShownMachine): boolean =>
+    each.provisioning === "Failed" &&
+    each.power === "stopped" &&
+    !each.obscured &&
+    !each.lastStart &&
+    !each.leaving &&
+    !each.node?.ready &&
+    pool.lifeOf(each).wasShownWhole === true;
+  const suspect = { ...machine, leaving: false };
+  if (!isBroken(suspect)) return undefined;
+  const broken = 1 + view.machines.filter(isBroken).length;
+  const brokeAt = at - machine.unchanged.forMs + pool.sim.settings.leaseMs;
+  const wasThereBefore = (each: ShownMachine): boolean => {
+    const { activeAt = 0, shownParkedAt } = pool.lifeOf(each);
+    // One that was parked and started between two reads seems to have run all along.
+    return (shownParkedAt === undefined ? each.createdAt : activeAt) <= brokeAt;
+  };
+  const voters = view.machines.filter(
+    (each) => each !== machine && isActive(each) && !isBroken(each) && wasThereBefore(each),
+  );
+  return broken > 1 && broken > voters.length
+    ? `${broken} looked broken, against ${voters.length} that were there before`
+    : undefined;
+}
+
+function objectionToScaleIn({ pool, machine, stored, view }: Taking): string | undefined {
+  const { goal, machines } = view;
+  const staying = machines.filter(({ mayWork, entry }) => mayWork && !entry).length;
+  if (staying < (goal?.least ?? Infinity)) return `${staying} would stay for a target of ${goal?.least}`;
+  const mayCount = machines.filter((each) => isUp(each) || each.obscured || each.lastStart).length;
+  const isForced = pool.mayBeRetired() || mayCount > lowestMaximum(stored);
+  const isNeeded = stored.spec.kubernetes?.autoscale && (machine.node?.cores ?? 0) > UNNEEDED_CORES;
+  return isNeeded && !isForced && machine.entry?.cause === "scaleIn" ? "its pods need it" : undefined;
+}
+
+/** The lowest maximum that the spec can put in force. */
+const lowestMaximum = ({ spec }: Stored): number =>
+  Math.min(spec.capacity?.max ?? 1000, ...(spec.schedules ?? []).map(({ max = 1000 }) => max));
 
 /** No working machine is lost to a misreading: each reason that the ledger gives for taking one must be true. */
-export function noMisreading({ sim, fail }) {
-  /** Why the stated cause does not hold for a machine, as the sandbox served it. */
-  function objection(pool, machine, cause, { spec }) {
-    // A power state that stays hidden for a whole lease is all that any client could know.
-    const hidden = machine.obscured && machine.obscuredMs >= sim.settings.leaseMs;
-    if (cause === "repair" && machine.phase === "running" && machine.ready) return "its Node is Ready";
-    if (cause === "repair" && isUp(machine) && !machine.overdue && !hidden) return "it is powered on";
-    if (cause === "repair" && machine.phase === "parked" && machine.boots > 0 && !machine.obscured)
-      return (pool.lifeOf(machine).starts?.length ?? 0) < 3
-        ? "it is parked, and has not failed three starts"
-        : undefined;
-    if (cause === "stopped" && machine.power !== "stopped") return "it is not stopped";
-    if (cause === "parkedLimit" && machine.power === "running" && !hidden) return "it is running";
-    if (cause === "parkedLimit" && spec.parked?.max === undefined && !spec.parked?.maxAge && !pool.mayBeRetired())
-      return "the spec has no such limit";
-    return undefined;
+export const noMisreading: Checker = ({ fail }) => {
+  function checkNewEntry({ pool, after: stored, view, at }: Commit, entry: Entry) {
+    const machine = view?.machines.find(({ vmId }) => vmId === entry.machine.vmId);
+    if (!machine || !view || !stored) return fail(pool, `${entry.machine.name} was chosen, and not listed.`);
+    const taking = { pool, machine, stored, view, at };
+    const isSurplus = entry.cause === "scaleIn" || entry.cause === "warmedUp";
+    const why = isSurplus
+      ? objectionToScaleIn(taking)
+      : (objection(taking, entry.cause) ?? (entry.cause === "repair" ? objectionByMajority(taking) : undefined));
+    if (why) fail(pool, `${describeMachine(machine)} was chosen for "${entry.cause}", and ${why}.`);
   }
 
   return {
-    stored({ pool, before, after, view }) {
-      const chosen = after?.ledger.filter(
-        (entry) =>
-          isOpen(entry) &&
-          ["scaleIn", "warmedUp"].includes(entry.cause) &&
-          !before?.ledger.some(({ id }) => id === entry.id),
-      );
-      if (!chosen?.length) return;
-      const staying = view?.machines.filter(({ mayWork, entry }) => mayWork && !entry);
-      if (!(staying?.length >= view?.goal?.least))
-        fail(
-          pool,
-          `${chosen[0].machine.name} is called surplus, and ${staying?.length} would stay for a target of ${view?.goal?.least}.`,
-        );
+    stored(commit) {
+      const { before, after } = commit;
+      for (const entry of after?.ledger ?? []) {
+        const isNew = isOpen(entry) && !before?.ledger.some(({ id }) => id === entry.id);
+        if (isNew && entry.cause !== "request") checkNewEntry(commit, entry);
+      }
     },
 
-    wrote({ pool, kind, named, commit }) {
-      if (kind !== "delete" && kind !== "deallocate") return;
-      for (const machine of named) {
-        const why = objection(pool, machine, machine.entry?.cause, commit.after);
-        if (why) fail(pool, `${describeMachine(machine)} was taken for "${machine.entry.cause}", and ${why}.`);
+    wroteAsPlanned({ pool, kind, named, stored, view, commit }) {
+      for (const machine of stopsMachines(kind) ? named : []) {
+        const why = objection({ pool, machine, stored, view, at: commit.at }, machine.entry?.cause);
+        if (why) fail(pool, `${describeMachine(machine)} was taken for "${machine.entry?.cause}", and ${why}.`);
       }
     },
   };
-}
+};

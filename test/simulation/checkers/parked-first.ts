@@ -1,28 +1,28 @@
 import { MINUTE } from "../../support/world.ts";
-import { isUp } from "../watched-pool.ts";
+import type { Checker } from "../events.ts";
+import { isUp, type ShownMachine } from "../view.ts";
 
 const LONGEST_REST = 30 * MINUTE;
 
 /** No machine is created for demand that a parked one, not resting after a failed start, could meet. */
-export function parkedFirst({ fail }) {
-  return {
-    wrote({ pool, kind, call, commit }) {
-      const { machines, goal } = commit?.view ?? {};
-      if (kind !== "grow" || !goal) return;
-      const { spec } = commit.after;
-      const usable = machines.filter(({ leaving, overdue, obscured }) => !leaving && !overdue && !obscured);
-      const mayRest = ({ lastStart, boots }) => boots === 0 || commit.at < lastStart?.sentAt + 2 * LONGEST_REST;
-      const parked = usable.filter((machine) => machine.phase === "parked" && !mayRest(machine)).length;
-      const demand = Math.max(0, goal.most - usable.filter(isUp).length);
-      const reserve = goal.parkedMin > 0 && spec.parked?.maxAge ? goal.parkedMin + 1 : goal.parkedMin;
-      const needed = Math.max(0, demand + reserve - parked);
-      // A write must pass a capacity that still counts machines being deleted, so only what is beyond them was asked for.
-      const asked = call.body.sku.capacity - machines.length;
-      if (asked > needed)
-        fail(
-          pool,
-          `${asked} were created with ${parked} parked, for a demand of ${demand} and a reserve of ${reserve}.`,
-        );
-    },
-  };
-}
+export const parkedFirst: Checker = ({ sim, fail }) => ({
+  wroteAsPlanned({ pool, kind, body, commit, stored, view: { machines, goal } }) {
+    if (kind !== "grow" || !goal) return;
+    const usable = machines.filter(({ leaving, overdue, obscured }) => !leaving && !overdue && !obscured);
+    const mayRest = (machine: ShownMachine): boolean => {
+      const { starts, wasShownWhole } = pool.lifeOf(machine);
+      // A rest begins when the failure is seen, which an outage puts off.
+      const triedAt = starts ? Math.max(...starts.map(({ sentAt }) => sentAt), ...Object.values(sim.downUntil)) : 0;
+      return !wasShownWhole || commit.at < triedAt + 2 * LONGEST_REST;
+    };
+    const parked = usable.filter((machine) => machine.phase === "parked" && !mayRest(machine)).length;
+    const demand = Math.max(0, goal.most - usable.filter(isUp).length);
+    const renewed = goal.parkedMin > 0 && stored.spec.parked?.maxAge ? 1 : 0;
+    const reserve = goal.parkedMin + renewed;
+    const needed = Math.max(0, demand + reserve - parked);
+    // A write must pass a capacity that still counts machines being deleted, so only what is beyond them was asked for.
+    const asked = body.sku.capacity - machines.length;
+    if (asked > needed)
+      fail(pool, `${asked} were created with ${parked} parked, for a demand of ${demand} and a reserve of ${reserve}.`);
+  },
+});

@@ -1,11 +1,16 @@
-const isThrottleRow = (key) => typeof key === "string" && key.startsWith("throttle~");
+import type { Checker } from "../events.ts";
+import type { Invocation } from "../invocation.ts";
+
+type Refusal = { bucket: string; until: number };
+
+const isThrottleRow = (key: unknown): boolean => typeof key === "string" && key.startsWith("throttle~");
 
 /** Once a 429's deadline is stored, no host starts a call on that bucket before it. */
-export function polite({ sim, fail }) {
-  const refusals = new WeakMap();
-  let deadlines = [];
+export const polite: Checker = ({ sim, fail }) => {
+  const refusals = new WeakMap<Invocation, Refusal[]>();
+  let deadlines: (Refusal & { storedAt: number })[] = [];
 
-  function store(invocation) {
+  function store(invocation: Invocation) {
     const stored = (refusals.get(invocation) ?? []).map((refusal) => ({ ...refusal, storedAt: sim.now }));
     deadlines = [...deadlines.filter(({ until }) => until > sim.now - 3 * sim.settings.leaseMs), ...stored];
     refusals.delete(invocation);
@@ -27,7 +32,7 @@ export function polite({ sim, fail }) {
     },
 
     called({ invocation, call, sentAt, after }) {
-      const startedAt = isThrottleRow(after?.key) ? after.landedAt : sentAt;
+      const startedAt = (isThrottleRow(after?.key) && after?.landedAt) || sentAt;
       const broken = deadlines.find(
         ({ bucket, storedAt, until }) => call.buckets.includes(bucket) && storedAt < startedAt && sentAt < until,
       );
@@ -38,4 +43,4 @@ export function polite({ sim, fail }) {
         );
     },
   };
-}
+};

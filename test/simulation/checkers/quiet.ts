@@ -1,19 +1,38 @@
-import { phaseOf } from "../../../src/sandbox/truth.ts";
+import { type Checker, type PlannedWrite, stopsMachines } from "../events.ts";
+import { mustRetire } from "../links.ts";
+import { isUp } from "../view.ts";
+import type { WatchedPool } from "../watched-pool.ts";
+
+/** A pool learns that it is replaced only once a pass of its replacement has stored that. */
+function isLongRetired(pool: WatchedPool): boolean {
+  const { now, monitor, settings } = pool.sim;
+  const isStill = ({ stirredAt, storedAt }: WatchedPool) => now > Math.max(stirredAt, storedAt) + 2 * settings.leaseMs;
+  return monitor.pools.some((newer) => mustRetire(newer, pool) && isStill(newer));
+}
+
+/** A pool can match its spec at several sizes: under a schedule's edge, a fallback, or pods. */
+function mayChangeSize({ pool, kind, body, stored, view: { goal, machines, agentPool } }: PlannedWrite): boolean {
+  if (!goal) return false;
+  if (machines.some(({ obscured }) => obscured)) return true;
+  const running = machines.filter(isUp).length;
+  const change =
+    kind === "put" ? body.properties.count - (agentPool?.properties.count ?? 0) : stopsMachines(kind) ? -1 : 1;
+  const parked = machines.filter(({ phase }) => phase === "parked").length;
+  if (change > 0 && parked < goal.parkedMin && running < goal.max && !isLongRetired(pool)) return true;
+  if (!stored.spec.kubernetes?.autoscale) return goal.least < goal.most;
+  return change > 0 ? running < goal.most : change < 0 && running > goal.least;
+}
 
 /** A pool that matches its spec causes no mutating call. */
-export function quiet({ sim, fail }) {
-  return {
-    wrote({ pool, kind, commit, call }) {
-      const { matched, stillMs, goal, machines } = commit?.view ?? {};
-      // Reads lag by under a lease, so until then a host may rightly see a pool that does not match.
-      if (!matched || stillMs < sim.settings.leaseMs) return;
-      const targetMayMove = goal && (goal.least < goal.most || machines.some(({ obscured }) => obscured));
-      const givenUpOn = machines.some((machine) => phaseOf(machine) === "parked" && machine.lastStart);
-      // While its own call to stop a machine may still land, a host cannot count on that machine.
-      const inDoubt =
-        commit.before.ledger.some(({ state }) => state === "sent") && kind !== "delete" && kind !== "deallocate";
-      if (!targetMayMove && !givenUpOn && !inDoubt)
-        fail(pool, `${call.name} came after ${Math.round(stillMs / 1000)} s in which the pool matched its spec.`);
-    },
-  };
-}
+export const quiet: Checker = ({ sim, fail }) => ({
+  wroteAsPlanned(write) {
+    const { pool, kind, commit, call, view } = write;
+    // Reads lag by under a lease, so until then a host may rightly see a pool that does not match.
+    if (!view.matched || view.stillMs < sim.settings.leaseMs) return;
+    const givenUpOn = view.machines.some(({ phase, lastStart }) => phase === "parked" && lastStart);
+    // While its own call to stop a machine may still land, a host cannot count on that machine.
+    const inDoubt = commit.before?.ledger.some(({ state }) => state === "sent") && !stopsMachines(kind);
+    if (!mayChangeSize(write) && !givenUpOn && !inDoubt)
+      fail(pool, `${call.name} came after ${Math.round(view.stillMs / 1000)} s in which the pool matched its spec.`);
+  },
+});

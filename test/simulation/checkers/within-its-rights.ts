@@ -1,13 +1,22 @@
+import type { Checker, PlannedWrite } from "../events.ts";
 import { describeMachine } from "../trace.ts";
+import { sizesThePool } from "./no-guess.ts";
 
-/** Not one of the nine, but what the spec itself forbids. */
-export function withinItsRights({ fail }) {
-  function trespass({ kind, call, named, commit: { after, view } }) {
-    const { spec, suspension, forgetting } = after;
-    if (suspension || spec.suspended) return "the pool is suspended";
+/** Not one of the promises, but what the pool's users forbid. */
+export const withinItsRights: Checker = ({ sim, fail }) => {
+  const hadAutoscaler = new WeakSet<object>();
+
+  function trespass(write: PlannedWrite): string | undefined {
+    const { pool, kind, call, body, named, stored, view, commit } = write;
+    const { spec, source, forgetting } = stored;
+    const tags = view.set?.tags ?? {};
+    if (spec.suspended || sim.monitor.suspensions.isSuspended(pool.name, commit.at)) return "the pool is suspended";
     if (forgetting) return "the pool is being forgotten";
-    if (view?.set?.tags["aks-managed-poolName"] && call.path.includes("Microsoft.Compute") && !spec.allowAksManaged)
+    if (source === "tags" && !pool.specOfTags(tags)) return "its tags are wrong or gone";
+    if ("aks-managed-poolName" in tags && call.path.includes("Microsoft.Compute") && !spec.allowAksManaged)
       return "AKS owns the scale set";
+    if (kind === "grow" && body.tags) return "it replaces the scale set's tags";
+    if (hadAutoscaler.has(commit) && sizesThePool(write, view)) return "a Cluster Autoscaler owns the count";
     if (kind === "put") return undefined;
     if (kind === "grow" || kind === "start") return spec.capacity ? undefined : "someone else owns the count";
     const shielded = named.find(({ protection, entry }) => protection && !entry?.ignoreProtection);
@@ -17,9 +26,13 @@ export function withinItsRights({ fail }) {
   }
 
   return {
-    wrote(write) {
-      const why = write.commit && trespass(write);
+    stored(commit) {
+      if (commit.pool.hasAutoscaler() && commit.pool.autoscaler?.shown) hadAutoscaler.add(commit);
+    },
+
+    wroteAsPlanned(write) {
+      const why = trespass(write);
       if (why) fail(write.pool, `${write.call.name} was sent although ${why}.`);
     },
   };
-}
+};

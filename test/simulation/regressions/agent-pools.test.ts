@@ -55,3 +55,27 @@ test("a removal that AKS keeps failing blocks the pool also while it is tried ag
   await sim.run(MINUTE);
   expect((await api("GET", "pools/red")).body.status.held.map(({ reason }) => reason)).toContain("WriteFailed");
 });
+
+test("a node whose start failed is not deallocated, so it stays in AKS's count", async () => {
+  const spec = { capacity: { min: 3, max: 5 }, allowAksManaged: true };
+  const { sim, azure, pool, writes } = await story({
+    agentPool: { running: 3, properties: { scaleDownMode: "Deallocate" } },
+    spec,
+  });
+  azure.faults.aim("startFails");
+  azure.others.shutDownGuest(pool.truth().all[0]);
+  while (!writes.includes("agentPool.put")) await sim.run(SECOND);
+  expect([writes, pool.live()?.count]).toEqual([["scaleSet.start", "agentPool.put"], 4]);
+});
+
+test("a node that AKS parks instead of deleting is deleted next, however often the removal has failed", async () => {
+  const { sim, azure, pool, api } = await story({
+    agentPool: { running: 2, properties: { scaleDownMode: "Deallocate" } },
+    switches: { deleteMachinesInDeallocateMode: "parks", deleteMachinesOnParked: "deletes" },
+  });
+  azure.faults.aim("operationFails", { times: 7 });
+  await api("POST", "pools/red/removals", { instances: ["1"], action: "Delete", skipDrain: true });
+  while (pool.truth().parked === 0) await sim.run(10 * SECOND);
+  await sim.run(6 * MINUTE);
+  expect(pool.truth()).toMatchObject({ running: 1, total: 1 });
+});

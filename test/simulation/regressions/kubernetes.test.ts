@@ -69,7 +69,7 @@ test("a running node whose last operation failed keeps its job when a read leave
 test("a node without a power state is not repaired while nobody can say whether it is Ready", async () => {
   const failed = { provisioning: "Failed", error: { code: "VMExtensionProvisioningError", message: "It failed." } };
   const { sim, azure, pool, api } = await clusterStory({ set: { running: 2, machines: [failed] }, kubernetes: {} });
-  sim.clusterDownUntil = Infinity;
+  sim.downUntil.cluster = Infinity;
   azure.faults.aim("missingPowerState", { target: "red_2", times: Infinity });
   await api("POST", "pools/red/reconcile");
   await sim.run(20 * MINUTE);
@@ -97,4 +97,49 @@ test("no idle node is kept for a pod that is left to end where it is", async () 
   await api("POST", "pools/red/removals", { instances: ["0"] });
   await sim.run(10 * MINUTE);
   expect(pool.truth().all.map(({ power }) => power)).toEqual(["running", "deallocated"]);
+});
+
+test.each([1, 2, 3, 4, 5, 6])(
+  "a late delete of an overdue machine that then joins harms no pod (seed %i)",
+  async (seed) => {
+    const { sim, scaleTo, api, broken } = await clusterStory({ seed, spec: { startTimeout: "6m" }, kubernetes: {} });
+    Object.assign(sim.azure.world.timings, { createMs: 6 * MINUTE + 20 * SECOND, jitter: 0 });
+    sim.kubernetes.run({ name: "job", kind: "Job", cores: 1, protected: true });
+    await scaleTo(1);
+    await sim.run(MINUTE);
+    await api("POST", "pools/red/removals", { instances: ["0"], action: "Delete" });
+    sim.rates = { armLandsLate: 1 };
+    await sim.run(9 * MINUTE);
+    expect([broken(), sim.kubernetes.audit.stops.flatMap(({ pods }) => pods)]).toEqual([[], []]);
+  },
+);
+
+test("the wait after a cordon runs from when it is known to have landed", async () => {
+  const { sim, pool, api, broken } = await clusterStory({ set: { running: 2 }, kubernetes: {} });
+  sim.rates = { podBindsLate: 1, clusterLandsLate: () => !sim.fired.clusterLandsLate };
+  sim.monitor.listeners.push({ wroteToCluster: () => void sim.platform.api("POST", "pools/red/reconcile") });
+  await api("POST", "pools/red/removals", { instances: ["1"] });
+  await sim.run(10 * MINUTE);
+  expect([broken(), sim.fired.podBindsLate, pool.truth().parked]).toEqual([[], 1, 1]);
+});
+
+test("a Node stays cordoned while a deallocate may still land, though its machine was parked and started since", async () => {
+  const { sim, azure, pool, api } = await clusterStory({
+    set: { running: 2 },
+    kubernetes: {},
+    timings: { startMs: SECOND },
+  });
+  sim.rates.armRequestLost = (_, { writes }) => writes && !sim.fired.armRequestLost;
+  await api("POST", "pools/red/removals", { instances: ["1"], action: "Deallocate" });
+  while (!sim.fired.armRequestLost) await sim.run(SECOND);
+  const machine = () => azure.machine("red", "1");
+  azure.others.deallocate(machine());
+  while (pool.entryOf(machine())) await sim.run(SECOND);
+  await api("PUT", "pools/red/desired", { count: 2 });
+  azure.others.start(machine());
+  await sim.run(75 * SECOND);
+  await api("POST", "pools/red/reconcile");
+  expect([machine().power, pool.nodeOf(machine()).cordoned]).toEqual(["running", true]);
+  await sim.run(5 * MINUTE);
+  expect(pool.nodeOf(machine()).cordoned).toBe(false);
 });

@@ -226,3 +226,52 @@ test("a start that got no answer does not count toward the minimum", async () =>
   await sim.run(20 * SECOND);
   expect(writes).toEqual(["scaleSet.update"]);
 });
+
+test("a warmed machine is not parked on account of a start that got no answer", async () => {
+  const { sim, pool, writes, broken } = await story({
+    set: { running: 1, parked: 1 },
+    spec: { capacity: { max: 3, desired: 2 }, parked: { min: 1 }, warmUp: "0m" },
+    timings: { createMs: 30 * SECOND },
+    prepare: loseNextWrite,
+  });
+  await sim.run(2 * MINUTE);
+  expect([writes, pool.truth().running]).toEqual([["scaleSet.update"], 2]);
+  await sim.run(15 * MINUTE);
+  expect([broken(), pool.truth()]).toMatchObject([[], { running: 2, parked: 1 }]);
+});
+
+test.each([1, 2])(
+  "a parked machine that is locked keeps no other from starting, for a target of %i",
+  async (desired) => {
+    const { sim, pool } = await story({
+      set: { machines: [{ power: "deallocated" }, { power: "deallocated", protection: "scaleSetActions" }] },
+      spec: { capacity: { desired } },
+      switches: { protectionRefusesBatch: true },
+    });
+    await sim.run(5 * MINUTE);
+    expect(pool.truth().all.map(({ power }) => power)).toEqual(["running", "deallocated"]);
+  },
+);
+
+test("a stopped machine whose start failed is parked in the last place under parked.max", async () => {
+  const { sim, pool } = await story({
+    set: { running: 1, stopped: 1 },
+    spec: { capacity: { desired: 2 }, parked: { max: 1 } },
+    prepare: ({ azure }) => azure.faults.aim("startFails"),
+  });
+  await sim.run(15 * MINUTE);
+  expect(pool.truth()).toMatchObject({ running: 2, stopped: 0, parked: 1, everDeleted: 0 });
+});
+
+test("a growth that was lost and sent again does not claim someone else's machine for the warm pool", async () => {
+  const { sim, azure, pool, api, writes } = await story({
+    set: { running: 1 },
+    spec: { parked: { min: 1 } },
+    prepare: loseNextWrite,
+  });
+  while (writes.length === 0) await sim.run(SECOND);
+  await sim.run(15 * SECOND);
+  azure.others.resize(pool.setId, 3);
+  await api("POST", "pools/red/reconcile");
+  expect((await api("GET", "pools/red")).body.status.counts).toMatchObject({ warming: 1, starting: 1 });
+});

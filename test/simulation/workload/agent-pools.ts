@@ -1,19 +1,26 @@
+import type { PoolSpec } from "../../../src/model/spec/schema.ts";
+import type { ClusterState, PoolProperties } from "../../../src/sandbox/aks/model.ts";
+import type { Json } from "../../../src/sandbox/arm/protocol.ts";
+import type { Random } from "../../../src/sandbox/random.ts";
 import { MINUTE } from "../../support/world.ts";
 import { OURS } from "../declared.ts";
+import type { Simulation } from "../simulation.ts";
+import type { Role } from "./fleet.ts";
+import type { Action, Pool, Traits, Weighted } from "./stage.ts";
 
 const CLUSTER = "prod";
 
-export function aksCluster(sim) {
+export function aksCluster(sim: Simulation): ClusterState {
   sim.aksCluster ??= sim.azure.addCluster({ name: CLUSTER, version: "1.33", systemPool: false });
   return sim.aksCluster;
 }
 
-export function addAgentPool(sim, name, fallback) {
+export function addAgentPool(sim: Simulation, name: string, { bulk, fallsBack }: Role) {
   const { random, azure } = sim;
   const cluster = aksCluster(sim);
-  const spot = random.chance(fallback ? 0.6 : 0.2) ? "Delete" : undefined;
+  const spot = random.chance(fallsBack ? 0.6 : 0.2) ? "Delete" : undefined;
   const parks = !spot && random.chance(0.6);
-  const running = random.between(1, 4);
+  const running = bulk + random.between(1, 4);
   const properties = {
     vmSize: "Standard_D4s_v5",
     orchestratorVersion: random.pick(["1.32", "1.33"]),
@@ -21,20 +28,19 @@ export function addAgentPool(sim, name, fallback) {
     scaleDownMode: parks ? "Deallocate" : "Delete",
     availabilityZones: random.chance(0.3) ? ["1", "2"] : undefined,
     nodeLabels: { theirs: "kept" },
-    ...(random.chance(0.15) && { enableAutoScaling: true, minCount: 1, maxCount: 6 }),
+    nodeTaints: ["theirs=kept:PreferNoSchedule"],
+    tags: { theirs: "kept" },
+    ...(random.chance(0.15) && { enableAutoScaling: true, minCount: 1, maxCount: bulk + 6 }),
   };
   const resource = azure.addAgentPool({ cluster, name, running, parked: parks ? random.between(0, 2) : 0, properties });
-  return {
-    resource,
-    traits: { spot, vCpus: 4, holdsSettings: random.chance(0.75), mayWriteToSet: random.chance(0.35) },
-  };
+  const traits: Traits = { bulk, spot, holdsSettings: random.chance(0.75), mayWriteToSet: random.chance(0.35) };
+  return { resource, traits };
 }
 
-function drawProperties({ random }, pool, ownsCount) {
-  const live = pool.live();
+function drawProperties({ random }: Simulation, pool: Pool, live: PoolProperties, ownsCount: boolean) {
   const keys = () =>
     ["a", "b"].filter(() => random.chance(0.6)).map((key) => [OURS + key, random.pick(["x", "x", "y"])]);
-  const sometimes = (chance, value) => random.chance(chance) && value;
+  const sometimes = <T>(chance: number, value: T): T | false => random.chance(chance) && value;
   return {
     nodeLabels: Object.fromEntries(keys()),
     tags: Object.fromEntries(keys()),
@@ -53,13 +59,13 @@ function drawProperties({ random }, pool, ownsCount) {
       0.7,
       ownsCount
         ? { enableAutoScaling: false }
-        : { enableAutoScaling: true, minCount: 1, maxCount: random.between(5, 6) },
+        : { enableAutoScaling: true, minCount: 1, maxCount: pool.bulk + random.between(5, 6) },
     ),
   };
 }
 
 /** Takes from a spec what an agent pool cannot do, and adds settings. */
-export function fitToAgentPool(sim, pool, spec) {
+export function fitToAgentPool(sim: Simulation, pool: Pool, spec: PoolSpec, live: PoolProperties): void {
   spec.allowAksManaged = (pool.mayWriteToSet && sim.random.chance(0.9)) || undefined;
   if (sim.random.chance(0.1))
     Object.assign(spec, { capacity: undefined, schedules: undefined, fallbackTo: undefined, replaces: undefined });
@@ -68,37 +74,37 @@ export function fitToAgentPool(sim, pool, spec) {
     spec.parked &&= { ...spec.parked, min: undefined };
     spec.schedules = spec.schedules?.filter(({ parkedMin }) => !parkedMin);
   }
-  if (pool.holdsSettings) spec.properties = drawProperties(sim, pool, spec.capacity);
+  if (pool.holdsSettings)
+    spec.properties = drawProperties(sim, pool, live, spec.capacity !== undefined) as PoolSpec["properties"];
 }
 
-async function stopAndStart({ sim, pause }, pool) {
+const stopAndStart: Action = async ({ sim, pause }, pool) => {
   if (!sim.azure.aks.updatePool(pool.resourceId, { powerState: { code: "Stopped" } })) return;
   await pause(sim.random.between(3, 6) * MINUTE);
   sim.azure.aks.updatePool(pool.resourceId, { powerState: { code: "Running" } });
-}
+};
 
-function setTagPolicy({ sim }) {
+const setTagPolicy: Action = ({ sim }) => {
   const forces = sim.random.chance(0.3);
-  for (const pool of sim.witness.pools.values()) pool.tagsAreForced ||= forces;
+  for (const pool of sim.monitor.pools) pool.tagsAreForced ||= forces;
   sim.azure.aks.setTagPolicy(
     CLUSTER,
     forces ? { overwrite: { [`${OURS}a`]: "forced" } } : { add: { costCentre: "7" } },
   );
-}
+};
 
 const update =
-  (changes) =>
+  (changes: (random: Random, live: Partial<PoolProperties>, pool: Pool) => Json): Action =>
   ({ sim }, pool) =>
-    sim.azure.aks.updatePool(pool.resourceId, changes(sim.random, pool.live()));
+    sim.azure.aks.updatePool(pool.resourceId, changes(sim.random, pool.live() ?? {}, pool));
 
-/** What AKS, Azure Policy and other people do to an agent pool, each with its weight. */
-export const aksActions = [
-  [1, update((random) => ({ count: random.between(0, 5) }))],
+const actions: Weighted<Action> = [
+  [1, update((random, _, { bulk }) => ({ count: bulk + random.between(0, 5) }))],
   [1, update((random, { nodeLabels }) => ({ nodeLabels: { ...nodeLabels, theirs: random.hex() } }))],
   [0.5, update((_, { nodeLabels: { [`${OURS}a`]: _dropped, ...rest } = {} }) => ({ nodeLabels: rest }))],
   [0.5, update(() => ({ orchestratorVersion: "1.33" }))],
   [0.5, ({ sim }) => sim.azure.aks.updateCluster(CLUSTER)],
-  [1, ({ sim }, pool) => sim.azure.aks.autoscale(pool.resourceId, sim.random.between(1, 6))],
+  [1, ({ sim }, pool) => sim.azure.aks.autoscale(pool.resourceId, pool.bulk + sim.random.between(1, 6))],
   [
     1,
     ({ sim }, pool) =>
@@ -106,4 +112,10 @@ export const aksActions = [
   ],
   [0.7, setTagPolicy],
   [0.2, stopAndStart],
-].map(([weight, action]) => [weight, (stage, pool) => pool.live() && action(stage, pool)]);
+];
+
+/** What AKS, Azure Policy and other people do to an agent pool, each with its weight. */
+export const aksActions: Weighted<Action> = actions.map(([weight, action]) => [
+  weight,
+  (stage, pool) => pool.live() && action(stage, pool),
+]);

@@ -1,9 +1,12 @@
-import { faultNames } from "../../../src/sandbox/faults.ts";
+import { type FaultName, faultNames } from "../../../src/sandbox/faults.ts";
 import { MINUTE, SECOND } from "../../support/world.ts";
-import { wireFaults } from "../invocation.ts";
+import { type WireFault, wireFaults } from "../invocation.ts";
+import type { Simulation } from "../simulation.ts";
+
+type Fault = FaultName | WireFault;
 
 /** The highest rate of each fault. One that can strike any call must be rare, or nothing would get done. */
-const HIGHEST = {
+const HIGHEST: Partial<Record<Fault, number>> = {
   hostKilled: 0.01,
   hostStalled: 0.01,
   armSlow: 0.08,
@@ -15,6 +18,12 @@ const HIGHEST = {
   createAllocationFails: 0.7,
   spotEviction: 1,
   guestShutdown: 0.8,
+  reboot: 0.8,
+  shortListing: 0.3,
+  nodeNeverJoins: 0.7,
+  podBindsLate: 0.7,
+  podToleratesCordon: 0.5,
+  restartedAtOnce: 0.5,
   storageSlow: 0.02,
   storageRequestLost: 0.02,
   storageReplyLost: 0.03,
@@ -33,32 +42,65 @@ const HIGHEST = {
 };
 const OTHERWISE = 0.35;
 
-/** Each seed has its own few faults: with all at once, the rare paths behind the common ones would never be reached. */
-export function startFaults(sim) {
-  const { random } = sim;
-  const share = random.pick([0.1, 0.3, 0.3, 0.6]);
-  const draw = (names) =>
-    Object.fromEntries(
-      names
-        .filter(() => random.chance(share))
-        .map((name) => [name, (HIGHEST[name] ?? OTHERWISE) * random.pick([0.3, 1])]),
-    );
-  sim.azure.faults.setRates(draw(faultNames));
-  if (random.chance(share)) {
-    sim.azure.graph.lagMs = random.pick([5 * MINUTE, Infinity]);
-    sim.azure.graph.skippedShare = random.pick([0, 0.3]);
-  }
-  sim.rates = draw(Object.keys(wireFaults));
-  // The gaps that matter are next to a write, and most calls are reads.
-  for (const name of ["hostKilled", "hostStalled", "armReplyLost"]) {
-    const rate = sim.rates[name];
-    if (rate) sim.rates[name] = (_, { link, writes }) => random.chance(writes && link === "arm" ? 0.2 : rate);
-  }
+/** Faults that do their harm together, which a draw of single ones would hardly ever bring about. */
+const COMBINATIONS: Fault[][] = [
+  ["armLandsLate", "spotEviction", "laggingRead"],
+  ["shortListing", "laggingCapacity", "createAllocationFails"],
+  ["reboot", "extensionFails", "missingPowerState"],
+  ["restartedAtOnce", "eventLost", "throttle"],
+];
+
+const CLUSTER_COMBINATIONS: Fault[][] = [
+  ["armLandsLate", "slowBoot", "nodeNeverJoins"],
+  ["podBindsLate", "clusterLandsLate"],
+  ["podBindsLate", "podToleratesCordon"],
+  ["podToleratesCordon", "storageSlow"],
+];
+
+/** Swarm testing: most seeds have a few kinds of fault, at high rates. With all at once, the common would hide the rare. */
+function drawRates({ random, kubernetes }: Simulation): [Fault, number][] {
+  const all = [...faultNames, ...(Object.keys(wireFaults) as WireFault[])];
+  const highest = (name: Fault): number => HIGHEST[name] ?? OTHERWISE;
+  if (random.chance(0.25))
+    return all.filter(() => random.chance(0.4)).map((name) => [name, highest(name) * random.pick([0.3, 1])]);
+  const few = random.shuffled(all).slice(0, random.between(1, 6));
+  return [
+    ...few,
+    ...(random.chance(0.7) ? random.pick(kubernetes && random.chance(0.6) ? CLUSTER_COMBINATIONS : COMBINATIONS) : []),
+  ].map((name) => [name, highest(name)]);
 }
 
-export function stopFaults(sim) {
+export function startFaults(sim: Simulation): void {
+  const { random, azure } = sim;
+  const rates = drawRates(sim);
+  azure.faults.setRates(Object.fromEntries(rates.filter(([name]) => !(name in wireFaults))));
+  if (random.chance(0.3)) {
+    azure.graph.lagMs = random.pick([5 * MINUTE, Infinity]);
+    azure.graph.skippedShare = random.pick([0, 0.3]);
+  }
+  sim.rates = Object.fromEntries(rates.filter(([name]) => name in wireFaults));
+  // The gaps that matter are next to a write, and most calls are reads.
+  for (const name of ["hostKilled", "hostStalled", "armReplyLost"] as const) {
+    const rate = Number(sim.rates[name]);
+    if (rate) sim.rates[name] = (_, { link, writes }) => random.chance(writes && link === "arm" ? 0.2 : rate);
+  }
+  sim.monitor.listeners.push({
+    changed(_, { after, cause }) {
+      if (after.power === "deallocated" && cause.by === "call" && sim.strikes("restartedAtOnce"))
+        sim.scheduler.after(random.between(1, 3 * SECOND), () => azure.others.start(after));
+    },
+  });
+}
+
+export function stopFaults(sim: Simulation): void {
   sim.azure.faults.clear();
   Object.assign(sim.azure.graph, { lagMs: 30 * SECOND, skippedShare: 0 });
   sim.rates = {};
-  sim.clusterDownUntil = 0;
+}
+
+export function beDown(sim: Simulation, part: keyof Simulation["downUntil"], forMs: number): Promise<void> {
+  sim.trace?.note("other", `${part} down for ${Math.round(forMs / SECOND)} s`);
+  sim.downUntil[part] = Math.max(sim.downUntil[part], sim.now + forMs);
+  if (part === "hosts") for (const host of [...sim.platform.hosts]) sim.platform.kill(host);
+  return new Promise((resolve) => sim.scheduler.after(forMs, resolve));
 }

@@ -1,10 +1,14 @@
+import type { MachineState } from "../../../src/sandbox/compute/model.ts";
+import type { MachineSetup } from "../../../src/sandbox/compute/setup.ts";
+import type { Simulation } from "../simulation.ts";
+import type { WatchedPool } from "../watched-pool.ts";
 import { addAgentPool } from "./agent-pools.ts";
-
 import { joinCluster } from "./kubernetes.ts";
+import type { Pool, Traits } from "./stage.ts";
 
-const NAMES = ["red", "blue"];
+const NAMES = ["red", "blue", "green", "grey"];
 
-const ODD_MACHINES = [
+const ODD_MACHINES: MachineSetup[] = [
   { provisioning: "Failed", error: { code: "VMExtensionProvisioningError", message: "An extension failed." } },
   { provisioning: "Failed", power: "stopped", error: { code: "InternalExecutionError", message: "It broke." } },
   { power: "stopped" },
@@ -12,45 +16,72 @@ const ODD_MACHINES = [
   { latestModelApplied: false },
 ];
 
-function addScaleSet({ random, azure }, name, fallback) {
+/** What a pool is for, which bears on how its resource is drawn. */
+export interface Role {
+  bulk: number;
+  fallsBack?: boolean;
+  isLinked?: boolean;
+}
+
+export function addScaleSet({ random, azure }: Simulation, name: string, { bulk, fallsBack, isLinked }: Role) {
   const mode = random.chance(0.25) ? "Flexible" : "Uniform";
   const ephemeral = random.chance(0.08);
-  const traits = { ephemeral, aksOwned: mode === "Uniform" && random.chance(0.06) };
-  const spot = random.chance(fallback ? 0.6 : 0.12)
-    ? random.pick(ephemeral ? ["Delete"] : ["Delete", "Deallocate"])
+  const aksOwned = mode === "Uniform" && random.chance(0.06);
+  const spot = random.chance(fallsBack ? 0.6 : 0.12)
+    ? random.pick(ephemeral ? (["Delete"] as const) : (["Delete", "Deallocate"] as const))
     : undefined;
-  const set = azure.addScaleSet({
-    ...traits,
+  const resource = azure.addScaleSet({
     name,
+    group: isLinked && random.chance(0.25) ? "elsewhere" : undefined,
     mode,
     spot,
+    ephemeral,
+    aksOwned,
     zones: random.chance(0.3) ? ["1", "2"] : [],
     overprovision: mode === "Uniform" && random.chance(0.1),
-    running: random.between(0, 4),
+    running: bulk + random.between(0, 4),
     parked: ephemeral ? 0 : random.between(0, 3),
     machines: ODD_MACHINES.filter(() => random.chance(0.1)),
+    extraCapacity: random.chance(0.05) ? 1 : 0,
   });
-  return { resource: set, traits: { ...traits, spot, vCpus: 4, tagged: random.chance(0.15) } };
+  const traits: Traits = { bulk, spot, ephemeral, aksOwned, isTagged: random.chance(isLinked ? 0.35 : 0.12) };
+  return { resource, traits };
+}
+
+/** Links each pool to the next. Where tags or the order of declaring call for consent, it is given or not by chance. */
+function link({ random }: Simulation, pool: Pool, next: Pool, fallsBack: boolean): void {
+  const consents = random.chance(0.4);
+  if (fallsBack) {
+    pool.links = { ...pool.links, fallbackTo: next.name };
+    next.links = { fallbackFor: consents ? [pool.resourceId] : undefined };
+  } else if (random.chance(0.75)) {
+    pool.links = { ...pool.links, replacedBy: consents ? next.resourceId : undefined };
+    next.links = { replaces: pool.name };
+  }
 }
 
 /** Creates the resources, and gives the watched pools with the traits that the workload goes by. */
-export function drawFleet(sim) {
-  const { random, witness } = sim;
-  const names = NAMES.slice(0, random.pick([1, 1, 1, 1, 2]));
+export function drawFleet(sim: Simulation, hasLargePool: boolean): Pool[] {
+  const { random, monitor } = sim;
+  const names = NAMES.slice(0, random.chance(0.72) ? 1 : random.pick([2, 2, 2, 2, 2, 3, 4]));
+  const roles = names.map((_, index) => ({
+    bulk: hasLargePool && index === 0 ? random.between(30, 36) : 0,
+    fallsBack: index + 1 < names.length && random.chance(0.4),
+    isLinked: names.length > 1,
+  }));
   const pools = names.map((name, index) => {
-    const fallback = random.chance(0.5) ? names[index + 1] : undefined;
-    const { resource, traits } = (random.chance(0.35) ? addAgentPool : addScaleSet)(sim, name, fallback);
-    return Object.assign(witness.watch(name, resource), traits, { fallback });
+    const { resource, traits } = (random.chance(0.3) ? addAgentPool : addScaleSet)(sim, name, roles[index]);
+    return Object.assign(monitor.watch(name, resource), traits);
   });
-  const [older, newer] = pools;
-  if (newer && !older.fallback && random.chance(0.6)) [older.replacement, newer.replaces] = [newer, older.name];
-  if (random.chance(0.3)) joinCluster(sim, pools);
+  for (const [index, next] of pools.slice(1).entries()) link(sim, pools[index], next, roles[index].fallsBack);
+  if (random.chance(0.35)) joinCluster(sim, pools, { bindMs: random.pick([0, 4000]) });
   return pools;
 }
 
 /** A pool's machines in random order. Half the time, those that something is happening to come first. */
-export function drawMachines({ random }, pool) {
+export function drawMachines({ random }: Simulation, pool: WatchedPool): MachineState[] {
   const machines = random.shuffled(pool.truth().all);
-  const isInPlay = (machine) => pool.entryOf(machine) !== undefined || machine.provisioning !== "Succeeded";
+  const isInPlay = (machine: MachineState): number =>
+    Number(pool.entryOf(machine) !== undefined || machine.provisioning !== "Succeeded");
   return random.chance(0.5) ? machines.sort((a, b) => isInPlay(b) - isInPlay(a)) : machines;
 }

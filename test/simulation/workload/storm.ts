@@ -1,68 +1,88 @@
-import { MINUTE, SECOND } from "../../support/world.ts";
+import type { Random } from "../../../src/sandbox/random.ts";
+import { HOUR, MINUTE, SECOND } from "../../support/world.ts";
+import type { Simulation } from "../simulation.ts";
 import { aksActions } from "./agent-pools.ts";
-import { startFaults, stopFaults } from "./faults.ts";
+import { runAutoscaler } from "./autoscaler.ts";
+import { beDown, startFaults, stopFaults } from "./faults.ts";
 import { drawFleet } from "./fleet.ts";
-import { clusterActions } from "./kubernetes.ts";
+import { clusterActions, flapAroundOutage } from "./kubernetes.ts";
 import { otherActions } from "./others.ts";
-import { declare, userActions } from "./users.ts";
+import { type Action, Stage, type Weighted } from "./stage.ts";
+import { declare, mistakenActions, nameWrongCluster, userActions } from "./users.ts";
 
-/** What an action may use. It counts the actions that are under way, some of which outlast the faults. */
-function stageFor(sim) {
-  const stage = {
-    sim,
-    busy: 0,
-    api: (...request) => sim.platform.api(...request),
-    pause: (ms) => new Promise((resolve) => sim.scheduler.after(ms, resolve)),
-    later(ms, action) {
-      stage.busy++;
-      void stage
-        .pause(ms)
-        .then(action)
-        .catch((error) => sim.crashed({ name: "The workload" }, error))
-        .then(() => stage.busy--);
-    },
-    /** Tries until the app gives a clear answer. */
-    async insist(...request) {
-      for (;;) {
-        const reply = await stage.api(...request);
-        if (reply.status === 400) throw new Error(`A request was invalid: ${reply.body.error.message}`);
-        if (reply.status > 0 && reply.status < 500) return reply;
-        await stage.pause(15 * SECOND);
-      }
-    },
-  };
-  return stage;
-}
-
-function pickWeighted(random, weighted) {
+function pickWeighted<T>(random: Random, weighted: Weighted<T>): T {
   let left = random.fraction() * weighted.reduce((total, [weight]) => total + weight, 0);
   for (const [weight, item] of weighted) {
     left -= weight;
     if (left < 0) return item;
   }
+  return weighted[0][1];
+}
+
+/** Each seed has a few kinds of interference, and a lot of those. */
+function drawActions({ sim: { random, kubernetes }, pools }: Stage): Weighted<Action> {
+  const common = [...userActions, ...(kubernetes ? clusterActions.everyday : [])];
+  const rare: Weighted<Action> = [
+    ...otherActions,
+    ...mistakenActions,
+    ...(pools.some((pool) => pool.live()) ? aksActions : []),
+    ...(kubernetes ? [...clusterActions.troubles, [1, runAutoscaler] as Weighted<Action>[number]] : []),
+  ];
+  const share = random.pick([0, 0.15, 0.15, 0.3, 0.3, 1]);
+  return [
+    ...common.map(([weight, action]): Weighted<Action>[number] => [weight * random.pick([0.2, 1, 1, 3]), action]),
+    ...rare
+      .filter(() => random.chance(share))
+      .map(([weight, action]): Weighted<Action>[number] => [weight / share, action]),
+  ];
+}
+
+/** Longer than every timer of the controller's but the full read; an outage of the hosts at times longer than that too. */
+function drawOutage({ random, kubernetes }: Simulation, lengthMs: number) {
+  if (!random.chance(0.08)) return undefined;
+  const part = random.pick(["arm", "storage", "hosts", "hosts", kubernetes ? "cluster" : "arm"] as const);
+  const forMs = (part === "hosts" && random.chance(0.5) ? 7 * HOUR : HOUR) + random.between(5, 15) * MINUTE;
+  return { part, forMs, at: random.between(2 * MINUTE, lengthMs - 4 * MINUTE) };
+}
+
+/** A Node that joins at the last moment is a fault too, and comes a whole `startTimeout` after it was drawn. */
+async function outlastLateJoins(sim: Simulation): Promise<void> {
+  const { pools } = sim.monitor;
+  const endsAt = sim.now + 20 * MINUTE;
+  const isDue = (): boolean => pools.some((pool) => pool.truth().all.some(({ vmId }) => pool.joinsLast.has(vmId)));
+  while (isDue() && sim.now < endsAt && sim.violations.length === 0) await sim.run(MINUTE);
+  for (const pool of pools) pool.joinsLast.clear();
 }
 
 /** Random pools, and a spell in which users, other actors and faults all work on them at once. */
-export async function storm(sim) {
+export async function storm(sim: Simulation, { hasLargePool = false, clocksChange = false }): Promise<void> {
   const { random } = sim;
-  const stage = stageFor(sim);
-  const pools = drawFleet(sim);
+  const stage = new Stage(sim, clocksChange ? 0.9 : 0.12);
+  stage.pools = drawFleet(sim, hasLargePool);
   const lengthMs = random.between(12, 22) * MINUTE;
-  const others = [...otherActions, ...(pools.some((pool) => pool.live()) ? aksActions : [])];
-  const actions = [
-    ...userActions,
-    ...(sim.kubernetes ? clusterActions : []),
-    ...(random.chance(0.7) ? others : []),
-  ].map(([weight, action]) => [weight * random.pick([0.2, 1, 1, 3]), action]);
-  for (const pool of pools) stage.later(random.between(0, 10 * SECOND), () => declare(stage, pool));
+  const outage = drawOutage(sim, lengthMs);
+  const actions = drawActions(stage);
+  for (const [index, pool] of stage.pools.entries()) {
+    // Mostly in order, as a pool is mostly older than the one that replaces it.
+    stage.later(index * 6 * SECOND + random.between(0, 10 * SECOND), () => declare(stage, pool));
+    if (sim.kubernetes && random.chance(0.08)) stage.later(0, () => runAutoscaler(stage, pool));
+    if (sim.kubernetes && random.chance(0.14)) stage.later(3 * MINUTE, () => nameWrongCluster(stage, pool));
+    if (sim.kubernetes && random.chance(0.06)) stage.later(lengthMs - MINUTE, () => flapAroundOutage(stage, pool));
+  }
+  if (outage) stage.later(outage.at, () => beDown(sim, outage.part, outage.forMs));
   // Actions come in bursts, so that they meet each other's passes half way.
   for (let at = 20 * SECOND; at < lengthMs; at += random.between(0, random.pick([2 * SECOND, MINUTE, 4 * MINUTE]))) {
-    const [action, pool] = [pickWeighted(random, actions), random.pick(pools)];
-    stage.later(at, () => action(stage, pool));
+    const action = pickWeighted(random, actions);
+    const delayMs = outage && at > outage.at + MINUTE ? outage.forMs - 2 * MINUTE : 0;
+    stage.later(at + delayMs, () => stage.pools.length > 0 && action(stage, random.pick(stage.pools)));
   }
   startFaults(sim);
-  for (let ran = 0; ran < lengthMs && sim.violations.length === 0; ran += MINUTE) await sim.run(MINUTE);
+  const endsAt = sim.now + lengthMs + (outage?.forMs ?? 0);
+  while (sim.now < endsAt && sim.violations.length === 0) await sim.run(MINUTE);
   stopFaults(sim);
   sim.trace?.note("workload", "the faults end");
   while (stage.busy > 0 && sim.violations.length === 0) await sim.run(20 * SECOND);
+  // A late action may have aimed one.
+  stopFaults(sim);
+  await outlastLateJoins(sim);
 }

@@ -1,0 +1,48 @@
+// "It has been so for a while": the one way in which a plan comes to believe what a single read may have wrong.
+import { clamp } from "../model/collections.ts";
+import type { PlanInput } from "../model/plan.ts";
+import type { Streak } from "../model/streak.ts";
+import { type Instant, MINUTE, SECOND } from "../model/time.ts";
+
+/** Anything may have happened between two reads that are this far apart, so the streak starts again. */
+const BLIND_SPELL = 6 * MINUTE;
+/** Keeps a streak that has lasted from running into a blind spell. */
+export const KEEP_ALIVE = 5 * MINUTE;
+
+/** What a short grace period waits out is short too, and can end and come again in less time. */
+function blindSpellMs(streak: Streak, graceMs: number): number {
+  return hasLasted(streak, graceMs) ? BLIND_SPELL : clamp(2 * graceMs, 2 * MINUTE, BLIND_SPELL);
+}
+
+/** The most that one read adds, so that no streak lasts on fewer than four. */
+function stepMs(graceMs: number): number {
+  return Math.min(graceMs / 3, 90 * SECOND);
+}
+
+/** The streak after this plan's read showed `state`. It counts toward a grace period of `graceMs`. */
+export function extendStreak(
+  previous: Streak | undefined,
+  state: string,
+  graceMs: number,
+  { readAt, now }: Pick<PlanInput, "readAt" | "now">,
+): Streak {
+  // A read takes time, so the count runs from the end of the first to the start of the last.
+  if (previous?.state !== state || readAt > previous.readAt + blindSpellMs(previous, graceMs))
+    return { state, seenMs: 0, readAt: now };
+  const seenMs = previous.seenMs + clamp(readAt - previous.readAt, 0, Math.ceil(stepMs(graceMs)));
+  return { state, seenMs, readAt: Math.max(readAt, previous.readAt) };
+}
+
+export function hasLasted(streak: Streak | undefined, graceMs: number): boolean {
+  return streak !== undefined && streak.seenMs >= graceMs;
+}
+
+/** When the pool must be read again for the streak to go on. Early enough that a late pass loses no time. */
+export function nextReadAt(
+  { seenMs }: Streak,
+  graceMs: number,
+  { now, leaseMs }: Pick<PlanInput, "now" | "leaseMs">,
+): Instant {
+  if (seenMs >= graceMs) return now + KEEP_ALIVE;
+  return now + Math.max(leaseMs / 6, Math.min(graceMs - seenMs, (2 * stepMs(graceMs)) / 3));
+}

@@ -1,0 +1,151 @@
+import type { Checker, Commit, UserRequest } from "../events.ts";
+import { isActive, looksDown, type View } from "../view.ts";
+import { isOpen, type Stored, type WatchedPool } from "../watched-pool.ts";
+import { admittedBy, machinesAskedFor } from "./exactly-once.ts";
+
+const clamp = (count: number, { min = 0, max = 1000 }): number => Math.min(max, Math.max(min, count));
+
+/** The controller may not size the pool: its spec, its tags or another scaler forbid that. */
+function isOnlyWatched(pool: WatchedPool, { spec, source }: Stored, { set, agentPool }: View): boolean {
+  const tags = set?.tags ?? {};
+  const aksOwned = !agentPool && "aks-managed-poolName" in tags && !spec.allowAksManaged;
+  const hasAutoscaler = agentPool?.properties.enableAutoScaling || (pool.hasAutoscaler() && pool.autoscaler?.shown);
+  return Boolean(
+    spec.suspended || aksOwned || (source === "tags" && tags["poolkeeper-max"] === "many") || hasAutoscaler,
+  );
+}
+
+/** The size that it was shown may not be the pool's, or it could not tell whose the pool is. */
+function mayBeUnsure(pool: WatchedPool, { spec }: Stored, { machines, cluster }: View): boolean {
+  return (
+    machines.some(
+      (machine) => looksDown(machine) || (machine.provisioning === "Failed" && machine.power !== "running"),
+    ) ||
+    (spec.kubernetes !== undefined && (!cluster?.complete || pool.autoscaler !== undefined))
+  );
+}
+
+/** Whether a count is one that the pool could be said to have had. */
+function isSizeOf(pool: WatchedPool, stored: Stored, { machines, set, agentPool }: View, count: number): boolean {
+  // A resume goes by the tags that it reads, which no pass may have stored yet.
+  const spec = (stored.source === "tags" && pool.specOfTags(set?.tags ?? {})) || stored.spec;
+  const bounds = spec.capacity ?? {};
+  if (spec !== stored.spec && count === bounds.desired) return true;
+  if (spec.kubernetes?.autoscale) return count === clamp(0, bounds);
+  // Under its autoscaler, AKS may count parked nodes too.
+  const parked = agentPool?.properties.enableAutoScaling ? machines.filter((machine) => !isActive(machine)).length : 0;
+  const aksCount = agentPool?.properties.count ?? Number.NaN;
+  if (count >= clamp(aksCount, bounds) && count <= clamp(aksCount + parked, bounds)) return true;
+  const mayBeWarming = (machine: View["machines"][number]) =>
+    pool.hadWarmPool && pool.lifeOf(machine).createdBy === "call";
+  const sure = machines.filter(
+    (machine) =>
+      machine.phase === "running" &&
+      !looksDown(machine) &&
+      !machine.leaving &&
+      !machine.overdue &&
+      !mayBeWarming(machine),
+  );
+  // Once it has had a count, a start that nobody has heard of may be on its way.
+  const possible = machines.filter((machine) => isActive(machine) || machine.obscured || pool.hadCount);
+  const unlisted = Math.max(0, (set?.capacity ?? 0) - machines.length);
+  return count >= clamp(sure.length, bounds) && count <= clamp(possible.length + unlisted, bounds);
+}
+
+/** The desired count is what users asked for, or else the pool's own size. A removal lowers it at most once. */
+export const countAsAsked: Checker = ({ fail }) => {
+  /** Pools whose count nobody has stated, and which must or may go on taking it from their size. */
+  const following = new Map<WatchedPool, "must" | "may">();
+  const adopted = new Set<WatchedPool>();
+  const written = new WeakSet<UserRequest>();
+
+  function checkRemoval(commit: Commit, before: Stored, after: Stored) {
+    const { pool, invocation } = commit;
+    if (before.desired === undefined || following.has(pool)) return;
+    const lowered = before.desired - (after.desired ?? 0);
+    const fresh = machinesAskedFor(commit).filter(
+      ({ vmId }) => !before.ledger.some((entry) => isOpen(entry) && entry.machine.vmId === vmId),
+    );
+    if (lowered < 0 || lowered > (invocation.request?.body?.keepDesired ? 0 : fresh.length))
+      fail(pool, `Naming ${fresh.length} machines that were not yet leaving lowered the count by ${lowered}.`);
+    if (lowered !== admittedBy(commit).reduce((total, entry) => total + entry.lowered, 0))
+      fail(pool, `The count fell by ${lowered}, which is not what the new entries say.`);
+  }
+
+  /** The count that the request, or the new spec, leaves. Undefined where it is to be taken from the pool's size. */
+  function countAskedFor(request: UserRequest | undefined, before: Stored | undefined, { spec }: Stored) {
+    const { capacity } = spec;
+    if (!capacity) return undefined;
+    if (request?.url.endsWith("/desired")) return request.body?.count;
+    const isNewSpec = JSON.stringify(spec) !== JSON.stringify(before?.spec);
+    // The count is a floor under autoscale and a size without it, so it starts afresh.
+    const startsAfresh = !before || before.spec.kubernetes?.autoscale !== spec.kubernetes?.autoscale;
+    const stated = startsAfresh || capacity.desired !== before.spec.capacity?.desired ? capacity.desired : undefined;
+    if (stated !== undefined) return stated;
+    if (startsAfresh || before.desired === undefined) return undefined;
+    const id = request?.method === "DELETE" && request.url.split("/removals/")[1];
+    const takenBack = before.ledger.find((entry) => entry.id === id && isOpen(entry));
+    if (!takenBack && !isNewSpec) return before.desired;
+    return clamp(before.desired + (takenBack?.lowered ?? 0), isNewSpec ? capacity : { max: capacity.max });
+  }
+
+  function checkCount({ pool, invocation, before, view, observed }: Commit, after: Stored): boolean {
+    const { request } = invocation;
+    const asked = countAskedFor(request, before, after);
+    const isNewSpec = before?.spec !== after.spec;
+    if (request?.url.endsWith("/desired") || (isNewSpec && after.spec.capacity?.desired !== undefined)) {
+      following.delete(pool);
+      adopted.delete(pool);
+    }
+    const adopts =
+      asked === undefined ||
+      (view && following.has(pool)) ||
+      (request?.body?.adopt && !after.spec.kubernetes?.autoscale);
+    if (after.desired === asked && !(observed && following.get(pool) === "must")) return Boolean(adopts);
+    if (!adopts) fail(pool, `${invocation.name} made the desired count ${after.desired}, and it should be ${asked}.`);
+    else if (after.desired !== undefined && !(view && isSizeOf(pool, after, view, after.desired)))
+      fail(pool, `The desired count became ${after.desired}, which is not the size of the pool.`);
+    return Boolean(adopts);
+  }
+
+  return {
+    stored(commit) {
+      const { pool, invocation, before, after, view, observed } = commit;
+      const { request } = invocation;
+      if (request) written.add(request);
+      if (!after) return void following.delete(pool);
+      const showsAutoscaler =
+        view?.agentPool?.properties.enableAutoScaling || view?.cluster?.autoscalerGroups?.includes(pool.label);
+      if (showsAutoscaler && adopted.has(pool) && !following.has(pool)) following.set(pool, "may");
+      const isRemoval = request?.url.endsWith("/removals") && before;
+      if (isRemoval) checkRemoval(commit, before, after);
+      // A removal reads the pool too, and may be the first to find that the count is ours.
+      if (isRemoval && following.has(pool) && view && !isOnlyWatched(pool, after, view)) following.set(pool, "may");
+      const adopts = isRemoval ? before.desired === undefined : checkCount(commit, after);
+      if (!adopts || !view || !after.spec.capacity) return;
+      adopted.add(pool);
+      const isWatched = isOnlyWatched(pool, after, view);
+      const wasRebooting = view.machines.some(
+        (machine) =>
+          machine.power === "stopped" &&
+          !machine.obscured &&
+          pool.lifeOf(machine).isRebooting &&
+          !machine.leaving &&
+          !machine.lastStart &&
+          machine.unchanged.reads === 1,
+      );
+      // A count that did not change may have become final since it was taken.
+      const mayBeFinal = following.get(pool) === "may" && after.desired === before?.desired && !showsAutoscaler;
+      if (isWatched || wasRebooting)
+        following.set(pool, observed && !mayBeFinal && !after.spec.kubernetes?.autoscale ? "must" : "may");
+      // The pass that reads the end of a tagged suspension still only watches.
+      else if (mayBeUnsure(pool, after, view) || before?.spec.suspended) following.set(pool, "may");
+      else if (observed || request?.body?.adopt) following.delete(pool);
+    },
+
+    replied(request, { status }) {
+      if (request.url.endsWith("/desired") && status === 200 && !written.has(request))
+        fail(undefined, `PUT ${request.url} succeeded, and stored nothing.`);
+    },
+  };
+};

@@ -1,0 +1,161 @@
+// How a pool's truth differs from what its users asked.
+import { CLOCK_SKEW } from "../../src/model/time.ts";
+import type { MachineState } from "../../src/sandbox/compute/model.ts";
+import { type Census, type Phase, phaseOf } from "../../src/sandbox/truth.ts";
+import { type Goal, goalAt, minutes, settingThatDiffers } from "./declared.ts";
+import { mustRetire } from "./links.ts";
+import { isOpen, type Stored, type WatchedPool } from "./watched-pool.ts";
+
+const UNSETTLED = ["starting", "parking", "stopped", "failed", "deleting"] as const;
+
+export type DifferenceKind =
+  | (typeof UNSETTLED)[number]
+  | "removalOpen"
+  | "setting"
+  | "noDesiredCount"
+  | "tooFewRunning"
+  | "tooManyRunning"
+  | "tooFewParked"
+  | "tooManyParked"
+  | "aged"
+  | "notRetired"
+  | "nodeNotSetUp"
+  | "cordoned";
+
+export interface Difference {
+  kind: DifferenceKind;
+  text: string;
+  /** Where it takes a removal to end it: `count` of these must go. */
+  machines?: MachineState[];
+  count?: number;
+  /** What it is instead, where the pool may rightly have either of two goals. */
+  orElse?: DifferenceKind;
+}
+
+const inPhase = ({ all }: Census, phase: Phase): MachineState[] => all.filter((machine) => phaseOf(machine) === phase);
+
+const isReplaced = (pool: WatchedPool): boolean => pool.sim.monitor.pools.some((newer) => mustRetire(newer, pool));
+
+function about(kind: DifferenceKind, machines: MachineState[], what: string): Difference[] {
+  const text = `${machines.map(({ name }) => name).join(", ")} ${what}`;
+  return machines.length > 0 ? [{ kind, text, machines, count: machines.length }] : [];
+}
+
+function* parkedDifferences(pool: WatchedPool, { spec }: Stored, truth: Census): Generator<Difference> {
+  const { max = Infinity, maxAge } = spec.parked ?? {};
+  const machines = inPhase(truth, "parked");
+  if (machines.length > max)
+    yield {
+      kind: "tooManyParked",
+      text: `${machines.length} are parked, above parked.max`,
+      machines,
+      count: machines.length - max,
+    };
+  const agedAt = (machine: MachineState): number =>
+    Math.max(pool.lifeOf(machine).ranAt ?? 0, machine.createdAt) + minutes(maxAge, Infinity);
+  yield* about(
+    "aged",
+    machines.filter((machine) => pool.sim.now + CLOCK_SKEW >= agedAt(machine)),
+    "is aged",
+  );
+}
+
+/** The most machines that it may run on account of its own count, and of other pools. */
+function mostWithoutPods(pool: WatchedPool, { spec }: Stored, goal: Goal): number {
+  const shortfalls = pool.primaries().map((primary) => {
+    const { stored } = primary;
+    const wanted = !stored || stored.spec.kubernetes?.autoscale ? 1000 : (goalAt(stored, pool.sim.now)?.target ?? 0);
+    return Math.max(0, wanted - primary.truth().running);
+  });
+  return Math.max(
+    shortfalls.reduce((total, count) => total + count, goal.target),
+    spec.replaces ? 1 : 0,
+  );
+}
+
+function* sizeDifferences(pool: WatchedPool, stored: Stored, truth: Census, goal: Goal): Generator<Difference> {
+  const { running, parked, total, all } = truth;
+  for (const phase of UNSETTLED) if (truth[phase] > 0) yield* about(phase, inPhase(truth, phase), `is ${phase}`);
+  if (pool.mayBeRetired() && total === 0) return;
+  if (isReplaced(pool) || (pool.mayBeRetired() && running < goal.target)) {
+    for (const left of about("notRetired", all, "is left of a pool that is replaced"))
+      yield isReplaced(pool) ? left : { ...left, orElse: "tooFewRunning" };
+    return;
+  }
+  const text = `${running} run, and the target is ${goal.target}`;
+  const most = Math.min(goal.max, stored.spec.kubernetes?.autoscale ? goal.max : mostWithoutPods(pool, stored, goal));
+  if (running < goal.target) yield { kind: "tooFewRunning", text };
+  if (running > most)
+    yield { kind: "tooManyRunning", text, machines: inPhase(truth, "running"), count: running - most };
+  if (parked < goal.parkedMin && running < goal.max && running >= goal.target && !pool.mayBeRetired())
+    yield { kind: "tooFewParked", text: `${parked} are parked, below parked.min` };
+}
+
+function* nodeDifferences(pool: WatchedPool, stored: Stored, truth: Census, goal?: Goal): Generator<Difference> {
+  const { kubernetes } = stored.spec;
+  if (!kubernetes) return;
+  const running = inPhase(truth, "running");
+  if (goal)
+    yield* about(
+      "nodeNotSetUp",
+      running.filter((machine) => !pool.isSetUp(machine)),
+      "has no Node that is set up",
+    );
+  if (pool.mayBeRetired()) return;
+  yield* about(
+    "cordoned",
+    running.filter((machine) => pool.nodeOf(machine)?.cordoned),
+    "is cordoned",
+  );
+  if (!kubernetes.autoscale || !goal) return;
+  const idle = running.filter((machine) => pool.podsOn(machine).length === 0);
+  const waiting = pool.sim.kubernetes?.pods().some(({ nodeName, phase }) => phase === "Pending" && !nodeName);
+  const spare = kubernetes.spareNodes ?? 0;
+  if (running.length < goal.max && (waiting || idle.length < spare))
+    yield { kind: "tooFewRunning", text: "pods or spares call for a machine" };
+  const count = Math.min(
+    idle.filter(({ protection }) => !protection).length - spare,
+    running.filter((machine) => !pool.entryOf(machine)).length - mostWithoutPods(pool, stored, goal),
+  );
+  if (count > 0) yield { kind: "tooManyRunning", text: `${idle.length} are idle`, machines: idle, count };
+}
+
+export function* differencesOf(pool: WatchedPool): Generator<Difference> {
+  const { stored } = pool;
+  if (!stored) return;
+  const { spec, ledger } = stored;
+  const truth = pool.truth();
+  const goal = goalAt(stored, pool.sim.now);
+  for (const { machine } of ledger.filter((entry) => isOpen(entry) && entry.cause === "request")) {
+    const machines = truth.all.filter(({ vmId }) => vmId === machine.vmId);
+    yield { kind: "removalOpen", text: `the removal of ${machine.name} is open`, machines, count: 1 };
+  }
+  const live = pool.live();
+  const setting = live && settingThatDiffers(spec, live, pool);
+  if (setting) yield { kind: "setting", text: `${setting} differs` };
+  yield* parkedDifferences(pool, stored, truth);
+  if (goal) yield* sizeDifferences(pool, stored, truth, goal);
+  else if (spec.capacity) yield { kind: "noDesiredCount", text: "it has no desired count" };
+  yield* nodeDifferences(pool, stored, truth, goal);
+}
+
+export const differs = (pool: WatchedPool): boolean => !differencesOf(pool).next().done;
+
+/** Stricter than having no difference: nothing at all could call for a write. */
+export function matchesSpec(pool: WatchedPool): boolean {
+  if (!pool.stored || differs(pool)) return false;
+  // Until a pass has been shown that its replacement works, an old pool rightly keeps to its own size.
+  if (pool.mayBeRetired() !== isReplaced(pool)) return false;
+  if (pool.mayBeRetired() && pool.truth().total > 0) return false;
+  // A replacement may run one machine above its target, and gives it up once that has worked.
+  const target = goalAt(pool.stored, pool.sim.now)?.target;
+  if (pool.stored.spec.replaces && target === 0 && pool.truth().running === 1) return false;
+  const live = pool.live();
+  if (!live) return true;
+  const { total, parked } = pool.truth();
+  return (
+    live.provisioningState === "Succeeded" &&
+    live.count === total - parked &&
+    !settingThatDiffers(pool.stored.spec, live)
+  );
+}

@@ -1,0 +1,248 @@
+import type { PipelineRequest, PipelineResponse } from "@azure/core-rest-pipeline";
+import type { ApiReply, ApiRequest } from "../../src/kubernetes/transport.ts";
+import type { PoolSpec } from "../../src/model/spec/schema.ts";
+import type { CallRecord } from "../../src/sandbox/audit.ts";
+import type { ScaleSetState } from "../../src/sandbox/compute/model.ts";
+import type { SimulatedCluster } from "../../src/sandbox/kubernetes/cluster.ts";
+import { decodePool, POOL_PREFIX } from "../../src/store/pool-rows.ts";
+import type { Row, TableWrite } from "../../src/store/table.ts";
+import { checkers } from "./checkers/index.ts";
+import type {
+  ArmExchange,
+  Commit,
+  Exchange,
+  Listener,
+  MachineChange,
+  Reply,
+  UserRequest,
+  Write,
+  WriteBody,
+  WriteKind,
+} from "./events.ts";
+import type { Invocation } from "./invocation.ts";
+import type { Simulation } from "./simulation.ts";
+import { Suspensions } from "./suspensions.ts";
+import { type ArmReads, ClusterReads, viewOf, withReply } from "./view.ts";
+import { WatchedPool } from "./watched-pool.ts";
+
+export const isWrite = ({ method, rbacAction = "" }: CallRecord): boolean =>
+  method !== "GET" && !/(\/read|Credential\/action)$/.test(rbacAction);
+
+function kindOf(method: string, path: string): WriteKind {
+  if (method !== "POST") return method === "PATCH" ? "grow" : "put";
+  return path.endsWith("/start") ? "start" : path.endsWith("/deallocate") ? "deallocate" : "delete";
+}
+
+function idsOf(path: string, body: Partial<WriteBody> | undefined): string[] | undefined {
+  return /Compute\/virtualMachines\/([^/]+)/i.exec(path)?.slice(1) ?? body?.instanceIds ?? body?.machineNames;
+}
+
+function operationOf(call: CallRecord, { headers, bodyAsText }: PipelineResponse): string | undefined {
+  const url =
+    call.method === "GET"
+      ? bodyAsText?.includes('"status":"Succeeded"') && call.path
+      : headers.get("azure-asyncoperation");
+  return /\/operations\/([^?]+)/.exec(url || "")?.[1];
+}
+
+/** What one invocation has been shown, and has committed last. */
+class Knowledge {
+  readonly reads = new Map<WatchedPool, ArmReads>();
+  readonly sets = new Map<string, ScaleSetState>();
+  cluster?: ClusterReads;
+  commit?: Commit;
+}
+
+/** Turns the traffic into the events that the checkers judge. */
+export class Monitor {
+  readonly pools: WatchedPool[] = [];
+  readonly suspensions: Suspensions;
+  /** The checkers, and whatever in the workload waits for its moment. */
+  readonly listeners: Listener[];
+  readonly #knowledge = new WeakMap<Invocation, Knowledge>();
+  readonly #observedAt = new Map<WatchedPool, number | undefined>();
+  readonly #byId = new Map<string, WatchedPool>();
+  #lastCall?: CallRecord;
+  /** The changes that the call which is landing has made. They are told after the call itself. */
+  #effects?: [WatchedPool, MachineChange][];
+
+  constructor(private readonly sim: Simulation) {
+    this.suspensions = new Suspensions(sim);
+    this.listeners = checkers.map(([promise, checker]) =>
+      checker({ sim, fail: (pool, message) => sim.violate(promise, pool?.label, message) }),
+    );
+    sim.azure.onCall((call) => (this.#lastCall = call));
+    sim.azure.onChange((change) => {
+      const pool = this.#poolOf(change.kind === "machine" ? change.after.setId : change.after.id);
+      if (pool && change.kind === "machine") {
+        if (this.#effects) this.#effects.push([pool, change]);
+        else this.#changed(pool, change);
+      } else pool?.changed(change);
+    });
+  }
+
+  watch(name: string, resource: { id: string; name: string }): WatchedPool {
+    const pool = new WatchedPool(this.sim, name, resource);
+    this.pools.push(pool);
+    for (const id of [pool.resourceId, pool.setId]) this.#byId.set(id.toLowerCase(), pool);
+    return pool;
+  }
+
+  tell<Event extends keyof Listener>(event: Event, ...facts: Parameters<NonNullable<Listener[Event]>>): void {
+    for (const listener of this.listeners) (listener[event] as ((...facts: unknown[]) => void) | undefined)?.(...facts);
+  }
+
+  replied(request: UserRequest, reply: Reply, startedAt: number): void {
+    this.suspensions.replied(request, reply);
+    if (request.method === "PUT" && /^pools\/[^/]+$/.test(request.url) && reply.status === 200) {
+      const spec = request.body as PoolSpec;
+      this.#poolOf(spec.resourceId)?.confirmed(spec, startedAt);
+    }
+    this.tell("replied", request, reply, startedAt);
+  }
+
+  stored(invocation: Invocation, writes: readonly TableWrite[]): void {
+    this.tell("rows", invocation, writes);
+    for (const row of writes.filter(({ key }) => key.startsWith(POOL_PREFIX))) {
+      const { record } = decodePool(row as TableWrite & Row);
+      const pool = record
+        ? this.#poolOf(record.spec.resourceId)
+        : this.pools.find(({ name, stored }) => stored && row.key === POOL_PREFIX + name);
+      if (!pool) continue;
+      const known = this.#known(invocation);
+      const before = pool.stored;
+      const observedAt = record?.report.observedAt;
+      const observed = observedAt !== undefined && observedAt !== this.#observedAt.get(pool);
+      this.#observedAt.set(pool, observedAt);
+      for (const each of this.pools) each.noteLinks();
+      pool.store(record, invocation, { observed, tags: known.sets.get(pool.setId)?.tags });
+      const view = viewOf(pool, known.reads.get(pool) ?? {}, known.cluster, observed);
+      known.commit = { pool, invocation, before, after: pool.stored, view, observed, at: this.sim.now, writes: [] };
+      this.sim.trace?.note(
+        invocation.name,
+        `stores ${pool.describeStored()}`,
+        pool.label,
+        pool.storedAt < this.sim.now,
+      );
+      this.tell("stored", known.commit);
+    }
+  }
+
+  sending(invocation: Invocation, write?: PipelineRequest): Exchange {
+    const exchange = {
+      invocation,
+      sentAt: this.sim.now,
+      after: invocation.lastReply,
+      commit: this.#known(invocation).commit,
+    };
+    if (!write) return exchange;
+    const [path] = write.url.split("?");
+    const ids = idsOf(path, typeof write.body === "string" ? JSON.parse(write.body) : undefined) ?? [];
+    const sending = { ...exchange, kind: kindOf(write.method, path), ids };
+    this.tell("sending", sending);
+    return sending;
+  }
+
+  landing(exchange: Exchange, land: () => PipelineResponse): PipelineResponse {
+    const effects: [WatchedPool, MachineChange][] = [];
+    this.#effects = effects;
+    const response = land();
+    this.#effects = undefined;
+    const call = this.#lastCall as CallRecord;
+    const landed = Object.assign(exchange, { call, operationId: operationOf(call, response) });
+    this.tell("called", landed);
+    if (isWrite(call)) this.#wrote(landed);
+    for (const effect of effects) this.#changed(...effect);
+    return response;
+  }
+
+  /** Keeps what each invocation was last shown of each pool. */
+  answered(exchange: ArmExchange): void {
+    const { invocation, call } = exchange;
+    this.tell("answered", exchange);
+    if (isWrite(call)) return;
+    const { reads, sets } = this.#known(invocation);
+    const show = (shown: CallRecord): void => {
+      const pool = this.#poolOf(shown.resourceId);
+      if (pool) reads.set(pool, withReply(reads.get(pool) ?? {}, shown));
+    };
+    for (const set of call.served?.sets ?? []) {
+      sets.set(set.id, set);
+      // An agent pool's scale set is first found in its node group's list.
+      if (call.name === "scaleSet.list" && call.served && invocation.kind !== "sweep")
+        show({ ...call, name: "scaleSet.get", resourceId: set.id, served: { ...call.served, sets: [set] } });
+    }
+    show(call);
+  }
+
+  landingInCluster(exchange: Exchange, cluster: SimulatedCluster, request: ApiRequest): ApiReply {
+    const { invocation, commit } = exchange;
+    const { method, path, body } = request;
+    if (method === "GET") {
+      const reply = cluster.handle({ ...request, caller: invocation.name });
+      if (invocation.kind === "pods") return reply;
+      const reads = this.#clusterReads(invocation);
+      reads.add(cluster, request, reply.body, this.sim.now, commit !== undefined);
+      if (reply.status >= 300 && reply.status !== 404) this.clusterCallFailed(exchange);
+      if (path.endsWith("autoscaler-status")) this.tell("readCluster");
+      return reply;
+    }
+    const name = path.split("/").at(method === "POST" ? -2 : -1) ?? "";
+    const node = method === "POST" ? undefined : cluster.findNode(name);
+    const named = { node: node && { ...node }, pod: method === "POST" ? cluster.pods(name)[0] : undefined };
+    const reply = cluster.handle({ ...request, caller: invocation.name });
+    this.sim.trace?.note(
+      invocation.name,
+      `${method} ${path} ${JSON.stringify(Object(body).spec) ?? ""} -> ${reply.status}`,
+    );
+    if (reply.status < 300) this.tell("wroteToCluster", { ...exchange, request, ...named });
+    return reply;
+  }
+
+  clusterCallFailed({ invocation, commit }: Exchange): void {
+    if (!commit) this.#clusterReads(invocation).failed = true;
+  }
+
+  #clusterReads(invocation: Invocation): ClusterReads {
+    const known = this.#known(invocation);
+    known.cluster ??= new ClusterReads();
+    return known.cluster;
+  }
+
+  #known(invocation: Invocation): Knowledge {
+    const known = this.#knowledge.get(invocation) ?? new Knowledge();
+    this.#knowledge.set(invocation, known);
+    return known;
+  }
+
+  /** The checkers come first, so that they find the machine's past as it was before the change. */
+  #changed(pool: WatchedPool, change: MachineChange): void {
+    this.tell("changed", pool, change);
+    pool.changed(change);
+  }
+
+  #wrote(exchange: ArmExchange): void {
+    const { call } = exchange;
+    const pool = this.#poolOf(call.resourceId) ?? exchange.commit?.pool;
+    if (!pool) throw new Error(`${call.name} went to a resource that is no pool's.`);
+    const body = call.body as WriteBody;
+    const ids = idsOf(call.path, body);
+    const commit = exchange.commit?.pool === pool ? exchange.commit : undefined;
+    const named = (ids ?? []).flatMap(
+      (id) =>
+        commit?.view?.machines.find(
+          ({ instanceId, computerName }) => instanceId === id || computerName.toLowerCase() === id,
+        ) ?? [],
+    );
+    const write: Write = { ...exchange, pool, kind: kindOf(call.method, call.path), body, ids, named, commit };
+    commit?.writes.push(write);
+    this.tell("wrote", write);
+    if (commit?.view && commit.after)
+      this.tell("wroteAsPlanned", { ...write, commit, view: commit.view, stored: commit.after });
+    pool.wrote(write);
+  }
+
+  #poolOf(resourceId = ""): WatchedPool | undefined {
+    return this.#byId.get(resourceId.toLowerCase());
+  }
+}

@@ -1,0 +1,69 @@
+import type { PoolSpec } from "../../../src/model/spec/schema.ts";
+import type { MachineState } from "../../../src/sandbox/compute/model.ts";
+import { SECOND } from "../../support/world.ts";
+import type { Reply } from "../events.ts";
+import type { Platform } from "../platform.ts";
+import type { Simulation } from "../simulation.ts";
+import type { WatchedPool } from "../watched-pool.ts";
+
+/** What the workload goes by when it draws a pool's specs and actions. */
+export interface Traits {
+  /** About how many machines it has beyond a handful. */
+  bulk: number;
+  spot?: "Delete" | "Deallocate";
+  ephemeral?: boolean;
+  aksOwned?: boolean;
+  isTagged?: boolean;
+  holdsSettings?: boolean;
+  mayWriteToSet?: boolean;
+  /** What its specs say of other pools. */
+  links?: Pick<PoolSpec, "fallbackTo" | "replaces" | "replacedBy" | "fallbackFor">;
+  /** Its specs name this cluster, which its machines do not join. */
+  wrongCluster?: string;
+  lastNamed?: MachineState;
+  /** How many of its users' declarations are under way. */
+  declaring?: number;
+}
+
+export type Pool = WatchedPool & Traits;
+export type Action = (stage: Stage, pool: Pool) => unknown;
+export type Weighted<T> = [weight: number, T][];
+
+type Request = Parameters<Platform["api"]>;
+
+/** What an action may use. */
+export class Stage {
+  /** The actions that are under way, some of which outlast the faults. */
+  busy = 0;
+  /** Those that users still have. */
+  pools: Pool[] = [];
+
+  constructor(
+    readonly sim: Simulation,
+    /** The share of specs that have schedules. */
+    readonly scheduled: number,
+  ) {}
+
+  api = (...request: Request): Promise<Reply> => this.sim.platform.api(...request);
+
+  pause = (ms: number): Promise<void> => new Promise((resolve) => this.sim.scheduler.after(ms, resolve));
+
+  later = (ms: number, action: () => unknown): void => {
+    this.busy++;
+    void this.pause(ms)
+      .then(action)
+      .catch((error) => this.sim.crashed({ name: "The workload" }, error))
+      .then(() => this.busy--);
+  };
+
+  /** Tries until the app gives a clear answer. */
+  insist = async (...request: Request): Promise<Reply> => {
+    for (;;) {
+      const reply = await this.api(...request);
+      if (reply.status === 400) throw new Error(`A request was invalid: ${reply.body?.error?.message}`);
+      if (reply.status > 0 && reply.status < 500) return reply;
+      const { hosts, storage } = this.sim.downUntil;
+      await this.pause(Math.max(15 * SECOND, Math.max(hosts, storage) - this.sim.now));
+    }
+  };
+}
