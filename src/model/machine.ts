@@ -117,7 +117,7 @@ export interface MachineRecord extends MachineName {
   trouble?: Streak;
   /** Since when it has looked broken. Unlike `trouble`, this outlasts a blind spell. */
   suspectSince?: Instant;
-  /** When it was first listed, or first seen out of parking. */
+  /** When it was first listed, or first seen powered on after it was parked. */
   activeSince?: Instant;
   /** When our cordon was first known to be on its Node. */
   cordonedAt?: Instant;

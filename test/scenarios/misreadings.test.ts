@@ -232,6 +232,36 @@ test("a halted repair stays halted when one more machine breaks after the replac
   expect([azure.machines(pool).everDeleted, (await pool.condition("Blocked")).reason]).toEqual([0, "RepairHalted"]);
 });
 
+test("machines that we asked to start, and that came up only after two broke, do not outvote those two", async () => {
+  const machines = Array(2).fill({ provisioning: "Failed" });
+  const { azure, pool, advance, restart } = await world({ running: 0, parked: 2, machines });
+  restart(
+    network(azure, ({ url }, answer) => (url.includes("/start?") ? Promise.reject(new Error("lost")) : answer())),
+  );
+  await pool.scaleTo(4);
+  await advance(20 * SECOND);
+  for (const id of ["2", "3"]) azure.others.shutDownGuest(azure.machine(pool, id));
+  await pool.reconcile();
+  await advance(20 * SECOND);
+  for (const id of ["0", "1"]) expect(azure.others.start(azure.machine(pool, id))).toBe(true);
+  restart();
+  await advance(HOUR);
+  expect([azure.machines(pool).everDeleted, (await pool.condition("Blocked")).reason]).toEqual([0, "RepairHalted"]);
+});
+
+test("the replacements of protected suspects do not outvote them when one more machine breaks", async () => {
+  const machines = Array(3).fill({ provisioning: "Failed" });
+  const { azure, pool, advance } = await world({ running: 1, machines, spec: { scaleDownMode: "Delete" } });
+  for (const id of ["1", "2"]) azure.others.protect(azure.machine(pool, id), "scaleIn");
+  for (const ids of [["1", "2"], ["3"]]) {
+    await advance(10 * MINUTE);
+    for (const id of ids) azure.others.shutDownGuest(azure.machine(pool, id));
+    await pool.reconcile();
+    await advance(HOUR);
+  }
+  expect([azure.machines(pool).everDeleted, (await pool.condition("Blocked")).reason]).toEqual([0, "RepairHalted"]);
+});
+
 test("a stopped machine of a pool that is only watched costs no more listings than a running one", async () => {
   async function listingsInHalfADay(stopsOne) {
     const { azure, pool, advance, restart } = await world({

@@ -91,9 +91,11 @@ function unlessMostLookBroken(draft: Draft, suspects: Machine[]): Machine[] {
   // One that this read cannot judge, or lacks, stays what it was.
   const isBroken = (machine: Machine): boolean =>
     machine.stage === "unknown" ? machine.suspectSince !== undefined : looksBroken(machine);
-  const broken = active.filter(isBroken).length + draft.unlisted.filter(({ suspectSince }) => suspectSince).length;
+  const brokenMachines = [...active.filter(isBroken), ...draft.unlisted.filter(({ suspectSince }) => suspectSince)];
+  const broken = brokenMachines.length;
   const healthy = active.filter((machine) => machine.stage === "running" && !isBroken(machine));
-  const firstBrokeAt = Math.min(...suspects.map(({ suspectSince = draft.now }) => suspectSince));
+  // A broken machine that repair may not take, such as a protected one, gets a replacement too.
+  const firstBrokeAt = Math.min(...brokenMachines.map(({ suspectSince = draft.now }) => suspectSince));
   const voters = healthy.filter(({ activeSince = draft.now }) => activeSince <= firstBrokeAt).length;
   if (suspects.length === 0 || broken <= Math.max(1, voters)) return suspects;
   const message = `${broken} of ${broken + voters} machines look broken, so the fault may be in our view of them and none is deleted. Check them, and remove by name those that are.`;

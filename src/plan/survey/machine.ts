@@ -82,11 +82,16 @@ export function trackMachine(draft: Draft, sight: Sight): Machine {
     settled,
     trouble,
     suspectSince: isCleared ? undefined : (previous?.suspectSince ?? (isSuspect ? now : undefined)),
-    activeSince: stage === "parked" || stage === "parking" ? undefined : (previous?.activeSince ?? now),
+    activeSince: stage === "parked" || stage === "parking" ? undefined : activeSince(sight, now),
     cordonedAt: draft.nodes ? cordonedAt(node, previous, now) : previous?.cordonedAt,
     // Nobody can say that a node stayed unneeded while its cluster could not be read.
     unneededSince: draft.nodes && previous?.unneededSince,
   };
+}
+
+/** A start that we sent may land late or never, so a parked machine is active only once a read shows it powered on. */
+function activeSince({ seen, previous }: Sight, now: Instant): Instant | undefined {
+  return previous?.activeSince ?? (!previous || isPoweredOn(seen) ? now : undefined);
 }
 
 /** The time in our mark is when the cordon was sent, and it may have landed much later. */
