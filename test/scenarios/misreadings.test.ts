@@ -1,7 +1,7 @@
 // One read, or one that is old, must not cost a machine.
 import { describe, expect, test } from "vitest";
 import { HOUR, MINUTE, SECOND, World, world } from "../support/world.ts";
-import { network } from "./probes.ts";
+import { network, reached } from "./probes.ts";
 
 const callsOf = (azure) => azure.audit.writes().map(({ name }) => name);
 
@@ -158,6 +158,21 @@ describe("a short listing", () => {
     azure.faults.aim("shortListing", { instanceIds: ["0", "1"], forMs: 45 * SECOND });
     await pool.reconcile();
     expect(await pool.remove(["0"])).toMatchObject({ status: 503, body: { error: { code: "AzureUnavailable" } } });
+  });
+
+  test("does not end a removal because someone else has just lowered the capacity", async () => {
+    const { azure, pool, advance } = await world({ running: 4 });
+    await advance(HOUR);
+    azure.faults.aim("conflict");
+    await pool.remove(["0"], { action: "Delete" });
+    await advance(2 * SECOND);
+    azure.others.resize(pool, 3);
+    azure.faults.aim("laggingRead", { call: "member.list", forMs: 20 * SECOND });
+    azure.faults.aim("shortListing", { instanceIds: ["0"], forMs: 20 * SECOND });
+    await pool.reconcile();
+    expect(await pool.removals()).toMatchObject([{ state: "pending" }]);
+    await advance(20 * MINUTE);
+    expect(reached(azure, /delete/i)).toEqual(["0"]);
   });
 
   test("does not end a removal whose delete then fails", async () => {

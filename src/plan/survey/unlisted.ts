@@ -32,8 +32,8 @@ export function trackUnlisted(
     if (operation?.kind === "delete") return operation.phase === "succeeded" && capacity <= found.machines.length;
     const wasBeingCreated = machine.newborn && machine.stage === "starting" && !draft.entryOf(machine);
     if (wasBeingCreated && failedGrowths.includes(machine.boot?.at ?? 0)) return true;
-    // The capacity may drop as soon as a delete is accepted, and the delete may still fail.
-    return machine.stage === "deleting" ? !draft.entryOf(machine) : capacityAgrees;
+    // The capacity ends no removal: it may have dropped for another machine, or for a delete that then fails.
+    return !draft.entryOf(machine) && (machine.stage === "deleting" || capacityAgrees);
   };
   const streaks = new Map(pacing.unlisted?.map(({ machine, missing }) => [machine.vmId, missing]));
   const unlisted = lacking
