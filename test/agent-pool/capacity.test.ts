@@ -43,6 +43,19 @@ describe("through AKS", () => {
     expect(await pool.condition("Ready")).toMatchObject({ status: "True" });
   });
 
+  test("a removal that instance protection holds does not hold back a lower count", async () => {
+    const { azure, agentPool, pool, declare, advance } = clusterWorld({ running: 4, ...parking });
+    await declare({ capacity });
+    azure.faults.aim("conflict");
+    await pool.remove(["3"], { action: "Delete", skipDrain: true });
+    await advance(0);
+    azure.others.protect(azure.machine(agentPool, "3"), "scaleIn");
+    await pool.scaleTo(1);
+    await advance(30 * MINUTE);
+    expect([azure.machines(agentPool).parked, azure.machine(agentPool, "3").power]).toEqual([2, "running"]);
+    expect(await pool.condition("Blocked")).toMatchObject({ reason: "InstanceProtected" });
+  });
+
   test("a spec without scaleDownMode leaves the pool's as it is", async () => {
     const { azure, agentPool, declare, live } = clusterWorld(parking);
     await declare({ capacity: { ...capacity, desired: 1 } });

@@ -33,6 +33,10 @@ function braked<T>(draft: Draft, victims: readonly T[], reserved: number): T[] {
   return allowed;
 }
 
+export function isHeldByProtection({ entry, machine }: Leaving): boolean {
+  return isUnsent(entry) && machine.seen.protected && !entry.ignoreProtection;
+}
+
 /** Azure's own protection does not stop a call that names the machine, so we honour it here. */
 export function unprotected(draft: Draft, machines: readonly Machine[], wanted = machines.length): Machine[] {
   const free = machines.filter(({ seen }) => !seen.protected);

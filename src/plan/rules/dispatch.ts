@@ -9,7 +9,7 @@ import { drain } from "../nodes/drain.ts";
 import { unresolvedStarts } from "../survey/entries.ts";
 import { isUnready, mayBeRebooting } from "../survey/trouble.ts";
 import type { Target } from "../target.ts";
-import { pastBrake } from "./brake.ts";
+import { isHeldByProtection, pastBrake } from "./brake.ts";
 import { mayNeverStart } from "./calls.ts";
 import { objection } from "./objections.ts";
 import { parkingObstacle } from "./refusals.ts";
@@ -55,7 +55,7 @@ export function dispatch(draft: Draft, target: Target | undefined, { ownsCount }
       (held) => draft.hold("UpgradeInProgress", `The removal of ${names(held)} waits until the upgrade ends.`),
     ],
     [
-      ({ entry, machine }) => machine.seen.protected && !entry.ignoreProtection,
+      isHeldByProtection,
       (held) =>
         draft.hold(
           "InstanceProtected",

@@ -6,7 +6,7 @@ import { preferIdle, victimTiers } from "../nodes/victims.ts";
 import { mayHaveSpares } from "../survey/listing.ts";
 import { isPastGrace, isUnready } from "../survey/trouble.ts";
 import { describeTarget, type Target } from "../target.ts";
-import { unprotected, withinBrake } from "./brake.ts";
+import { isHeldByProtection, unprotected, withinBrake } from "./brake.ts";
 import { orderBy, pickAcrossZones, stalenessAmong } from "./choice.ts";
 import { reserve } from "./parked.ts";
 import { canRemoveWorking, parkingObstacle } from "./refusals.ts";
@@ -79,7 +79,14 @@ function namesVictims(draft: Draft): boolean {
 /** AKS picks the nodes and drains them. So it is asked only when any node would do. */
 function lowerCount(draft: Draft, surplus: number, reason: string): void {
   if (draft.mode === "Deallocate" && draft.found.set.ephemeralDisk) return;
-  if (draft.inState("starting", "draining", "unknown", "warming").length > 0) {
+  // A removal that protection holds may never end, so the count does not wait for it.
+  const held = new Set(
+    draft
+      .leaving()
+      .filter(isHeldByProtection)
+      .map(({ machine }) => machine),
+  );
+  if (draft.inState("starting", "draining", "unknown", "warming").some((machine) => !held.has(machine))) {
     draft.hold(
       "OperationInProgress",
       `${reason} AKS picks the nodes that go, so the count is lowered once every node has settled.`,
