@@ -75,8 +75,8 @@ export function trackTrouble(draft: Draft, previous: Streak | undefined, reading
   if (stage === "deleting" || stage === "parking" || (stage === "parked" && power === "deallocated")) return undefined;
   const isOff = power === "none" ? provisioning === "Failed" : power !== "unknown" && !isPoweredOn(seen);
   if (isOff && !booting) return extend(DOWN);
-  // A read that tells nothing neither adds to a streak nor ends it.
-  if (stage === "unknown") return previous?.state === DOWN && isPoweredOn(seen) ? undefined : previous;
+  // A partial read adds nothing to a streak, and ends it only by showing another power state.
+  if (stage === "unknown") return isPoweredOn(seen) && !previous?.state.startsWith(power) ? undefined : previous;
   if (stage === "running" && (!draft.spec.kubernetes || node?.ready)) return undefined;
   // Any step of a boot, and any change of the Node's readiness between two reads, starts the streak again.
   return extend(`${power} ${node?.readyChangedAt ?? "unjoined"}`);

@@ -285,6 +285,22 @@ describe("a machine that is past startTimeout", () => {
     expect([pool.machines().everDeleted, phases("job")]).toEqual([0, ["Running", "Running"]]);
   });
 
+  test("has its time again after a new boot that was read while the cluster could not be", async () => {
+    const nodes = { neverJoins: ({ instanceId }) => instanceId === "1" };
+    const { azure, cluster, pool, advance } = await kubeWorld({ running: 1, nodes, spec: deleting });
+    await advance(0);
+    await pool.scaleTo(2);
+    await advance(12 * MINUTE);
+    cluster.beUnreachable(4 * MINUTE);
+    azure.others.reboot(azure.machine("work", "1"), { healthEvent: false });
+    azure.others.start(azure.machine("work", "1"));
+    await pool.reconcile();
+    await advance(15 * MINUTE);
+    expect(await pool.removals()).toEqual([]);
+    await advance(10 * MINUTE);
+    expect(pool.machines().everDeleted).toBe(1);
+  });
+
   test("is not stopped if its Node turns up at the last look", async () => {
     let joins = false;
     const nodes = { neverJoins: ({ instanceId }) => instanceId === "1" && !joins };
