@@ -13,6 +13,8 @@ export const CORRELATION_HEADER = "x-ms-correlation-request-id";
 const READ_TIMEOUT = 30 * SECOND;
 /** A write that starts with less time than this left would only end as an unanswered one. */
 const LEAST_TIME_TO_WRITE = 500;
+/** Longer than Table Storage takes for one row, even on a cold host. */
+const LATE_ANSWER = 5 * SECOND;
 
 export interface GateOptions extends Runtime {
   origin: string;
@@ -114,8 +116,19 @@ async function storeGauges(
   if (gauges.length > 0) await throttles.gauges?.record(buckets.subscription, () => gauges).catch(() => undefined);
 }
 
-async function refuseIfThrottled({ throttles, clock }: GateOptions, buckets: Buckets): Promise<void> {
-  const deadlines = await throttles.deadlines(buckets.subscription).catch((error: unknown) => {
+/** Another host may have stored a deadline while this one was stalled, so a late answer is asked for once more. */
+async function currentDeadlines(
+  { throttles, clock }: GateOptions,
+  subscription: string,
+): Promise<Record<string, Instant>> {
+  const askedAt = clock.now();
+  const deadlines = await throttles.deadlines(subscription);
+  return clock.now() - askedAt > LATE_ANSWER ? throttles.deadlines(subscription) : deadlines;
+}
+
+async function refuseIfThrottled(options: GateOptions, buckets: Buckets): Promise<void> {
+  const { clock } = options;
+  const deadlines = await currentDeadlines(options, buckets.subscription).catch((error: unknown) => {
     throw notSent({ kind: "transient", code: "StorageUnavailable", message: messageOf(error) });
   });
   const retryAt = Math.max(...eachBucket(buckets).map(({ name }) => deadlines[name] ?? 0));

@@ -44,6 +44,27 @@ test("after a 429, no host asks again before the deadline, across restarts", asy
   expect(armCalls()[0].at).toBeGreaterThanOrEqual(refusal.refusedBy.until);
 });
 
+test("a host that froze while it read the deadlines honours one that was stored meanwhile", async () => {
+  const made = await fleet(2);
+  const { azure, storage } = made;
+  await made.advance(2 * MINUTE);
+  let isFrozen = false;
+  const get = async (partition, key) => {
+    const row = await storage.state.get(partition, key);
+    if (!key.startsWith("throttle~") || isFrozen) return row;
+    isFrozen = true;
+    made.restart();
+    azure.faults.aim("throttle", { method: "GET", bucket: "arm", forMs: 900 * SECOND });
+    await made.pools[1].reconcile();
+    made.now += 30 * SECOND;
+    return row;
+  };
+  const state = new Proxy(storage.state, { get: (table, name) => (name === "get" ? get : table[name].bind(table)) });
+  made.restart({ storage: { ...storage, state } });
+  await made.pools[0].reconcile();
+  expect(refusals(made)).toHaveLength(1);
+});
+
 test("pools that waited out one throttle come back at different times", async () => {
   const made = await fleet(20);
   await made.advance(2 * MINUTE);
