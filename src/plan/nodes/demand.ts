@@ -93,8 +93,14 @@ function trackUnneeded(draft: Draft, view: NodeView, away: readonly Away[]): { r
   const since = new Map(unneeded.map((machine) => [machine, machine.unneededSince ?? draft.now]));
   for (const machine of draft.machines) machine.unneededSince = since.get(machine);
   const wait = durationOr(view.spec.unneededTime, 10 * MINUTE);
-  return {
-    ripe: unneeded.filter(({ unneededSince = draft.now }) => draft.hasCome(unneededSince + wait)),
-    idle: new Set(idle.flatMap((name) => running.get(name) ?? [])),
-  };
+  const empty = new Set(idle.flatMap((name) => running.get(name) ?? []));
+  const isRipe = (machine: Machine): boolean =>
+    draft.hasCome((machine.unneededSince ?? draft.now) + wait + (empty.has(machine) ? 0 : warmingWaitMs(draft)));
+  return { ripe: unneeded.filter(isRipe), idle: empty };
+}
+
+/** An evicted pod could land on a warming node and keep it at work, and the warm pool would call for the next, for ever. */
+function warmingWaitMs(draft: Draft): number {
+  const isWarming = draft.inState("warming").length + awaited(draft, true) > 0;
+  return isWarming ? draft.policy.startTimeoutMs + draft.policy.warmUpMs : 0;
 }

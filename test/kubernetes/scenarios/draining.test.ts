@@ -371,3 +371,22 @@ describe("where AKS would pick the node", () => {
     expect(azure.audit.writes().map(({ caller }) => caller)).toEqual(["operator", "operator"]);
   });
 });
+
+test("no pod is moved to a warming node, which would then stay at work and call for the next one", async () => {
+  const spec = autoscaled({ unneededTime: "2m" }, { scaleDownMode: "Delete", parked: { min: 1 } });
+  const { cluster, pool, advance } = await kubeWorld({ running: 2, spec });
+  cluster.run({ ...web, name: "large", cores: 3 }, pool.nodes[0]);
+  cluster.run({ ...web, cores: 1.5 }, pool.nodes[1]);
+  await advance(HOUR);
+  expect(cluster.audit.evictions).toEqual([]);
+  expect(pool.machines()).toMatchObject({ running: 2, parked: 1, everCreated: 1, everDeleted: 0 });
+});
+
+test("a light node is still drained once the warming one is parked", async () => {
+  const spec = autoscaled({ unneededTime: "2m" }, { scaleDownMode: "Delete", parked: { min: 1 } });
+  const { cluster, pool, advance } = await kubeWorld({ running: 2, spec });
+  cluster.run({ ...web, name: "large", cores: 2.5 }, pool.nodes[0]);
+  cluster.run(web, pool.nodes[1]);
+  await advance(20 * MINUTE);
+  expect(pool.machines()).toMatchObject({ running: 1, parked: 1, everCreated: 1, everDeleted: 1 });
+});
