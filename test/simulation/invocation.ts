@@ -112,8 +112,14 @@ export class Invocation {
       if (name === "state" && result !== "conflict") this.sim.monitor.stored(this, writes);
       return result;
     };
+    const get: Table["get"] = (...args) =>
+      call("get", args[1], () => table.get(...args)).catch((error: unknown) => {
+        // A read of a cluster begins with its address, and can fail there without a call to the cluster.
+        if (args[1].startsWith("address~")) this.sim.monitor.clusterCallFailed(this.sim.monitor.sending(this));
+        throw error;
+      });
     return {
-      get: (...args) => call("get", args[1], () => table.get(...args)),
+      get,
       list: (...args) => call("list", args[1], () => table.list(...args)),
       scan: (...args) => call("scan", args[1], () => table.scan(...args)),
       transact: (...args) => call("transact", args[1], () => transact(...args), true),
