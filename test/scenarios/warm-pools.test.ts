@@ -213,3 +213,23 @@ test("the status shows what parking buys", async () => {
   expect(started.meanSeconds).toSatisfy((seconds) => seconds >= 40 && seconds <= 55);
   expect(created.meanSeconds).toSatisfy((seconds) => seconds >= 300 && seconds <= 360);
 });
+
+test.each([
+  ["poolkeeper honours", "scaleIn", false],
+  ["Azure enforces", "scaleSetActions", true],
+])(
+  "a machine that cannot be parked, for protection that %s, fills no place in the warm pool",
+  async (_, kind, ignoreProtection) => {
+    const { azure, pool, advance } = await world({
+      running: 2,
+      options: { sandbox: { switches: { protectionRefusesBatch: true } } },
+    });
+    azure.faults.aim("conflict");
+    await pool.remove(["1"], { action: "Deallocate", ignoreProtection });
+    await advance(0);
+    azure.others.protect(azure.machine(pool, "1"), kind);
+    await pool.apply({ capacity: { max: 10 }, parked: { min: 1, max: 1 } });
+    await advance(3 * HOUR);
+    expect(azure.machines(pool)).toMatchObject({ running: 2, parked: 1, everCreated: 1, everDeleted: 0 });
+  },
+);

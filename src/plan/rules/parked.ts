@@ -1,10 +1,10 @@
 import { take } from "../../model/collections.ts";
 import { formatDuration } from "../../model/time.ts";
 import { listed, plural } from "../../model/wording.ts";
-import { type Draft, isUnproven, type Machine } from "../draft.ts";
+import { type Draft, isUnproven, type Leaving, type Machine } from "../draft.ts";
 import { aksMemoryOf } from "../survey/agent-pool.ts";
 import type { Target } from "../target.ts";
-import { unprotected, withinBrake } from "./brake.ts";
+import { isHeldByProtection, unprotected, withinBrake } from "./brake.ts";
 import { mayNeverStart, unanswered } from "./calls.ts";
 import { orderBy } from "./choice.ts";
 import { otherScaler, parkingObstacle } from "./refusals.ts";
@@ -15,9 +15,17 @@ import { awaited, deficit, headroom, worstDeficit } from "./supply.ts";
 export function reserve(draft: Draft): Machine[] {
   return draft.machines.filter((machine) => {
     const entry = draft.entryOf(machine);
-    if (entry) return entry.action === "Deallocate" && machine.state !== "deleting";
+    if (entry)
+      return entry.action === "Deallocate" && machine.state !== "deleting" && !mayNeverPark({ entry, machine });
     return machine.state === "parked" || machine.state === "parking" || machine.warm;
   });
+}
+
+/** Protection lasts until a person lifts it, and Azure may refuse a call that ignores it. */
+function mayNeverPark(leaving: Leaving): boolean {
+  const { entry, machine } = leaving;
+  const isRefused = machine.seen.protected && entry.retry !== undefined;
+  return machine.seen.power === "running" && (isHeldByProtection(leaving) || isRefused);
 }
 
 function isAged(draft: Draft, { parkedAt = draft.now }: Machine): boolean {
