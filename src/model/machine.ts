@@ -115,7 +115,7 @@ export interface MachineRecord extends MachineName {
   failedStart?: FailedStart;
   /** The reads in a row that showed it down, or powered on and not at work. */
   trouble?: Streak;
-  /** Since when it has looked broken. Unlike `trouble`, this outlasts a blind spell. */
+  /** Since when it may have been broken. Unlike `trouble`, this outlasts a blind spell. */
   suspectSince?: Instant;
   /** When it was first listed, or first seen powered on after it was parked. */
   activeSince?: Instant;

@@ -264,6 +264,20 @@ test("machines that we asked to start, and that came up only after two broke, do
   expect([azure.machines(pool).everDeleted, (await pool.condition("Blocked")).reason]).toEqual([0, "RepairHalted"]);
 });
 
+test("machines that are first read together with two broken ones may have come later, and do not outvote them", async () => {
+  const machines = Array(2).fill({ provisioning: "Failed" });
+  const { azure, pool, advance, restart } = await world({ running: 1, parked: 2, machines });
+  await advance(MINUTE);
+  restart(network(azure, () => Promise.reject(new Error("lost"))));
+  for (const id of ["3", "4"]) azure.others.shutDownGuest(azure.machine(pool, id));
+  for (const id of ["1", "2"]) expect(azure.others.start(azure.machine(pool, id))).toBe(true);
+  await advance(5 * MINUTE);
+  restart();
+  await pool.reconcile();
+  await advance(HOUR);
+  expect([azure.machines(pool).everDeleted, (await pool.condition("Blocked")).reason]).toEqual([0, "RepairHalted"]);
+});
+
 test("the replacements of protected suspects do not outvote them when one more machine breaks", async () => {
   const machines = Array(3).fill({ provisioning: "Failed" });
   const { azure, pool, advance } = await world({ running: 1, machines, spec: { scaleDownMode: "Delete" } });

@@ -81,12 +81,20 @@ export function trackMachine(draft: Draft, sight: Sight): Machine {
     failedStart,
     settled,
     trouble,
-    suspectSince: isCleared ? undefined : (previous?.suspectSince ?? (isSuspect ? now : undefined)),
+    suspectSince: isCleared
+      ? undefined
+      : (previous?.suspectSince ?? (isSuspect ? mayHaveBrokenAt(draft, previous) : undefined)),
     activeSince: stage === "parked" || stage === "parking" ? undefined : activeSince(sight, now),
     cordonedAt: draft.nodes ? cordonedAt(node, previous, now) : previous?.cordonedAt,
     // Nobody can say that a node stayed unneeded while its cluster could not be read.
     unneededSince: draft.nodes && previous?.unneededSince,
   };
+}
+
+/** A machine that was active may have broken at any time since the last read that told its state. */
+function mayHaveBrokenAt({ now, input }: Draft, previous: MachineRecord | undefined): Instant {
+  if (previous?.activeSince === undefined) return now;
+  return previous.stage === "unknown" ? previous.stageSince : (input.record.report.observedAt ?? now);
 }
 
 /** A start that we sent may land late or never, so a parked machine is active only once a read shows it powered on. */
