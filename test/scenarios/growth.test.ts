@@ -230,3 +230,27 @@ test.each(["failedMachine", "capacityOnly", "nothing"])(
     expect(victims(azure)).toEqual([]);
   },
 );
+
+test("an unanswered growth is waited out if the next one could leave the capacity, and so the ETag, as it is", async () => {
+  const { azure, pool, advance, restart } = await world({
+    running: 2,
+    extraCapacity: 2,
+    spec: { capacity: { desired: 2 } },
+  });
+  const late = [];
+  restart(
+    network(azure, ({ method }, answer) => {
+      if (method !== "PATCH") return answer();
+      late.push(answer);
+      return Promise.reject(new Error("lost"));
+    }),
+  );
+  await pool.scaleTo(3);
+  for (let step = 0; step < 1000 && late.length === 0; step++) await advance(10 * SECOND);
+  restart();
+  await pool.scaleTo(4);
+  await advance(MINUTE);
+  await late[0]();
+  await advance(30 * MINUTE);
+  expect([victims(azure), azure.machines(pool).running]).toEqual([[], 4]);
+});

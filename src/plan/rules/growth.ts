@@ -44,8 +44,10 @@ function obstacle(draft: Draft, what: string): Held | undefined {
     };
   }
 
-  // A late delete or deallocate could hit a new machine that reuses the id. If-Match fences a late growth.
-  const inDoubt = unanswered(draft, "delete", "deallocate", ...(found.set.etag ? [] : ["grow" as const]));
+  // If-Match fences a late growth, except that a write which only repeats a capacity that is too high may keep the ETag.
+  const isFenced = found.set.etag && found.set.capacity <= found.machines.length;
+  // A late delete or deallocate could hit a new machine that reuses the id.
+  const inDoubt = unanswered(draft, "delete", "deallocate", ...(isFenced ? [] : ["grow" as const]));
   if (inDoubt.length > 0) {
     const until = Math.max(...inDoubt.map(({ expiresAt }) => expiresAt));
     const message = `Cannot ${what} before ${timeOfDay(until)}: an earlier call got no answer and may still take effect.`;
