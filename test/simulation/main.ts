@@ -1,4 +1,4 @@
-import { writeSync } from "node:fs";
+import { writeFileSync, writeSync } from "node:fs";
 import { isMainThread, parentPort, Worker, workerData } from "node:worker_threads";
 import { Command, InvalidArgumentError } from "commander";
 import { faultNames } from "../../src/sandbox/faults.ts";
@@ -13,6 +13,7 @@ interface Options {
   keepGoing?: boolean;
   seed?: number;
   details?: boolean;
+  writeLog?: string;
 }
 
 /** `counters` are shared by all jobs: how many seeds have been taken, and whether to stop. */
@@ -32,11 +33,11 @@ async function showSeed(seed: number, details?: boolean): Promise<SeedResult[]> 
 }
 
 /** Runs seeds until none is left. Without `keepGoing`, the first failure in any job stops them all. */
-async function runShare({ from, seeds, keepGoing, counters }: Share): Promise<SeedResult[]> {
+async function runShare({ from, seeds, keepGoing, writeLog, counters }: Share): Promise<SeedResult[]> {
   const results = [];
   const take = (): number => Atomics.add(counters, TAKEN, 1);
   for (let index = take(); index < seeds && Atomics.load(counters, STOP) === 0; index = take()) {
-    const result = await runSeed(from + index);
+    const result = await runSeed(from + index, { logsWrites: writeLog !== undefined });
     results.push(result);
     if (!result.violation) continue;
     if (!keepGoing) Atomics.store(counters, STOP, 1);
@@ -55,6 +56,11 @@ async function runSeeds(options: Options): Promise<SeedResult[]> {
     (options.jobs > 1 ? inWorker : runShare)({ ...options, counters }),
   );
   return (await Promise.all(shares)).flat();
+}
+
+function saveWriteLog(results: SeedResult[], file: string): void {
+  const inOrder = results.toSorted((a, b) => a.seed - b.seed);
+  writeFileSync(file, inOrder.flatMap(({ seed, writes }) => writes.map((line) => `${seed} ${line}\n`)).join(""));
 }
 
 function summarise(results: SeedResult[], realMs: number): void {
@@ -82,10 +88,12 @@ if (isMainThread) {
     .option("--jobs <count>", "how many threads share the seeds", positive, 1)
     .option("--seed <seed>", "run one seed, and print its timeline", positive)
     .option("--details", "with --seed: also every read and storage call")
+    .option("--write-log <file>", "save every write to ARM and to the clusters, to compare with another commit's")
     .parse()
     .opts<Options>();
   const startedAt = performance.now();
   const results = await (options.seed ? showSeed(options.seed, options.details) : runSeeds(options));
+  if (options.writeLog) saveWriteLog(results, options.writeLog);
   summarise(results, performance.now() - startedAt);
 } else {
   parentPort?.postMessage(await runShare(workerData));

@@ -6,6 +6,7 @@ import { ZONE } from "./declared.ts";
 import { Simulation, type Violation } from "./simulation.ts";
 import type { Trace } from "./trace.ts";
 import { storm } from "./workload/storm.ts";
+import { writeLogger } from "./write-log.ts";
 
 const LINES_SHOWN = 40;
 
@@ -15,9 +16,10 @@ export interface SeedResult {
   trace?: Trace;
   simulatedMs: number;
   fired: Record<string, number>;
+  writes: string[];
 }
 
-export async function runSeed(seed: number, { traced = false } = {}): Promise<SeedResult> {
+export async function runSeed(seed: number, { traced = false, logsWrites = false } = {}): Promise<SeedResult> {
   const random = new Random(seed);
   const [hasLargePool, clocksChange] = [random.chance(0.04), random.chance(0.1)];
   const sim = new Simulation({
@@ -35,11 +37,13 @@ export async function runSeed(seed: number, { traced = false } = {}): Promise<Se
     },
     settings: { sweepMs: random.pick([1, 2, 2]) * MINUTE },
   });
+  const writes: string[] = [];
+  if (logsWrites) sim.monitor.listeners.push(writeLogger(sim, writes));
   await storm(sim, { hasLargePool, clocksChange });
   await getsThere(sim);
   const [violation] = sim.violations;
   const fired = { ...sim.azure.faults.fired, ...sim.fired };
-  return { seed, violation, trace: sim.trace, simulatedMs: sim.now - sim.startedAt, fired };
+  return { seed, violation, trace: sim.trace, simulatedMs: sim.now - sim.startedAt, fired, writes };
 }
 
 export const describeViolation = ({ seed, violation }: SeedResult): string =>
