@@ -6,11 +6,11 @@ import { dryRun } from "../reconcile/dry-run.ts";
 import { resumeFleet, suspendFleet } from "../reconcile/suspension.ts";
 import { sweep } from "../reconcile/sweep.ts";
 import { health } from "./health.ts";
-import { type Call, type Route, route } from "./http.ts";
+import { type Route, type RouteCall, route } from "./http.ts";
 import { NO_REASON, resumeBody, suspendBody } from "./requests.ts";
 import { planView, poolView, suspensionView } from "./views.ts";
 
-async function checkedPoolFile({ services, request }: Call): Promise<PoolSpec[]> {
+async function checkedPoolFile({ services, request }: RouteCall): Promise<PoolSpec[]> {
   const specs = readPoolFile(await request.body());
   await checkSpecs(services, specs, await services.store.pools.summaries());
   return specs;

@@ -29,7 +29,7 @@ export interface ApiResponse {
   body?: unknown;
 }
 
-export interface Call<Body = unknown, Query = unknown> {
+export interface RouteCall<Body = unknown, Query = unknown> {
   services: Services;
   request: ApiRequest;
   /** The pool in the path. */
@@ -51,7 +51,7 @@ export interface Route<Body = unknown, Query = unknown> {
   body?: z.ZodType<Body>;
   takes?: "pool" | "poolFile";
   query?: z.ZodType<Query>;
-  handle(call: Call<Body, Query>): Promise<ApiResponse>;
+  handle(call: RouteCall<Body, Query>): Promise<ApiResponse>;
 }
 
 export function route<Body, Query>(definition: Route<Body, Query>): Route {

@@ -27,7 +27,7 @@ export async function handleHttp(services: Services, access: Access, request: Ap
   try {
     return await dispatch(services, access, request);
   } catch (error) {
-    return errorReply(services, error);
+    return refusalReply(services, error);
   }
 }
 
@@ -68,7 +68,7 @@ function callerOf({ headers }: ApiRequest): string {
   return shorten(decoded.replace(/\p{Cc}/gu, " ").trim(), 100) || "an API caller";
 }
 
-function errorReply({ log }: Services, error: unknown): ApiResponse {
+function refusalReply({ log }: Services, error: unknown): ApiResponse {
   const reply = (status: number, body: ErrorView["error"]): ApiResponse => ({ status, body: { error: body } });
   if (error instanceof InputError)
     return reply(INPUT_STATUS[error.code], { code: error.code, message: error.message, details: error.problems });

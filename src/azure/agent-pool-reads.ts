@@ -12,9 +12,9 @@ import { getScaleSet, listScaleSets, observeScaleSet } from "./scale-set-reads.t
 
 // The SDK's models drop every field that they do not know, so AKS is read as raw JSON through the SDK's client.
 
-type Json = Record<string, unknown>;
+type ArmJson = Record<string, unknown>;
 
-async function getJson(arm: ArmConnection, subscription: string, path: string): Promise<Json> {
+async function getJson(arm: ArmConnection, subscription: string, path: string): Promise<ArmJson> {
   const isLink = path.includes("?");
   const options = isLink ? { skipUrlEncoding: true } : { queryParameters: { "api-version": AKS_API_VERSION } };
   const { body } = await aksClient(arm, subscription).pathUnchecked(path).get(options);
@@ -22,8 +22,13 @@ async function getJson(arm: ArmConnection, subscription: string, path: string): 
   return body;
 }
 
-function listJson<T>(arm: ArmConnection, subscription: string, path: string, convert: (item: Json) => T): Promise<T[]> {
-  async function* byPage(): AsyncIterable<Json[]> {
+function listJson<T>(
+  arm: ArmConnection,
+  subscription: string,
+  path: string,
+  convert: (item: ArmJson) => T,
+): Promise<T[]> {
+  async function* byPage(): AsyncIterable<ArmJson[]> {
     for (let link: unknown = path; typeof link === "string" && link !== ""; ) {
       const page = await getJson(arm, subscription, link);
       if (!Array.isArray(page.value)) throw unreadable("UnreadableReply", "AKS's list has no value");
@@ -34,26 +39,29 @@ function listJson<T>(arm: ArmConnection, subscription: string, path: string, con
   return allPages({ byPage }, convert);
 }
 
-function propertiesOf({ properties, name }: Json): RawProperties {
+function rawPropertiesOf({ properties, name }: ArmJson): RawProperties {
   if (!isObject(properties)) throw unreadable("UnreadableReply", `AKS's reply for ${name} has no properties`);
   return properties;
 }
 
-function stateOf({ provisioningState, powerState }: RawProperties): { provisioningState: string; stopped: boolean } {
+function provisioningStateOf({ provisioningState, powerState }: RawProperties): {
+  provisioningState: string;
+  stopped: boolean;
+} {
   return {
     provisioningState: String(provisioningState ?? "Unknown"),
     stopped: isObject(powerState) && powerState.code === "Stopped",
   };
 }
 
-function clusterOf(resource: ClusterId, reply: Json): ManagedCluster {
-  const properties = propertiesOf(reply);
+function managedClusterOf(resource: ClusterId, reply: ArmJson): ManagedCluster {
+  const properties = rawPropertiesOf(reply);
   const { nodeResourceGroup, currentKubernetesVersion, kubernetesVersion, agentPoolProfiles } = properties;
   const version = currentKubernetesVersion ?? kubernetesVersion;
   const profiles = Array.isArray(agentPoolProfiles) ? agentPoolProfiles.filter(isObject) : [];
   return {
     resource,
-    ...stateOf(properties),
+    ...provisioningStateOf(properties),
     nodeGroup: String(nodeResourceGroup ?? ""),
     version: typeof version === "string" ? version : undefined,
     pools: profiles.map((profile) => ({ resource: agentPoolId(resource, String(profile.name)), properties: profile })),
@@ -64,7 +72,7 @@ export async function listClusters(arm: ArmConnection, { subscription, group }: 
   const path = `/subscriptions/${subscription}${group ? `/resourceGroups/${group}` : ""}/providers/Microsoft.ContainerService/managedClusters`;
   const clusters = await listJson(arm, subscription, path, (reply) => {
     const resource = parseResourceId(String(reply.id));
-    return resource?.kind === "cluster" ? [clusterOf(resource, reply)] : [];
+    return resource?.kind === "cluster" ? [managedClusterOf(resource, reply)] : [];
   });
   return clusters.flat();
 }
@@ -72,7 +80,7 @@ export async function listClusters(arm: ArmConnection, { subscription, group }: 
 export function listAgentPools(arm: ArmConnection, cluster: ClusterId): Promise<ManagedCluster["pools"]> {
   return listJson(arm, cluster.subscription, `${cluster.id}/agentPools`, (reply) => ({
     resource: agentPoolId(cluster, String(reply.name)),
-    properties: propertiesOf(reply),
+    properties: rawPropertiesOf(reply),
   }));
 }
 
@@ -84,16 +92,16 @@ export async function observeAgentPool(
 ): Promise<Observation> {
   const clusterReply = await unlessMissing(getJson(arm, resource.subscription, resource.cluster.id));
   if (!clusterReply) return { kind: "absent" };
-  const cluster = clusterOf(resource.cluster, clusterReply);
+  const cluster = managedClusterOf(resource.cluster, clusterReply);
   const reply = await unlessMissing(getJson(arm, resource.subscription, resource.id));
   if (!reply) return { kind: "absent", cluster };
-  const properties = propertiesOf(reply);
+  const properties = rawPropertiesOf(reply);
   const etag = properties.eTag ?? reply.eTag ?? reply.etag;
   const agentPool: AgentPool = {
     resource,
     cluster,
     properties,
-    ...stateOf(properties),
+    ...provisioningStateOf(properties),
     etag: typeof etag === "string" ? etag : undefined,
     count: Number(properties.count ?? Number.NaN),
   };

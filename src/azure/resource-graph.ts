@@ -13,7 +13,7 @@ const ROWS_PER_PAGE = 1000;
 const MOST_PAGES = 50;
 const LONGEST_QUOTA_WAIT = 10 * SECOND;
 
-type Row = Record<string, unknown> & { id: string };
+type QueryRow = Record<string, unknown> & { id: string };
 
 /** One query for the sets and clusters of all scopes, and one for the machines of each kind of set. */
 export async function readGraph(
@@ -37,7 +37,7 @@ export async function readGraph(
   return found;
 }
 
-function clusterRow(resource: ClusterId, { nodeGroup, profiles }: Row): ClusterRow {
+function clusterRow(resource: ClusterId, { nodeGroup, profiles }: QueryRow): ClusterRow {
   const pools = (Array.isArray(profiles) ? profiles : []).filter(isObject);
   return {
     resource,
@@ -46,7 +46,7 @@ function clusterRow(resource: ClusterId, { nodeGroup, profiles }: Row): ClusterR
   };
 }
 
-function powerCounts({ total, running, deallocated }: Row): PowerCounts {
+function powerCounts({ total, running, deallocated }: QueryRow): PowerCounts {
   if (typeof total !== "number" || typeof running !== "number" || typeof deallocated !== "number")
     throw unusable("A row has no counts of machines");
   return { total, running, deallocated };
@@ -65,8 +65,8 @@ class GraphSession {
     private readonly subscriptions: string[],
   ) {}
 
-  async query(query: string): Promise<Row[]> {
-    const rows: Row[] = [];
+  async query(query: string): Promise<QueryRow[]> {
+    const rows: QueryRow[] = [];
     let skipToken: string | undefined;
     for (let pages = 0; pages < MOST_PAGES; pages++) {
       const page = await this.#page(query, skipToken);

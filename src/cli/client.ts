@@ -5,7 +5,7 @@ import { messageOf } from "../model/errors.ts";
 import type { GlobalOptions } from "./definitions/options.ts";
 import { Failure } from "./failure.ts";
 
-interface Call {
+interface ClientCall {
   body?: object;
   headers?: Record<string, string>;
   /** Whether sending it twice does no harm. A GET always is. */
@@ -30,7 +30,7 @@ export function connect({ url }: Pick<GlobalOptions, "url">): Client {
   });
 }
 
-export function poolPath(name: string, ...rest: string[]): string {
+export function poolRoute(name: string, ...rest: string[]): string {
   // A URL drops such a segment, which would turn a call on one pool into a call on all of them.
   const unusable = [name, ...rest].find((segment) => /^\.{0,2}$/.test(segment));
   if (unusable !== undefined) throw new Failure("InvalidInput", `"${unusable}" is not a name.`);
@@ -50,7 +50,7 @@ export class Client {
     this.#headers = { "x-poolkeeper-actor": encodeURIComponent(actor), ...(key && { "x-functions-key": key }) };
   }
 
-  async call<Reply>(method: "GET" | "PUT" | "POST" | "DELETE", path: string, call: Call = {}): Promise<Reply> {
+  async call<Reply>(method: "GET" | "PUT" | "POST" | "DELETE", path: string, call: ClientCall = {}): Promise<Reply> {
     for (const delayMs of method === "GET" || call.repeatable ? retryDelaysMs : []) {
       try {
         return await this.#send(method, path, call);
@@ -95,7 +95,7 @@ export class Client {
     return { items, more: false };
   }
 
-  async #send<Reply>(method: string, path: string, call: Call): Promise<Reply> {
+  async #send<Reply>(method: string, path: string, call: ClientCall): Promise<Reply> {
     const { status, text } = await this.#exchange(method, path, call);
     const reply = parseObject(text);
     if (status < 300 && (reply || (text === "" && method !== "GET"))) return (reply ?? {}) as Reply;
@@ -116,7 +116,7 @@ export class Client {
   async #exchange(
     method: string,
     path: string,
-    { body, headers, signal }: Call,
+    { body, headers, signal }: ClientCall,
   ): Promise<{ status: number; text: string }> {
     const raw = body instanceof Uint8Array;
     const request = new Request(new URL(path, this.#base), {

@@ -22,9 +22,9 @@ export async function readInput(file: string): Promise<Uint8Array> {
     }
   } catch (error) {
     const { code = "", message } = error as NodeJS.ErrnoException;
-    throw new Failure("UnreadableFile", `Cannot read ${nameOf(file)}: ${readFailures[code] ?? message}.`);
+    throw new Failure("UnreadableFile", `Cannot read ${inputName(file)}: ${readFailures[code] ?? message}.`);
   }
-  if (bytes > LIMITS.inputBytes) throw new Failure("TooLarge", `${nameOf(file)} is over the limit of 4 MiB.`);
+  if (bytes > LIMITS.inputBytes) throw new Failure("TooLarge", `${inputName(file)} is over the limit of 4 MiB.`);
   return Buffer.concat(chunks);
 }
 
@@ -48,12 +48,16 @@ export async function readPools(file: string): Promise<{ bytes: Uint8Array; spec
     return { bytes, specs: readPoolFile(bytes) };
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
-    const lines = error.problems.map((problem) => locate(nameOf(file), problem));
-    throw new Failure(error.code, [`${nameOf(file)} is not a valid pool file.`, ...lines].join("\n"), error.problems);
+    const lines = error.problems.map((problem) => locate(inputName(file), problem));
+    throw new Failure(
+      error.code,
+      [`${inputName(file)} is not a valid pool file.`, ...lines].join("\n"),
+      error.problems,
+    );
   }
 }
 
-function nameOf(file: string): string {
+function inputName(file: string): string {
   return file === "-" ? "stdin" : file;
 }
 

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { formatDuration, SECOND } from "../model/time.ts";
 import type { PoolView, RemovalView } from "../model/views.ts";
 import { listed } from "../model/wording.ts";
-import { type Client, PassingFailure, poolPath } from "./client.ts";
+import { type Client, PassingFailure, poolRoute } from "./client.ts";
 import type { WaitOptions } from "./definitions/options.ts";
 import { Failure } from "./failure.ts";
 import { conditionOf, countsInWords } from "./render/pools.ts";
@@ -19,7 +19,7 @@ const longestTimerMs = 2 ** 31 - 1;
 
 /** A change sets Ready to Unknown until its pass has run, so an earlier Ready cannot end the wait. */
 export function waitUntilReady(client: Client, names: string[], options: WaitOptions): Promise<PoolView[]> {
-  const path = names.length === 1 && names[0] ? poolPath(names[0]) : "pools";
+  const path = names.length === 1 && names[0] ? poolRoute(names[0]) : "pools";
   return watch(options, async (signal) => {
     const reply = await client.call<PoolView | { pools: PoolView[] }>("GET", path, { signal });
     const current = new Map(("pools" in reply ? reply.pools : [reply]).map((pool) => [pool.name, pool]));
@@ -50,7 +50,7 @@ export function waitUntilFinished(
   return watch(options, async (signal) => {
     const current = new Map(removals.map((removal) => [removal.id, removal]));
     const unseen = new Set(current.keys());
-    for await (const removal of client.each<RemovalView>(poolPath(pool, "removals"), "removals", {}, signal)) {
+    for await (const removal of client.each<RemovalView>(poolRoute(pool, "removals"), "removals", {}, signal)) {
       if (unseen.delete(removal.id)) current.set(removal.id, removal);
       if (unseen.size === 0) break;
     }

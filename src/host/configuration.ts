@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import * as z from "zod";
-import type { Settings } from "./protocol.ts";
+import type { AppSettings } from "./protocol.ts";
 
 const timeSpanMs = z
   .string()
@@ -33,11 +33,11 @@ export type Configuration = z.infer<typeof hostJson> & { bundle: string };
 
 /** Reads what Azure reads from a deployed app's folder: host.json, and `main` in package.json. Times are in ms. */
 export async function readConfiguration(appRoot: string): Promise<Configuration> {
-  const { main } = await readJson(join(appRoot, "package.json"), z.object({ main: z.string() }));
-  return { ...(await readJson(join(appRoot, "host.json"), hostJson)), bundle: join(appRoot, main) };
+  const { main } = await readJsonFile(join(appRoot, "package.json"), z.object({ main: z.string() }));
+  return { ...(await readJsonFile(join(appRoot, "host.json"), hostJson)), bundle: join(appRoot, main) };
 }
 
-async function readJson<Shape>(path: string, schema: z.ZodType<Shape>): Promise<Shape> {
+async function readJsonFile<Shape>(path: string, schema: z.ZodType<Shape>): Promise<Shape> {
   try {
     return schema.parse(JSON.parse(new TextDecoder().decode(await readFile(path))));
   } catch (cause) {
@@ -47,7 +47,7 @@ async function readJson<Shape>(path: string, schema: z.ZodType<Shape>): Promise<
 }
 
 /** Replaces each `%NAME%` in a binding's property with that setting. */
-export function expandSettings(text: string, settings: Settings): string {
+export function expandSettings(text: string, settings: AppSettings): string {
   return text.replace(/%([^%]+)%/g, (_, name: string) => {
     const value = settings[name];
     if (value === undefined) throw new Error(`The setting ${name} is missing.`);

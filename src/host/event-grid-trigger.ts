@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { errorReply, jsonReply, type Reply, type RequestHandler } from "./http-server.ts";
+import { errorReply, type HttpReply, jsonReply, type RequestHandler } from "./http-server.ts";
 import type { HostedFunction } from "./protocol.ts";
 
 export const eventGridPath = "/runtime/webhooks/eventgrid";
@@ -35,14 +35,14 @@ export function eventGridTrigger(functions: HostedFunction[]): RequestHandler {
   };
 }
 
-async function deliver(target: HostedFunction, events: object[]): Promise<Reply> {
+async function deliver(target: HostedFunction, events: object[]): Promise<HttpReply> {
   const outcomes = await Promise.all(events.map((each) => target.invoke({ data: { json: JSON.stringify(each) } })));
   const failed = outcomes.filter(({ succeeded }) => !succeeded).length;
   if (failed === 0) return { status: 202 };
   return errorReply(500, "FunctionFailed", `Function "${target.name}" failed on ${failed} of ${events.length} events.`);
 }
 
-function shakeHands(data: unknown): Reply {
+function shakeHands(data: unknown): HttpReply {
   const code = handshakeData.safeParse(data).data?.validationCode;
   if (code === undefined) return errorReply(400, "InvalidEvent", "A validation event needs data.validationCode.");
   return jsonReply(200, { validationResponse: code });

@@ -2,7 +2,15 @@ import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { Worker } from "node:worker_threads";
 import { packageRoot } from "./package-root.ts";
-import type { HostedFunction, Invocation, Log, Outcome, Registration, Settings, WorkerMessage } from "./protocol.ts";
+import type {
+  AppSettings,
+  HostedFunction,
+  Invocation,
+  InvocationOutcome,
+  Log,
+  Registration,
+  WorkerMessage,
+} from "./protocol.ts";
 
 export interface FunctionApp {
   functions: HostedFunction[];
@@ -11,7 +19,7 @@ export interface FunctionApp {
 
 interface AppOptions {
   bundle: string;
-  settings: Settings;
+  settings: AppSettings;
   timeoutMs: number;
   log: Log;
 }
@@ -26,7 +34,7 @@ export async function loadFunctionApp(options: AppOptions): Promise<FunctionApp>
   let worker = new AppWorker(options);
   let closed = false;
 
-  async function invoke(invocation: Invocation): Promise<Outcome> {
+  async function invoke(invocation: Invocation): Promise<InvocationOutcome> {
     if (closed) return { succeeded: false, error: "The host has stopped." };
     if (worker.ended) worker = new AppWorker(options);
     const outcome = await worker.invoke(invocation);
@@ -47,7 +55,10 @@ export async function loadFunctionApp(options: AppOptions): Promise<FunctionApp>
   }
 }
 
-function hosted({ name, bindings }: Registration, run: (invocation: Invocation) => Promise<Outcome>): HostedFunction {
+function hosted(
+  { name, bindings }: Registration,
+  run: (invocation: Invocation) => Promise<InvocationOutcome>,
+): HostedFunction {
   const unsupported = Object.values(bindings).find(({ type }) => !supportedBindings.includes(type));
   const trigger = Object.values(bindings).find(({ direction }) => direction === "in");
   if (unsupported || !trigger) {
@@ -62,7 +73,7 @@ class AppWorker {
   ended = false;
   readonly #thread: Worker;
   readonly #timeoutMs: number;
-  readonly #running = new Map<string, (outcome: Outcome) => void>();
+  readonly #running = new Map<string, (outcome: InvocationOutcome) => void>();
   readonly #loaded: Promise<Registration[] | Error>;
 
   constructor({ bundle, settings, timeoutMs, log }: AppOptions) {
@@ -90,7 +101,7 @@ class AppWorker {
     return loaded;
   }
 
-  invoke(invocation: Invocation): Promise<Outcome> {
+  invoke(invocation: Invocation): Promise<InvocationOutcome> {
     return new Promise((resolve) => {
       const overrun = `"${invocation.functionName}" ran for longer than the functionTimeout in host.json.`;
       const timeout = setTimeout(() => void this.end(overrun), this.#timeoutMs);

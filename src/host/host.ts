@@ -6,7 +6,7 @@ import { type FunctionApp, loadFunctionApp } from "./function-app.ts";
 import { listenOnLoopback, type RequestHandler } from "./http-server.ts";
 import { httpTrigger } from "./http-trigger.ts";
 import { packageRoot } from "./package-root.ts";
-import type { HostedFunction, Listener, Log, Settings } from "./protocol.ts";
+import type { AppSettings, HostedFunction, Listener, Log } from "./protocol.ts";
 import { QueueTrigger } from "./queue-trigger.ts";
 import { bypassProxyForLoopback, defaultConnection, namesStorageAccount, queueService } from "./storage-account.ts";
 import { timerTrigger } from "./timer-trigger.ts";
@@ -15,7 +15,7 @@ export interface HostOptions {
   /** 0 takes any free port. */
   port: number;
   /** The app's whole environment. */
-  settings: Settings;
+  settings: AppSettings;
   log: Log;
   /** Where the embedded storage keeps its data; in memory if absent. Unused when the settings name an account. */
   dataFolder?: string;

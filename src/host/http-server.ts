@@ -10,22 +10,22 @@ export interface LocalRequest {
   body: Buffer;
 }
 
-export interface Reply {
+export interface HttpReply {
   status: number;
   headers?: Record<string, string>;
   body?: Uint8Array | string;
 }
 
-export type RequestHandler = (request: LocalRequest) => Promise<Reply>;
+export type RequestHandler = (request: LocalRequest) => Promise<HttpReply>;
 
 const maxBodyBytes = 4 * 1024 * 1024;
 const loopbackHost = /^(127\.0\.0\.1|localhost)(:\d+)?$/i;
 
-export function jsonReply(status: number, body: unknown): Reply {
+export function jsonReply(status: number, body: unknown): HttpReply {
   return { status, headers: { "content-type": "application/json" }, body: JSON.stringify(body) };
 }
 
-export function errorReply(status: number, code: string, message: string): Reply {
+export function errorReply(status: number, code: string, message: string): HttpReply {
   return jsonReply(status, { error: { code, message } });
 }
 
@@ -56,7 +56,7 @@ export async function listenOnLoopback(port: number, handle: RequestHandler): Pr
   };
 }
 
-async function answer(request: IncomingMessage, handle: RequestHandler): Promise<Reply> {
+async function answer(request: IncomingMessage, handle: RequestHandler): Promise<HttpReply> {
   // No key is asked for, so these two checks are what keeps a web page from driving the API through a browser.
   const { host = "", origin } = request.headers;
   if (!loopbackHost.test(host)) {
@@ -91,7 +91,7 @@ function readBody(request: IncomingMessage): Promise<Buffer | undefined> {
   });
 }
 
-function send(response: ServerResponse, { status, headers = {}, body }: Reply): void {
+function send(response: ServerResponse, { status, headers = {}, body }: HttpReply): void {
   response.statusCode = status;
   for (const [name, value] of Object.entries(headers)) response.setHeader(name, value);
   response.end(body);

@@ -1,8 +1,8 @@
-import { errorReply, type LocalRequest, type Reply, type RequestHandler } from "./http-server.ts";
+import { errorReply, type HttpReply, type LocalRequest, type RequestHandler } from "./http-server.ts";
 import type { HostedFunction } from "./protocol.ts";
 import { compileRoute, type RouteMatcher } from "./route-template.ts";
 
-interface Route {
+interface HttpBinding {
   target: HostedFunction;
   template: string;
   /** Empty means every method. */
@@ -23,7 +23,7 @@ export function httpTrigger(functions: HostedFunction[], routePrefix: string): R
   };
 }
 
-function toRoute(target: HostedFunction, routePrefix: string): Route {
+function toRoute(target: HostedFunction, routePrefix: string): HttpBinding {
   const template = (target.trigger.route ?? target.name).replace(/^\/|\/$/g, "");
   if (/^(admin|runtime)/i.test(template)) {
     throw new Error(`The route "${template}" of function "${target.name}" is reserved by the Functions host.`);
@@ -32,7 +32,7 @@ function toRoute(target: HostedFunction, routePrefix: string): Route {
   return { target, template: template.toLowerCase(), methods, match: compileRoute(`${routePrefix}/${template}`) };
 }
 
-function refuseConflicts(routes: Route[]): void {
+function refuseConflicts(routes: HttpBinding[]): void {
   for (const [index, route] of routes.entries()) {
     const rival = routes.slice(0, index).find((other) => other.template === route.template && overlap(other, route));
     if (rival) {
@@ -41,11 +41,15 @@ function refuseConflicts(routes: Route[]): void {
   }
 }
 
-function overlap(a: Route, b: Route): boolean {
+function overlap(a: HttpBinding, b: HttpBinding): boolean {
   return a.methods.length === 0 || b.methods.length === 0 || a.methods.some((method) => b.methods.includes(method));
 }
 
-async function invoke(target: HostedFunction, request: LocalRequest, params: Record<string, string>): Promise<Reply> {
+async function invoke(
+  target: HostedFunction,
+  request: LocalRequest,
+  params: Record<string, string>,
+): Promise<HttpReply> {
   const { method, url, headers } = request;
   const body = request.body.length > 0 ? { bytes: request.body } : undefined;
   const outcome = await target.invoke({ data: { http: { method, url: url.href, headers, params, body } } });

@@ -1,6 +1,6 @@
 // What passes between the host and its worker: the part of the Functions RPC messages that @azure/functions reads.
 
-export type Settings = Record<string, string | undefined>;
+export type AppSettings = Record<string, string | undefined>;
 
 export type LogLevel = "trace" | "debug" | "information" | "warning" | "error" | "critical";
 export type Log = (level: LogLevel, message: string) => void;
@@ -50,18 +50,19 @@ export interface Invocation extends Input {
   triggerName: string;
 }
 
-export type Outcome = { succeeded: true; returnValue: TypedData | undefined } | { succeeded: false; error: string };
+export type InvocationOutcome =
+  { succeeded: true; returnValue: TypedData | undefined } | { succeeded: false; error: string };
 
 export type WorkerMessage =
   | { kind: "loaded"; registrations: Registration[] }
   | { kind: "log"; level: LogLevel; message: string }
-  | { kind: "finished"; id: string; outcome: Outcome };
+  | { kind: "finished"; id: string; outcome: InvocationOutcome };
 
 /** One registered function, as a trigger sees it. A failed invocation is an outcome, already logged, not a throw. */
 export interface HostedFunction {
   name: string;
   trigger: Binding;
-  invoke(input: Input): Promise<Outcome>;
+  invoke(input: Input): Promise<InvocationOutcome>;
 }
 
 /** A running trigger. `stop` takes no new work and waits for the work in hand. */

@@ -1,19 +1,19 @@
 import { QueueServiceClient } from "@azure/storage-queue";
-import type { Settings } from "./protocol.ts";
+import type { AppSettings } from "./protocol.ts";
 
 export const defaultConnection = "AzureWebJobsStorage";
 
-export function namesStorageAccount(settings: Settings): boolean {
+export function namesStorageAccount(settings: AppSettings): boolean {
   return Object.entries(settings).some(([name, value]) => value && name.split("__")[0] === defaultConnection);
 }
 
 /** The Azure SDKs send even loopback requests to the user's proxy, which cannot reach them. */
-export function bypassProxyForLoopback(settings: Settings): Settings {
+export function bypassProxyForLoopback(settings: AppSettings): AppSettings {
   return { NO_PROXY: [settings.NO_PROXY ?? settings.no_proxy, "127.0.0.1"].filter(Boolean).join(",") };
 }
 
 /** Resolves a binding's `connection`: a connection string, or the settings of its identity form. */
-export async function queueService(connection: string, settings: Settings): Promise<QueueServiceClient> {
+export async function queueService(connection: string, settings: AppSettings): Promise<QueueServiceClient> {
   // The polling loop is the retry.
   const options = { retryOptions: { maxTries: 1 } };
   const connectionString = settings[connection];

@@ -1,9 +1,9 @@
 import { Cron } from "croner";
 import { expandSettings } from "./configuration.ts";
-import type { HostedFunction, Listener, Settings } from "./protocol.ts";
+import type { AppSettings, HostedFunction, Listener } from "./protocol.ts";
 
 /** Runs the function on its six-field schedule, in UTC. A run that falls due during another is left out. */
-export function timerTrigger(target: HostedFunction, settings: Settings): Listener {
+export function timerTrigger(target: HostedFunction, settings: AppSettings): Listener {
   const cron = parseSchedule(target.name, expandSettings(target.trigger.schedule ?? "", settings));
   let running: Promise<unknown> | undefined;
   const run = (): void => {

@@ -2,7 +2,7 @@
 import { Module } from "node:module";
 import { pathToFileURL } from "node:url";
 import { parentPort, workerData } from "node:worker_threads";
-import type { Invocation, LogLevel, Outcome, Registration, TypedData, WorkerMessage } from "./protocol.ts";
+import type { Invocation, InvocationOutcome, LogLevel, Registration, TypedData, WorkerMessage } from "./protocol.ts";
 
 interface ProgrammingModel {
   getInvocationModel(coreContext: object): {
@@ -32,7 +32,7 @@ const core = {
   },
 };
 
-async function invoke({ id, functionName, triggerName, data, metadata }: Invocation): Promise<Outcome> {
+async function invoke({ id, functionName, triggerName, data, metadata }: Invocation): Promise<InvocationOutcome> {
   try {
     const registered = functions.get(functionName);
     if (!registered || !model) throw new Error(`No function is named "${functionName}".`);

@@ -2,7 +2,7 @@ import type { V1ListMeta, V1Status } from "@kubernetes/client-node";
 import { isObject } from "../model/collections.ts";
 import type { ClusterFailure, Failed } from "../model/kubernetes/cluster.ts";
 import { shorten } from "../model/wording.ts";
-import { type ApiReply, type ApiRequest, ClusterError, type Transport } from "./transport.ts";
+import { type ApiReply, ClusterError, type ClusterRequest, type Transport } from "./transport.ts";
 
 /** A page of pods is then about a megabyte, which the garbage collector frees while it is still young. */
 const PAGE_SIZE = 250;
@@ -12,13 +12,13 @@ const MOST_PAGES = 2000;
 export type Wire<T> = T extends Date ? string : T extends object ? { [K in keyof T]: Wire<T[K]> } : T;
 
 /** The API server for the length of one call on the cluster. Every method throws a `ClusterError` on failure. */
-export class Api {
+export class KubernetesApi {
   constructor(
     private readonly transport: Transport,
     private readonly signal: AbortSignal,
   ) {}
 
-  async send(request: ApiRequest): Promise<ApiReply> {
+  async send(request: ClusterRequest): Promise<ApiReply> {
     try {
       this.signal.throwIfAborted();
       return await this.transport(request, this.signal);
@@ -30,7 +30,7 @@ export class Api {
   }
 
   async page<Item>(path: string, query: Record<string, string>): Promise<{ items: Wire<Item>[]; next?: string }> {
-    const request: ApiRequest = { method: "GET", path: `${path}?${new URLSearchParams(query)}` };
+    const request: ClusterRequest = { method: "GET", path: `${path}?${new URLSearchParams(query)}` };
     const reply = await this.send(request);
     if (reply.status !== 200) throw refusal(request, reply);
     const list = reply.body as { items?: Wire<Item>[]; metadata?: V1ListMeta & { continue?: string } } | undefined;
@@ -60,7 +60,7 @@ export class Api {
 }
 
 /** The reply as the API server's own `Status`. A proxy's 404 is not one, and proves nothing about an object. */
-export function statusOf({ body }: ApiReply): V1Status | undefined {
+export function kubernetesStatusOf({ body }: ApiReply): V1Status | undefined {
   return isObject(body) && body.kind === "Status" ? body : undefined;
 }
 
@@ -70,9 +70,9 @@ const KINDS: Record<number, [ClusterFailure["kind"], string]> = {
   429: ["throttled", ""],
 };
 
-export function refusal({ method, path }: ApiRequest, reply: ApiReply): ClusterError {
+export function refusal({ method, path }: ClusterRequest, reply: ApiReply): ClusterError {
   const [kind, advice] = KINDS[reply.status] ?? [reply.status > 500 ? "unreachable" : "badReply", ""];
-  const said = reply.status === 401 ? undefined : statusOf(reply)?.message;
+  const said = reply.status === 401 ? undefined : kubernetesStatusOf(reply)?.message;
   const detail = said ? `: ${shorten(withoutTokens(String(said)), 300).replace(/\.$/, "")}` : "";
   return new ClusterError(
     kind,

@@ -1,19 +1,19 @@
 import type { V1ConfigMap } from "@kubernetes/client-node";
 import { parse } from "yaml";
 import { type Instant, MINUTE } from "../model/time.ts";
-import { type Api, refusal, statusOf, type Wire } from "./api.ts";
-import type { ApiRequest } from "./transport.ts";
+import { type KubernetesApi, kubernetesStatusOf, refusal, type Wire } from "./api.ts";
+import type { ClusterRequest } from "./transport.ts";
 
 /** A running Cluster Autoscaler rewrites its status every scan, by default each ten seconds. */
 const STALE_AFTER = 10 * MINUTE;
 
 const GO_TIME = /(\d{4}-\d\d-\d\d) (\d\d:\d\d:\d\d)(?:\.\d+)? ([+-]\d\d)(\d\d)/;
 
-export async function readAutoscalerGroups(api: Api, now: Instant): Promise<string[]> {
+export async function readAutoscalerGroups(api: KubernetesApi, now: Instant): Promise<string[]> {
   const path = "/api/v1/namespaces/kube-system/configmaps/cluster-autoscaler-status";
-  const request: ApiRequest = { method: "GET", path };
+  const request: ClusterRequest = { method: "GET", path };
   const reply = await api.send(request);
-  if (reply.status === 404 && statusOf(reply)) return [];
+  if (reply.status === 404 && kubernetesStatusOf(reply)) return [];
   if (reply.status !== 200) throw refusal(request, reply);
   const { metadata, data } = reply.body as Wire<V1ConfigMap>;
   const status = data?.status ?? "";

@@ -1,18 +1,18 @@
 import type { V1Node, V1Pod } from "@kubernetes/client-node";
-import type { Cluster, Eviction, Failed, NodeDeletion, NodeWrite, Reading } from "../model/kubernetes/cluster.ts";
+import type { Cluster, ClusterResult, Eviction, Failed, NodeDeletion, NodeWrite } from "../model/kubernetes/cluster.ts";
 import type { Node, Pod, PodRef } from "../model/kubernetes/objects.ts";
 import type { Instant } from "../model/time.ts";
 import { shorten } from "../model/wording.ts";
-import { Api, failed, refusal, statusOf, type Wire } from "./api.ts";
+import { failed, KubernetesApi, kubernetesStatusOf, refusal, type Wire } from "./api.ts";
 import { compactNode, MARK, writeMark } from "./nodes.ts";
 import { compactPod, isUnschedulable, sharing, UNFINISHED } from "./pods.ts";
 import { readSnapshot } from "./snapshot.ts";
-import type { ApiReply, ApiRequest, Transport } from "./transport.ts";
+import type { ApiReply, ClusterRequest, Transport } from "./transport.ts";
 
 export function createCluster(transport: Transport, now: () => Instant): Cluster {
-  const call = <T>(signal: AbortSignal, work: (api: Api) => Promise<T>): Promise<T | Failed> =>
-    work(new Api(transport, signal)).catch(failed);
-  const read = <T>(signal: AbortSignal, work: (api: Api) => Promise<T>): Promise<Reading<T>> =>
+  const call = <T>(signal: AbortSignal, work: (api: KubernetesApi) => Promise<T>): Promise<T | Failed> =>
+    work(new KubernetesApi(transport, signal)).catch(failed);
+  const read = <T>(signal: AbortSignal, work: (api: KubernetesApi) => Promise<T>): Promise<ClusterResult<T>> =>
     call(signal, async (api) => ({ kind: "read" as const, value: await work(api) }));
   return {
     read: (signal) => read(signal, (api) => readSnapshot(api, now())),
@@ -26,38 +26,38 @@ export function createCluster(transport: Transport, now: () => Instant): Cluster
   };
 }
 
-async function pendingPods(api: Api): Promise<string[]> {
+async function pendingPods(api: KubernetesApi): Promise<string[]> {
   // Only a hint, so the API server may answer from its cache, which costs etcd nothing.
   const query = { fieldSelector: "spec.nodeName=,status.phase=Pending", resourceVersion: "0" };
   const { items } = await api.page<V1Pod>("/api/v1/pods", query);
   return items.flatMap((pod) => (isUnschedulable(pod) && pod.metadata?.uid) || []).sort();
 }
 
-function podsOn(api: Api, nodeName: string): Promise<Pod[]> {
+function podsOn(api: KubernetesApi, nodeName: string): Promise<Pod[]> {
   const share = sharing();
   const fieldSelector = `spec.nodeName=${nodeName.replace(/[\\,=]/g, "\\$&")},${UNFINISHED}`;
   return api.list<V1Pod, Pod>("/api/v1/pods", (pod) => compactPod(pod, share), { fieldSelector });
 }
 
-async function mark(api: Api, node: Node, at: Instant): Promise<NodeWrite> {
+async function mark(api: KubernetesApi, node: Node, at: Instant): Promise<NodeWrite> {
   if (node.mark && node.unschedulable) return { kind: "done", node };
   return patchNode(api, node, writeMark({ at, foreignCordon: node.unschedulable }), { unschedulable: true });
 }
 
-async function unmark(api: Api, node: Node): Promise<NodeWrite> {
+async function unmark(api: KubernetesApi, node: Node): Promise<NodeWrite> {
   if (!node.mark) return { kind: "done", node };
   return patchNode(api, node, null, node.mark.foreignCordon ? {} : { unschedulable: null });
 }
 
-async function patchNode(api: Api, node: Node, note: string | null, spec: object): Promise<NodeWrite> {
+async function patchNode(api: KubernetesApi, node: Node, note: string | null, spec: object): Promise<NodeWrite> {
   const metadata = { uid: node.uid, resourceVersion: node.resourceVersion, annotations: { [MARK]: note } };
-  const request: ApiRequest = { method: "PATCH", path: nodePath(node), body: { metadata, spec } };
+  const request: ClusterRequest = { method: "PATCH", path: nodePath(node), body: { metadata, spec } };
   const reply = await api.send(request);
   return missed(request, reply) ?? { kind: "done", node: compactNode(reply.body as Wire<V1Node>) };
 }
 
-async function evict(api: Api, { namespace, name, uid }: PodRef): Promise<Eviction> {
-  const request: ApiRequest = {
+async function evict(api: KubernetesApi, { namespace, name, uid }: PodRef): Promise<Eviction> {
+  const request: ClusterRequest = {
     method: "POST",
     path: `/api/v1/namespaces/${encodeURIComponent(namespace)}/pods/${encodeURIComponent(name)}/eviction`,
     body: {
@@ -68,7 +68,7 @@ async function evict(api: Api, { namespace, name, uid }: PodRef): Promise<Evicti
     },
   };
   const reply = await api.send(request);
-  const status = statusOf(reply);
+  const status = kubernetesStatusOf(reply);
   // The API server's own throttling is a 429 too, but names no budget.
   if (reply.status === 429 && /disruption budget/i.test(status?.message ?? "")) {
     const message = status?.details?.causes?.[0]?.message ?? status?.message ?? "";
@@ -77,11 +77,11 @@ async function evict(api: Api, { namespace, name, uid }: PodRef): Promise<Evicti
   return missed(request, reply) ?? { kind: "done" };
 }
 
-async function deleteNode(api: Api, node: Node): Promise<NodeDeletion> {
+async function deleteNode(api: KubernetesApi, node: Node): Promise<NodeDeletion> {
   // A new machine of the same name takes the Node over with its uid, so only the version shows that.
   const preconditions = { uid: node.uid, resourceVersion: node.resourceVersion };
   const body = { apiVersion: "v1", kind: "DeleteOptions", preconditions };
-  const request: ApiRequest = { method: "DELETE", path: nodePath(node), body };
+  const request: ClusterRequest = { method: "DELETE", path: nodePath(node), body };
   return missed(request, await api.send(request)) ?? { kind: "done" };
 }
 
@@ -89,9 +89,9 @@ function nodePath({ name }: Pick<Node, "name">): string {
   return `/api/v1/nodes/${encodeURIComponent(name)}`;
 }
 
-function missed(request: ApiRequest, reply: ApiReply): { kind: "gone" } | { kind: "changed" } | undefined {
+function missed(request: ClusterRequest, reply: ApiReply): { kind: "gone" } | { kind: "changed" } | undefined {
   if (reply.status >= 200 && reply.status < 300) return undefined;
-  if (reply.status === 404 && statusOf(reply)) return { kind: "gone" };
+  if (reply.status === 404 && kubernetesStatusOf(reply)) return { kind: "gone" };
   if (reply.status === 409) return { kind: "changed" };
   throw refusal(request, reply);
 }

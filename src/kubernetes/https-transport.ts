@@ -5,7 +5,7 @@ import { text } from "node:stream/consumers";
 import { createGunzip } from "node:zlib";
 import type { KubeConfig } from "@kubernetes/client-node";
 import { type ClusterAccess, loadConfig } from "./kubeconfig.ts";
-import { type ApiReply, type ApiRequest, ClusterError, type Transport } from "./transport.ts";
+import { type ApiReply, ClusterError, type ClusterRequest, type Transport } from "./transport.ts";
 
 /**
  * The Kubernetes client supplies TLS, proxies and every kind of kubeconfig login. Its generated calls are not used:
@@ -49,7 +49,7 @@ function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
   });
 }
 
-async function exchange(url: string, options: RequestOptions, { method, body }: ApiRequest): Promise<ApiReply> {
+async function exchange(url: string, options: RequestOptions, { method, body }: ClusterRequest): Promise<ApiReply> {
   const payload = body === undefined ? undefined : JSON.stringify(body);
   const headers = {
     ...options.headers,

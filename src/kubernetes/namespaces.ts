@@ -1,6 +1,6 @@
 import type { V1Namespace } from "@kubernetes/client-node";
 import type { Pod, Requirement } from "../model/kubernetes/objects.ts";
-import type { Api } from "./api.ts";
+import type { KubernetesApi } from "./api.ts";
 import type { OpenTerm } from "./needs.ts";
 
 function format({ key, operator, values = [] }: Requirement): string {
@@ -9,7 +9,7 @@ function format({ key, operator, values = [] }: Requirement): string {
 }
 
 /** Replaces each affinity term's namespace selector with the namespaces that it selects. Few clusters have any. */
-export async function resolveNamespaces(api: Api, pods: readonly Pod[]): Promise<void> {
+export async function resolveNamespaces(api: KubernetesApi, pods: readonly Pod[]): Promise<void> {
   const selected = new Map<string, string[]>();
   for (const needs of new Set(pods.map((pod) => pod.needs))) {
     const terms: OpenTerm[] = [...needs.affinity, ...needs.antiAffinity];

@@ -8,7 +8,7 @@ import { ClusterError } from "./transport.ts";
 
 export const MARK = "poolkeeper/cordon";
 
-export function instantOf(text: string | undefined): Instant | undefined {
+export function parseInstant(text: string | undefined): Instant | undefined {
   return Date.parse(text ?? "") || undefined;
 }
 
@@ -24,8 +24,8 @@ export function compactNode({ metadata = {}, spec = {}, status = {} }: Wire<V1No
     machineKey: machineKey(spec.providerID ?? ""),
     virtual: labels.type === "virtual-kubelet",
     ready: ready?.status === "True",
-    readyChangedAt: instantOf(ready?.lastTransitionTime) ?? instantOf(metadata.creationTimestamp) ?? 0,
-    heartbeatAt: instantOf(ready?.lastHeartbeatTime),
+    readyChangedAt: parseInstant(ready?.lastTransitionTime) ?? parseInstant(metadata.creationTimestamp) ?? 0,
+    heartbeatAt: parseInstant(ready?.lastHeartbeatTime),
     unschedulable: spec.unschedulable === true,
     taints: (spec.taints ?? []).map(({ key, value, effect }) => ({ key, ...(value && { value }), effect })),
     labels,
@@ -46,7 +46,7 @@ function readMark(text: string | undefined): Mark | undefined {
   if (text === undefined) return undefined;
   try {
     const { at, foreignCordon } = JSON.parse(text);
-    return { at: instantOf(at) ?? 0, foreignCordon: foreignCordon !== false };
+    return { at: parseInstant(at) ?? 0, foreignCordon: foreignCordon !== false };
   } catch {
     return { at: 0, foreignCordon: true };
   }

@@ -2,7 +2,7 @@ import type { V1Pod, V1Volume } from "@kubernetes/client-node";
 import type { Labels, Pod } from "../model/kubernetes/objects.ts";
 import type { Wire } from "./api.ts";
 import { needsOf } from "./needs.ts";
-import { instantOf } from "./nodes.ts";
+import { parseInstant } from "./nodes.ts";
 import { ClusterError } from "./transport.ts";
 
 export const UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed";
@@ -49,7 +49,7 @@ export function compactPod(raw: Wire<V1Pod>, share: Share): Pod {
       owner?.kind === "DaemonSet" ||
       "kubernetes.io/config.mirror" in annotations ||
       said(`${AUTOSCALER}/daemonset-pod`) === "true",
-    goneBy: instantOf(metadata.deletionTimestamp),
+    goneBy: parseInstant(metadata.deletionTimestamp),
     // Any value that is not a clear permission protects the pod.
     safeToEvict: safeToEvict === undefined ? undefined : safeToEvict === "true",
     doNotDisrupt: (said("karpenter.sh/do-not-disrupt") ?? "false") !== "false",
@@ -65,7 +65,7 @@ function localVolumeOf(volumes: Wire<V1Volume>[], annotations: Labels): string |
   )?.name;
 }
 
-export function claimsOf({ metadata, spec }: Wire<V1Pod>): string[] {
+export function volumeClaimsOf({ metadata, spec }: Wire<V1Pod>): string[] {
   return (spec?.volumes ?? []).flatMap(({ name, persistentVolumeClaim, ephemeral }) =>
     ephemeral ? `${metadata?.name}-${name}` : (persistentVolumeClaim?.claimName ?? []),
   );

@@ -1,32 +1,32 @@
 import type { V1DaemonSet, V1Node, V1Pod, V1PodDisruptionBudget } from "@kubernetes/client-node";
-import type { Budget, ClusterSnapshot, DaemonSet, Node, Pod } from "../model/kubernetes/objects.ts";
+import type { ClusterSnapshot, DaemonSet, DisruptionBudget, Node, Pod } from "../model/kubernetes/objects.ts";
 import type { Instant } from "../model/time.ts";
-import type { Api, Wire } from "./api.ts";
+import type { KubernetesApi, Wire } from "./api.ts";
 import { readAutoscalerGroups } from "./autoscaler-status.ts";
 import { resolveNamespaces } from "./namespaces.ts";
 import { needsOf, selectorOf } from "./needs.ts";
 import { compactNode } from "./nodes.ts";
-import { claimsOf, compactPod, sharing, UNFINISHED } from "./pods.ts";
+import { compactPod, sharing, UNFINISHED, volumeClaimsOf } from "./pods.ts";
 import { readClaimRules, withVolumes } from "./volumes.ts";
 
-export async function readSnapshot(api: Api, readAt: Instant): Promise<ClusterSnapshot> {
+export async function readSnapshot(api: KubernetesApi, readAt: Instant): Promise<ClusterSnapshot> {
   // Nodes first: a pod that was bound before a cordon seen here is then sure to be listed.
   const nodes = await api.list<V1Node, Node>("/api/v1/nodes", compactNode);
   const pods = await readPods(api);
   const [daemonSets, budgets, autoscalerGroups] = await Promise.all([
     api.list<V1DaemonSet, DaemonSet>("/apis/apps/v1/daemonsets", compactDaemonSet),
-    api.list<V1PodDisruptionBudget, Budget>("/apis/policy/v1/poddisruptionbudgets", compactBudget),
+    api.list<V1PodDisruptionBudget, DisruptionBudget>("/apis/policy/v1/poddisruptionbudgets", compactBudget),
     readAutoscalerGroups(api, readAt),
   ]);
   return { readAt, nodes, pods, daemonSets, budgets, autoscalerGroups };
 }
 
-async function readPods(api: Api): Promise<Pod[]> {
+async function readPods(api: KubernetesApi): Promise<Pod[]> {
   const share = sharing();
   const claimants = new Map<Pod, string[]>();
   const compact = (raw: Wire<V1Pod>): Pod => {
     const pod = compactPod(raw, share);
-    const claims = claimsOf(raw);
+    const claims = volumeClaimsOf(raw);
     if (claims.length > 0) claimants.set(pod, claims);
     return pod;
   };
@@ -47,7 +47,7 @@ function compactDaemonSet({ metadata = {}, spec }: Wire<V1DaemonSet>): DaemonSet
   );
 }
 
-function compactBudget({ metadata = {}, spec, status }: Wire<V1PodDisruptionBudget>): Budget {
+function compactBudget({ metadata = {}, spec, status }: Wire<V1PodDisruptionBudget>): DisruptionBudget {
   const { namespace = "", name = "" } = metadata;
   return { namespace, name, selector: selectorOf(spec?.selector), disruptionsAllowed: status?.disruptionsAllowed ?? 0 };
 }

@@ -1,6 +1,6 @@
 import type { ClusterFailure } from "../model/kubernetes/cluster.ts";
 
-export interface ApiRequest {
+export interface ClusterRequest {
   method: "GET" | "POST" | "PATCH" | "DELETE";
   /** With its query. */
   path: string;
@@ -15,7 +15,7 @@ export interface ApiReply {
 }
 
 /** Carries one request to one cluster's API server. It rejects when there is no answer. */
-export type Transport = (request: ApiRequest, signal: AbortSignal) => Promise<ApiReply>;
+export type Transport = (request: ClusterRequest, signal: AbortSignal) => Promise<ApiReply>;
 
 /** A failure in our own words. The text of any other error is never passed on, since it may quote a credential. */
 export class ClusterError extends Error {

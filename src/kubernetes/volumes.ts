@@ -1,6 +1,6 @@
 import type { V1PersistentVolume, V1PersistentVolumeClaim, V1StorageClass } from "@kubernetes/client-node";
 import type { Needs, NodeRule } from "../model/kubernetes/objects.ts";
-import type { Api, Wire } from "./api.ts";
+import type { KubernetesApi, Wire } from "./api.ts";
 import { nodeRuleOf } from "./needs.ts";
 
 const ZONE = "topology.kubernetes.io/zone";
@@ -8,7 +8,7 @@ const ZONE = "topology.kubernetes.io/zone";
 /** For each claim, by `namespace/name`, where its volume can be used. One that waits for no node has no entry. */
 export type ClaimRules = ReadonlyMap<string, NodeRule[] | undefined>;
 
-export async function readClaimRules(api: Api): Promise<ClaimRules> {
+export async function readClaimRules(api: KubernetesApi): Promise<ClaimRules> {
   const claims = await api.list<V1PersistentVolumeClaim, { key: string; volume?: string; storageClass?: string }>(
     "/api/v1/persistentvolumeclaims",
     ({ metadata, spec }) => ({
@@ -17,16 +17,18 @@ export async function readClaimRules(api: Api): Promise<ClaimRules> {
       storageClass: spec?.storageClassName,
     }),
   );
-  const volumes = new Map(await api.list<V1PersistentVolume, Entry>("/api/v1/persistentvolumes", volumeEntry));
-  const classes = new Map(await api.list<V1StorageClass, Entry>("/apis/storage.k8s.io/v1/storageclasses", classEntry));
+  const volumes = new Map(await api.list<V1PersistentVolume, VolumeListItem>("/api/v1/persistentvolumes", volumeEntry));
+  const classes = new Map(
+    await api.list<V1StorageClass, VolumeListItem>("/apis/storage.k8s.io/v1/storageclasses", classEntry),
+  );
   return new Map(
     claims.map(({ key, volume, storageClass }) => [key, volume ? volumes.get(volume) : classes.get(storageClass)]),
   );
 }
 
-type Entry = [name: string | undefined, rules: NodeRule[]];
+type VolumeListItem = [name: string | undefined, rules: NodeRule[]];
 
-function volumeEntry({ metadata, spec }: Wire<V1PersistentVolume>): Entry {
+function volumeEntry({ metadata, spec }: Wire<V1PersistentVolume>): VolumeListItem {
   // Volumes from before CSI name their zones in a label.
   const zones = (metadata?.labels?.[ZONE] ?? metadata?.labels?.["failure-domain.beta.kubernetes.io/zone"])?.split("__");
   const byLabel = zones && {
@@ -35,7 +37,11 @@ function volumeEntry({ metadata, spec }: Wire<V1PersistentVolume>): Entry {
   return [metadata?.name, nodeRuleOf("volume", spec?.nodeAffinity?.required ?? byLabel)];
 }
 
-function classEntry({ metadata, volumeBindingMode, allowedTopologies = [] }: Wire<V1StorageClass>): Entry | undefined {
+function classEntry({
+  metadata,
+  volumeBindingMode,
+  allowedTopologies = [],
+}: Wire<V1StorageClass>): VolumeListItem | undefined {
   if (volumeBindingMode !== "WaitForFirstConsumer") return undefined;
   const anyOf = allowedTopologies.map(({ matchLabelExpressions = [] }) =>
     matchLabelExpressions.map(({ key, values }) => ({ key, operator: "In", values })),

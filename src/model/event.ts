@@ -59,13 +59,13 @@ export function readEvent(event: unknown): Hint | undefined {
   if (![...ARM_EVENT_TYPES, ...HEALTH_EVENT_TYPES].some((known) => known.toLowerCase() === type.toLowerCase()))
     return undefined;
 
-  const operation = textAt(event, "data", "operationName")?.toLowerCase();
+  const operation = eventText(event, "data", "operationName")?.toLowerCase();
   if (operation && !OPERATION_ENDINGS.some((ending) => operation.endsWith(ending.toLowerCase()))) return undefined;
 
   const ids = [
-    textAt(event, "data", "resourceInfo", "properties", "targetResourceId"),
-    textAt(event, "subject"),
-    textAt(event, "data", "resourceUri"),
+    eventText(event, "data", "resourceInfo", "properties", "targetResourceId"),
+    eventText(event, "subject"),
+    eventText(event, "data", "resourceUri"),
   ].filter((id) => id !== undefined);
   if (ids.length === 0) throw malformed("subject", "is required: the event names no resource");
   const path = ids.map(parseResourcePath).find((parsed) => parsed !== undefined);
@@ -74,11 +74,11 @@ export function readEvent(event: unknown): Hint | undefined {
   return {
     resource: path.resource,
     mayBeNewPool: path.resource.kind === "scaleSet" && aboutItself && /write/i.test(type),
-    correlationId: textAt(event, "data", "correlationId"),
+    correlationId: eventText(event, "data", "correlationId"),
   };
 }
 
-function textAt(value: unknown, ...path: string[]): string | undefined {
+function eventText(value: unknown, ...path: string[]): string | undefined {
   const found = path.reduce((inner, key) => (isObject(inner) ? inner[key] : undefined), value);
   return typeof found === "string" ? found : undefined;
 }

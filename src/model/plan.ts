@@ -1,5 +1,5 @@
 import type { Held } from "./held.ts";
-import type { ClusterFailure, Reading } from "./kubernetes/cluster.ts";
+import type { ClusterFailure, ClusterResult } from "./kubernetes/cluster.ts";
 import type { ClusterSnapshot, Node, PodRef } from "./kubernetes/objects.ts";
 import type { Observation } from "./observation.ts";
 import type { OperationReport, Write, WriteOutcome } from "./operation.ts";
@@ -57,7 +57,7 @@ export function writeWindowMs(leaseMs: number): number {
 export interface ClusterReading {
   /** See `clusterOf`. */
   name: string;
-  snapshot: Reading<ClusterSnapshot>;
+  snapshot: ClusterResult<ClusterSnapshot>;
   size?: SizeLookup;
 }
 

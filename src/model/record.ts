@@ -59,7 +59,7 @@ export interface Shortfall {
 }
 
 /** What the sweep compares with, so that it needs no read of its own for a pool that has not changed. */
-export interface Sighting {
+export interface Fingerprints {
   orchestration: Orchestration;
   agentPool?: string;
   set: string;
@@ -105,7 +105,7 @@ export interface PoolSummary {
   /** The pool that this one replaces, once this one has shown a working machine. */
   retires?: string;
   nodes?: NodesSummary;
-  sighting?: Sighting;
+  fingerprints?: Fingerprints;
 }
 
 /** Changes of size that were not ours. */
@@ -120,9 +120,9 @@ export interface PoolDetail {
   /** Recently gone, so that a stale listing cannot bring them back. */
   departed: (MachineName & { at: Instant })[];
   operations: Operation[];
-  /** Open entries, and finished ones until they are filed in the archive. */
+  /** Open entries, and finished ones until a pass has archived them. */
   ledger: Entry[];
-  /** Until it is filed in the archive. */
+  /** Entries wait here until a pass has archived them. */
   history: HistoryEntry[];
   pacing: Pacing;
   aks?: AksMemory;

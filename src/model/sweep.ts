@@ -44,8 +44,8 @@ export interface GraphRows {
 }
 
 /** A row that disagrees with what we last read of its pool, or that shows a tagged set without one. */
-export interface Dispute {
-  /** A digest of the row. When that changes, it is another dispute. */
+export interface Mismatch {
+  /** A digest of the row. When that changes, it is another mismatch. */
   row: string;
   since: Instant;
   askedAt?: Instant;
@@ -61,7 +61,7 @@ export interface GraphPause {
 /** What one sweep leaves for the next. It is written only when it changes. */
 export interface SweepMemory {
   /** By source, then by pool or tagged set. */
-  disputes: { graph: Record<string, Dispute>; lists: Record<string, Dispute> };
+  mismatches: { graph: Record<string, Mismatch>; lists: Record<string, Mismatch> };
   refusal?: GraphPause;
   /** Subscriptions in which Resource Graph was found to miss a change. */
   distrusted: Record<string, GraphPause>;
@@ -72,7 +72,7 @@ export interface SweepMemory {
 }
 
 export const NO_MEMORY: SweepMemory = {
-  disputes: { graph: {}, lists: {} },
+  mismatches: { graph: {}, lists: {} },
   distrusted: {},
   listedAt: {},
   nodeGroups: {},

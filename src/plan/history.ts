@@ -4,8 +4,8 @@ import type { PoolRecord } from "../model/record.ts";
 
 export type Note = Pick<HistoryEntry, "action" | "reason" | "machines" | "correlationId"> & { by?: string };
 
-// History waits in the record for a pass to file it. If passes stop, the record must still fit in its row.
-const MOST_UNFILED = 200;
+// History waits in the record for a pass to archive it. If passes stop, the record must still fit in its row.
+const MOST_UNARCHIVED = 200;
 
 export function withHistory(record: PoolRecord, notes: readonly Note[], { now, nonce }: Moment): PoolRecord {
   if (notes.length === 0) return record;
@@ -19,5 +19,5 @@ export function withHistory(record: PoolRecord, notes: readonly Note[], { now, n
     ...note,
     by: note.by ?? CONTROLLER,
   }));
-  return { ...record, history: [...record.history, ...added].slice(-MOST_UNFILED) };
+  return { ...record, history: [...record.history, ...added].slice(-MOST_UNARCHIVED) };
 }

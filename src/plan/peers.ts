@@ -70,18 +70,20 @@ export function missingConsents(pool: PoolSummary, others: readonly PoolSummary[
 }
 
 /** What a pool offers to the pools that it names. */
-export function offerOf({ spec, shortfall, retires }: PoolSummary): string {
+export function linkOfferOf({ spec, shortfall, retires }: PoolSummary): string {
   return shortfall || retires ? `${spec.name} ${shortfall?.count} ${retires}` : "";
 }
 
 /** Each pool writes only its own state, so the others are told to look when what it offers them changes. */
 export function poolsToTell(before: PoolSummary, after: PoolSummary): string[] {
-  return offerOf(before) === offerOf(after) ? [] : [...new Set([...linksOf(before.spec), ...linksOf(after.spec)])];
+  return linkOfferOf(before) === linkOfferOf(after)
+    ? []
+    : [...new Set([...linksOf(before.spec), ...linksOf(after.spec)])];
 }
 
 /** Sums up what a pool's peers offer and refuse it, so that the sweep can tell when a pool has missed a change. */
 export function offersTo(pool: PoolSummary, peers: readonly PoolSummary[]): string {
-  const offers = peers.filter((peer) => mayReplace(peer, pool) || mayFallBack(peer, pool)).map(offerOf);
+  const offers = peers.filter((peer) => mayReplace(peer, pool) || mayFallBack(peer, pool)).map(linkOfferOf);
   const refusals =
     linksOf(pool.spec).length > 0 ? missingConsents(pool, peers).map(({ message }) => digest(message)) : [];
   return [...new Set([...offers, ...refusals])].filter(Boolean).sort().join(",");

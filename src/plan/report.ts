@@ -8,10 +8,10 @@ import type { Instant } from "../model/time.ts";
 import { actionNote, nodeNotes } from "./actions.ts";
 import { agreement, blockage, describeCounts, readiness, withVerdicts } from "./conditions.ts";
 import type { Draft } from "./draft.ts";
+import { withHindsight } from "./facts/fingerprints.ts";
 import { type Note, withHistory } from "./history.ts";
 import { summarizeNodes } from "./nodes/summary.ts";
 import { offersTo } from "./peers.ts";
-import { withHindsight } from "./sweep/sighting.ts";
 import type { Target } from "./target.ts";
 
 export function targetFields(
@@ -55,7 +55,7 @@ export function finish(draft: Draft, target: Target | undefined): PoolRecord {
     operations: draft.operations,
     ledger: draft.ledger(),
     nextLookAt: earliestLook(draft.held, draft.nextLookAt, target?.reviewAt ?? Infinity),
-    sighting: withHindsight(
+    fingerprints: withHindsight(
       {
         orchestration: found.set.orchestration,
         agentPool: found.agentPool && agentPoolFingerprint(found.agentPool.properties),

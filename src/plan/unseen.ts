@@ -79,7 +79,7 @@ export function planAbsent(input: PlanInput): Plan {
       advance(entry, { type: "finish", observed: "Then the whole pool was seen gone." }, now),
     ),
     report: { ...record.report, counts: countByState([]) },
-    sighting: undefined,
+    fingerprints: undefined,
     forgettingSince: record.forgettingSince ?? (record.source === "tags" ? now : undefined),
   };
   return blocked(input, emptied, held);

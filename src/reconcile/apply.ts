@@ -12,8 +12,8 @@ import { beginForgetting, canBeForgotten } from "../plan/forgetting.ts";
 import { bindReplaced } from "../plan/peers.ts";
 import { declare, refuseOtherResource } from "../plan/requests/declare.ts";
 import { refuseForgettingWithMarks } from "../plan/requests/suspension.ts";
+import { archive } from "./archiving.ts";
 import { changePool, checkPrecondition, fleetState, requirePool } from "./changes.ts";
-import { file } from "./filing.ts";
 import { nudge } from "./follow-up.ts";
 import { isManageable, refuseOutOfScope } from "./scopes.ts";
 
@@ -98,17 +98,17 @@ export async function forgetPool(services: Services, name: string, by: string): 
   );
   if (!canBeForgotten(record, services.clock.now()) || record.ledger.some(({ finishedAt }) => !finishedAt))
     return false;
-  await file(services, record);
+  await archive(services, record);
   return services.store.pools.change(name, (stored) => {
     const appliedAgain = stored !== undefined && stored.forgettingSince === undefined;
     return stored && !appliedAgain ? { record: null, result: true } : { result: !appliedAgain };
   });
 }
 
-async function tagWouldBringItBack(services: Services, { spec, source, sighting }: PoolSummary): Promise<boolean> {
+async function tagWouldBringItBack(services: Services, { spec, source, fingerprints }: PoolSummary): Promise<boolean> {
   const resource = resourceOf(spec);
   if (resource.kind !== "scaleSet" || !(await isManageable(services, resource))) return false;
   const set = await services.azure.readScaleSet(resource);
   if (set.ok) return isEnabledByTag(set.value.tags);
-  return set.failure.kind !== "notFound" && (source === "tags" || sighting?.tagged === true);
+  return set.failure.kind !== "notFound" && (source === "tags" || fingerprints?.tagged === true);
 }

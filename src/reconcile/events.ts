@@ -5,7 +5,7 @@ import type { Services } from "../model/ports/services.ts";
 import { clusterLink } from "../model/relations.ts";
 import { scaleSetId } from "../model/resource-id.ts";
 import { SECOND } from "../model/time.ts";
-import { isOldEcho } from "../plan/sweep/sighting.ts";
+import { isOldEcho } from "../plan/facts/fingerprints.ts";
 import { isManageable } from "./scopes.ts";
 
 /** However many events come, they cause at most one look at a pool in this long. */

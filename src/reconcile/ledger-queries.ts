@@ -7,7 +7,7 @@ import type { Services } from "../model/ports/services.ts";
 import type { Page } from "../model/ports/store.ts";
 import type { PoolRecord } from "../model/record.ts";
 
-// The record is read before the archive: whatever leaves the one has already been filed in the other.
+// The record is read before the archive: whatever leaves the one has already been added to the other.
 
 const MOST_PAGES_SEARCHED = 20;
 
@@ -29,9 +29,9 @@ function isCalled(instance: string | undefined, machines: readonly MachineName[]
   return instance === undefined || machines.some((machine) => aliasesOf(machine).includes(instance.toLowerCase()));
 }
 
-async function pageOf<T extends { id: string }>(
-  unfiled: readonly T[],
-  filed: (page: Page) => Promise<T[]>,
+async function mergedPage<T extends { id: string }>(
+  unarchived: readonly T[],
+  archived: (page: Page) => Promise<T[]>,
   query: Page,
   matches: (item: T) => boolean,
 ): Promise<Paged<T>> {
@@ -41,8 +41,8 @@ async function pageOf<T extends { id: string }>(
     const limit = pages === 0 ? query.limit + 1 : 1000;
     const upper = before;
     const page = newestFirst(
-      unfiled.filter(({ id }) => !upper || id < upper),
-      await filed({ before, limit }),
+      unarchived.filter(({ id }) => !upper || id < upper),
+      await archived({ before, limit }),
     ).slice(0, limit);
     items.push(...page.filter(matches));
     if (items.length > query.limit) return { items: items.slice(0, query.limit), next: items[query.limit - 1]?.id };
@@ -60,9 +60,9 @@ async function recordIfKnown({ store }: Services, name: string): Promise<PoolRec
 }
 
 export async function listEntries(services: Services, name: string, query: Query): Promise<Paged<Entry>> {
-  const unfiled = (await recordIfKnown(services, name))?.ledger ?? [];
-  return pageOf(
-    unfiled,
+  const unarchived = (await recordIfKnown(services, name))?.ledger ?? [];
+  return mergedPage(
+    unarchived,
     (page) => services.store.archive.entries(name, page),
     query,
     ({ machine }) => isCalled(query.instance, [machine]),
@@ -70,9 +70,9 @@ export async function listEntries(services: Services, name: string, query: Query
 }
 
 export async function listHistory(services: Services, name: string, query: Query): Promise<Paged<HistoryEntry>> {
-  const unfiled = (await recordIfKnown(services, name))?.history ?? [];
-  return pageOf(
-    unfiled,
+  const unarchived = (await recordIfKnown(services, name))?.history ?? [];
+  return mergedPage(
+    unarchived,
     (page) => services.store.archive.history(name, page),
     query,
     ({ machines }) => isCalled(query.instance, machines),
@@ -103,13 +103,13 @@ export async function entriesOfMachine(
       nextLookAt !== undefined || counts.draining + counts.parking + counts.deleting > 0,
   );
   const records = await Promise.all(busy.map(({ spec }) => store.pools.read(spec.name)));
-  const unfiled = records.flatMap((record) =>
+  const unarchived = records.flatMap((record) =>
     record
       ? record.ledger
           .filter(({ machine }) => isCalled(instance, [machine]))
           .map((entry) => ({ pool: record.spec.name, entry }))
       : [],
   );
-  const filed = await store.archive.entriesOfMachine(instance.toLowerCase());
-  return newestFirst([...unfiled, ...filed].map((found) => ({ ...found, id: found.entry.id })));
+  const archived = await store.archive.entriesOfMachine(instance.toLowerCase());
+  return newestFirst([...unarchived, ...archived].map((found) => ({ ...found, id: found.entry.id })));
 }

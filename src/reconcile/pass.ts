@@ -9,7 +9,7 @@ import type { Instant } from "../model/time.ts";
 import { stopsMachines } from "../plan/actions.ts";
 import { planPool, reviewPool } from "../plan/plan.ts";
 import { act } from "./act.ts";
-import { file, hasUnfiled } from "./filing.ts";
+import { archive, hasUnarchived } from "./archiving.ts";
 import { followUp } from "./follow-up.ts";
 import { observe, planInput, type Reading, withUpgradeChecked } from "./observe.ts";
 
@@ -77,9 +77,9 @@ class Pass {
   async conclude(committed: Plan, reading: Reading, outcomes: Outcomes): Promise<Plan> {
     if (!needsConclusion(committed)) return committed;
     const { services } = this;
-    const withoutFiled = await file(services, committed.record);
+    const withoutArchived = await archive(services, committed.record);
     const decide = (stored: PoolRecord | undefined): Change<Plan> => {
-      const record = withoutFiled(this.#own(stored));
+      const record = withoutArchived(this.#own(stored));
       const plan = hasWork(committed)
         ? reviewPool(planInput(services, record, reading), outcomes)
         : { ...committed, record };
@@ -102,5 +102,5 @@ class Pass {
 }
 
 function needsConclusion(plan: Plan): boolean {
-  return hasWork(plan) || hasUnfiled(plan.record) || plan.forgotten === true;
+  return hasWork(plan) || hasUnarchived(plan.record) || plan.forgotten === true;
 }

@@ -25,7 +25,7 @@ export async function requestRemoval(
   request: RemovalRequest,
   caller: Caller,
 ): Promise<Entry[]> {
-  const admission = new Admission(services, name, request, caller);
+  const admission = new RemovalAttempt(services, name, request, caller);
   const { pools } = services.store;
   let entries: Entry[];
   try {
@@ -40,7 +40,7 @@ export async function requestRemoval(
   return entries;
 }
 
-class Admission {
+class RemovalAttempt {
   inBurst = false;
   #reading?: Reading;
 

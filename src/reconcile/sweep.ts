@@ -4,10 +4,10 @@ import type { Services } from "../model/ports/services.ts";
 import type { SweepReport } from "../model/ports/store.ts";
 import { isInScope } from "../model/resource-id.ts";
 import { NO_MEMORY, type SweepMemory } from "../model/sweep.ts";
+import { type SweptPool, sweptPoolOf } from "../plan/kinds/swept-pool.ts";
 import { nodeGroupsOf } from "../plan/sweep/lists.ts";
 import { dueLooks, withoutDiscoveryOf } from "../plan/sweep/queueing.ts";
 import { blockedRecords, fleetCounts } from "../plan/sweep/records.ts";
-import { type Subject, subjectOf } from "../plan/sweep/subject.ts";
 import { fallbackReason } from "../plan/sweep/trust.ts";
 import { poolsToPrune, safetyReads } from "../plan/sweep/turns.ts";
 import { Dispatcher } from "./sweep/dispatcher.ts";
@@ -30,7 +30,7 @@ export async function sweep(services: Services, { manual = false } = {}): Promis
     store.looks.waiting(),
     store.fleet.sweepMemory(),
   ]);
-  const pools = summaries.map(subjectOf);
+  const pools = summaries.map(sweptPoolOf);
   const dispatcher = new Dispatcher(services, waiting);
   // First, so that what is due never waits for Azure.
   await dispatcher.queue(dueLooks(pools, waiting, startedAt + sweepMs));
@@ -38,7 +38,7 @@ export async function sweep(services: Services, { manual = false } = {}): Promis
   const graph = await consultGraph(services, pools, memory);
   const lists = await consultLists(services, pools, memory, { graph, manual });
   const now = clock.now();
-  const hinted = ({ set, resource }: Subject): boolean => isInScope(set ?? resource, graph.hinted);
+  const hinted = ({ set, resource }: SweptPool): boolean => isInScope(set ?? resource, graph.hinted);
   const report = (): SweepReport => ({
     at: now,
     pools: pools.length,
@@ -57,9 +57,9 @@ export async function sweep(services: Services, { manual = false } = {}): Promis
     ...safetyReads(pools, hinted, { now, sweepMs, lastSweepAt: last?.at }),
   ]);
   const { listedAt, nodeGroups } = lists;
-  const heard = { disputes: { graph: graph.disputes, lists: lists.disputes }, listedAt };
+  const compared = { mismatches: { graph: graph.mismatches, lists: lists.mismatches }, listedAt };
   // A look that could not be queued must not be remembered as asked for.
-  const next: SweepMemory = { ...(dispatcher.queuedAll ? heard : memory), ...graph.trust, nodeGroups };
+  const next: SweepMemory = { ...(dispatcher.queuedAll ? compared : memory), ...graph.trust, nodeGroups };
   if (!sameJson(next, memory)) await store.fleet.rememberSweep(next);
   await store.fleet.recordSweep(report());
 

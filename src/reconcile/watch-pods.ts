@@ -6,7 +6,7 @@ import type { PoolSummary } from "../model/record.ts";
 import { WITH_NODES } from "../model/relations.ts";
 import { clusterOf } from "../model/spec/policy.ts";
 import { type Instant, MINUTE, SECOND } from "../model/time.ts";
-import { outlooksOf } from "../plan/nodes/outlook.ts";
+import { clusterDigestsOf } from "../plan/sweep/cluster-digests.ts";
 
 export const POD_WATCH_INTERVAL = 10 * SECOND;
 /** Nodes that turn idle or unready are noticed within this long. */
@@ -43,10 +43,10 @@ async function watchCluster({ cluster, store, clock }: Services, name: string, p
 
   const readAt = clock.now();
   const reading = await clock.within(READ_TIMEOUT, (signal) => cluster(name).read(signal));
-  const { outlooks, outdated } = outlooksOf(pools, reading);
-  for (const [pool, outlook] of Object.entries(outlooks)) {
+  const { digests, outdated } = clusterDigestsOf(pools, reading);
+  for (const [pool, seen] of Object.entries(digests)) {
     const isNewlyOutdated = pool in outdated && outdated[pool] !== last?.outdated?.[pool];
-    if (outlook !== last?.outlooks[pool] || isNewlyOutdated) await store.looks.request({ kind: "pass", pool });
+    if (seen !== last?.digests[pool] || isNewlyOutdated) await store.looks.request({ kind: "pass", pool });
   }
-  await store.clusters.setWatch(name, { pending, readAt, outlooks, outdated });
+  await store.clusters.setWatch(name, { pending, readAt, digests, outdated });
 }

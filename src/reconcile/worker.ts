@@ -5,8 +5,8 @@ import { momentOf, type Services } from "../model/ports/services.ts";
 import { type PoolId, parsePoolId } from "../model/resource-id.ts";
 import type { Urgency } from "../model/sweep.ts";
 import { SECOND } from "../model/time.ts";
+import { sweptPoolOf } from "../plan/kinds/swept-pool.ts";
 import { comebackAt, urgencyOf } from "../plan/sweep/queueing.ts";
-import { subjectOf } from "../plan/sweep/subject.ts";
 import { safetyReadOf } from "../plan/sweep/turns.ts";
 import { checkMachines } from "./check.ts";
 import { runPass } from "./pass.ts";
@@ -27,7 +27,7 @@ export async function handleLook(services: Services, raw: unknown): Promise<void
   }
   const summary = await store.pools.summary(look.pool);
   if (!summary) return;
-  const pool = subjectOf(summary);
+  const pool = sweptPoolOf(summary);
   const reads = look.kind === "check" ? safetyReadOf(pool, clock.now()) : "everything";
   if (reads === "nothing") return;
   const set = pool.set ?? pool.resource;

@@ -1,12 +1,12 @@
 import type { PoolState } from "./aks/model.ts";
-import type { MachineState, ScaleSetState } from "./compute/model.ts";
+import type { ScaleSetState, VmState } from "./compute/model.ts";
 
 /** References to the immutable states that a read was answered from. */
 export type Served = {
   /** Earlier than the call when the read lagged. */
   asOf: number;
   sets?: readonly ScaleSetState[];
-  machines?: readonly MachineState[];
+  machines?: readonly VmState[];
   pools?: readonly PoolState[];
   /** The vmIds whose instance view or power state was left out. */
   obscured?: string[];
@@ -14,7 +14,7 @@ export type Served = {
 };
 
 /** Something in a pool PUT that a careful client would not have sent, or left out. */
-export type Finding = {
+export type PutFlaw = {
   kind:
     | "rollback"
     | "readOnlyField"
@@ -49,13 +49,13 @@ export type CallRecord = {
   buckets: string[];
   refusedBy?: { bucket: string; until: number };
   /** The machines that it started, parked or deleted, as they were just before. */
-  hit: MachineState[];
+  hit: VmState[];
   /** Those of `hit` that the call did not name. */
-  victims: MachineState[];
+  victims: VmState[];
   /** The vmIds of the machines that it created. */
   created: string[];
   served?: Served;
-  findings?: Finding[];
+  findings?: PutFlaw[];
 };
 
 export type Cause = {
@@ -74,12 +74,12 @@ export type Cause = {
   call?: CallRecord;
 };
 
-export type Change =
-  | { kind: "machine"; cause: Cause; before?: MachineState; after: MachineState }
+export type StateChange =
+  | { kind: "machine"; cause: Cause; before?: VmState; after: VmState }
   | { kind: "scaleSet"; cause: Cause; before?: ScaleSetState; after: ScaleSetState }
   | { kind: "agentPool"; cause: Cause; before?: PoolState; after: PoolState };
 
-export type ChangeRecord = Change & { sequence: number; at: number };
+export type ChangeRecord = StateChange & { sequence: number; at: number };
 
 export class Audit {
   /** Every call that came through `handle`, oldest first. */
@@ -116,7 +116,7 @@ export class Audit {
     this.append(this.otherCalls, call);
   }
 
-  recordChange(change: Change, at: number): void {
+  recordChange(change: StateChange, at: number): void {
     const record = { ...change, sequence: this.nextSequence(), at };
     this.append(this.changes, record);
     for (const listener of this.changeListeners) listener(record);

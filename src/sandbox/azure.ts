@@ -12,9 +12,9 @@ import {
 import type { SandboxEvent } from "./arm/events.ts";
 import { Gateway } from "./arm/gateway.ts";
 import { permissionRoutes } from "./arm/permissions.ts";
-import type { HttpRequest, HttpResponse, Route } from "./arm/protocol.ts";
+import type { ArmRoute, HttpRequest, HttpResponse } from "./arm/protocol.ts";
 import type { Audit, CallRecord, ChangeRecord } from "./audit.ts";
-import { type MachineState, type ScaleSetState, stateOf } from "./compute/model.ts";
+import { type ScaleSetState, stateOf, type VmState } from "./compute/model.ts";
 import { quotaOf } from "./compute/room.ts";
 import { computeRoutes } from "./compute/routes.ts";
 import { addScaleSet, type ScaleSetSetup } from "./compute/setup.ts";
@@ -68,7 +68,7 @@ export class SimulatedAzure {
   }
 
   /** Adds another provider behind the same front door, audit log and faults. */
-  addRoutes(routes: readonly Route[]): void {
+  addRoutes(routes: readonly ArmRoute[]): void {
     this.gateway.addRoutes(routes);
   }
 
@@ -141,7 +141,7 @@ export class SimulatedAzure {
   }
 
   /** The live machine with this instance id, vmId, name or computer name. */
-  machine(set: SetRef, name: string): MachineState | undefined {
+  machine(set: SetRef, name: string): VmState | undefined {
     const wanted = name.toLowerCase();
     return this.machines(set).all.find((machine) =>
       [machine.instanceId, machine.vmId, machine.name, machine.computerName].some(

@@ -1,7 +1,7 @@
 import type { Gateway } from "./arm/gateway.ts";
 import type { HttpResponse } from "./arm/protocol.ts";
-import { evict, reboot, shutDownGuest } from "./compute/mishaps.ts";
-import { changeMachine, type MachineState, type Protection, stateOf } from "./compute/model.ts";
+import { evictSpotVm, reboot, shutDownGuest } from "./compute/mishaps.ts";
+import { changeMachine, type Protection, stateOf, type VmState } from "./compute/model.ts";
 import { resolveMachine, resolveSet, type SetRef } from "./truth.ts";
 import type { World } from "./world.ts";
 
@@ -53,23 +53,23 @@ export class Others {
     });
   }
 
-  start(machine: MachineState): boolean {
+  start(machine: VmState): boolean {
     return this.onMachine(machine, "POST", `${machine.id}/start`);
   }
 
-  deallocate(machine: MachineState): boolean {
+  deallocate(machine: VmState): boolean {
     return this.onMachine(machine, "POST", `${machine.id}/deallocate`);
   }
 
-  powerOff(machine: MachineState): boolean {
+  powerOff(machine: VmState): boolean {
     return this.onMachine(machine, "POST", `${machine.id}/powerOff`);
   }
 
-  delete(machine: MachineState): boolean {
+  delete(machine: VmState): boolean {
     return this.onMachine(machine, "DELETE", machine.id);
   }
 
-  protect(machine: MachineState, protection: Protection | undefined): boolean {
+  protect(machine: VmState, protection: Protection | undefined): boolean {
     const protectionPolicy = {
       protectFromScaleIn: protection !== undefined,
       protectFromScaleSetActions: protection === "scaleSetActions",
@@ -79,18 +79,18 @@ export class Others {
     });
   }
 
-  shutDownGuest(machine: MachineState, { healthEvent = true } = {}): boolean {
+  shutDownGuest(machine: VmState, { healthEvent = true } = {}): boolean {
     const live = resolveMachine(this.world, machine);
     return live !== undefined && shutDownGuest(this.world, live, healthEvent);
   }
 
-  reboot(machine: MachineState, { healthEvent = true, forMs = this.world.timings.rebootMs } = {}): boolean {
+  reboot(machine: VmState, { healthEvent = true, forMs = this.world.timings.rebootMs } = {}): boolean {
     const live = resolveMachine(this.world, machine);
     return live !== undefined && reboot(this.world, live, healthEvent, forMs);
   }
 
   /** An operation on the machine fails, such as an extension's, and leaves its power as it is. */
-  failOperation(machine: MachineState): boolean {
+  failOperation(machine: VmState): boolean {
     const live = resolveMachine(this.world, machine);
     if (!live || live.work) return false;
     const error = { code: "VMExtensionProvisioningError", message: "An extension failed." };
@@ -98,16 +98,16 @@ export class Others {
     return true;
   }
 
-  evict(machine: MachineState, { healthEvent = true } = {}): boolean {
+  evict(machine: VmState, { healthEvent = true } = {}): boolean {
     const live = resolveMachine(this.world, machine);
-    return live !== undefined && evict(this.world, live, healthEvent);
+    return live !== undefined && evictSpotVm(this.world, live, healthEvent);
   }
 
   private onSet(set: SetRef, method: string, body?: unknown): boolean {
     return this.call(method, stateOf(resolveSet(this.world, set)).id, body).status < 300;
   }
 
-  private onMachine(machine: MachineState, method: string, path: string, body?: unknown): boolean {
+  private onMachine(machine: VmState, method: string, path: string, body?: unknown): boolean {
     return resolveMachine(this.world, machine) !== undefined && this.call(method, path, body).status < 300;
   }
 }

@@ -1,5 +1,5 @@
 import { byKey } from "./arm/catalog.ts";
-import { type Machine, type MachineState, type ScaleSet, stateOf } from "./compute/model.ts";
+import { type SimulatedScaleSet, type SimulatedVm, stateOf, type VmState } from "./compute/model.ts";
 import type { World } from "./world.ts";
 
 /** A scale set or agent pool: its name or id, or anything that carries the id. */
@@ -14,11 +14,11 @@ export type Census = Record<Phase, number> & {
   /** Since set-up, without overprovisioned spares. */
   everCreated: number;
   everDeleted: number;
-  all: MachineState[];
+  all: VmState[];
 };
 
 /** What a machine is really doing. One that runs is `running` even if its provisioning failed. */
-export function phaseOf({ provisioning, power }: MachineState): Phase {
+export function phaseOf({ provisioning, power }: VmState): Phase {
   if (provisioning === "Deleting") return "deleting";
   if (power === "running") return "running";
   if (power === "deallocating") return "parking";
@@ -33,7 +33,7 @@ export function idOf(ref: SetRef): string {
   return "resourceId" in ref ? ref.resourceId : ref.id;
 }
 
-export function resolveSet(world: World, ref: SetRef): ScaleSet {
+export function resolveSet(world: World, ref: SetRef): SimulatedScaleSet {
   world.timeline.catchUp();
   const set = world.setAliases.get(idOf(ref).toLowerCase());
   if (!set) throw new Error(`The sandbox has no scale set or agent pool "${idOf(ref)}".`);
@@ -41,12 +41,12 @@ export function resolveSet(world: World, ref: SetRef): ScaleSet {
 }
 
 /** The live machine with this vmId, if there still is one. */
-export function resolveMachine(world: World, { setId, instanceId, vmId }: MachineState): Machine | undefined {
+export function resolveMachine(world: World, { setId, instanceId, vmId }: VmState): SimulatedVm | undefined {
   const machine = resolveSet(world, setId).machines.get(instanceId.toLowerCase());
   return machine && stateOf(machine).vmId === vmId ? machine : undefined;
 }
 
-export function takeCensus(set: ScaleSet): Census {
+export function takeCensus(set: SimulatedScaleSet): Census {
   const all = [...set.machines.values()].sort(byKey).map(stateOf);
   const counts = { running: 0, starting: 0, parking: 0, parked: 0, stopped: 0, failed: 0, deleting: 0 };
   for (const machine of all) counts[phaseOf(machine)]++;

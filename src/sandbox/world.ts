@@ -1,9 +1,9 @@
-import type { Cluster } from "./aks/model.ts";
+import type { AksCluster } from "./aks/model.ts";
 import { Catalog } from "./arm/catalog.ts";
 import type { SandboxEvent } from "./arm/events.ts";
-import type { Operation } from "./arm/operations.ts";
+import type { AsyncOperation } from "./arm/operations.ts";
 import { Audit } from "./audit.ts";
-import type { ScaleSet } from "./compute/model.ts";
+import type { SimulatedScaleSet } from "./compute/model.ts";
 import { Faults } from "./faults.ts";
 import { Random } from "./random.ts";
 import { defaultSwitches, type Switches } from "./switches.ts";
@@ -48,11 +48,11 @@ export class World {
   readonly audit: Audit;
   /** Resource groups by lower-case id, with whether a deny assignment locks them. */
   readonly groups = new Map<string, { locked: boolean }>();
-  readonly scaleSets = new Catalog<ScaleSet>();
-  readonly clusters = new Catalog<Cluster>();
+  readonly scaleSets = new Catalog<SimulatedScaleSet>();
+  readonly clusters = new Catalog<AksCluster>();
   /** Lower-case short names, and ids of agent pools, that stand for a set in tests. */
-  readonly setAliases = new Map<string, ScaleSet>();
-  readonly operations = new Map<string, Operation>();
+  readonly setAliases = new Map<string, SimulatedScaleSet>();
+  readonly operations = new Map<string, AsyncOperation>();
   readonly quotas = new Map<string, { limit: number; used: number }>();
   readonly eventListeners = new Set<(event: SandboxEvent) => void>();
 

@@ -24,7 +24,7 @@ function newestFirst(id: string): string {
 export class TableArchive implements Archive {
   constructor(private readonly table: Table) {}
 
-  async file(name: string, entries: readonly Entry[], history: readonly HistoryEntry[]): Promise<void> {
+  async add(name: string, entries: readonly Entry[], history: readonly HistoryEntry[]): Promise<void> {
     const entryWrites = entries.map((value): TableWrite => {
       const aliases = aliasesOf(value.machine).map((alias, i) => [ALIAS_COLUMNS[i], digest(alias)]);
       return {

@@ -5,7 +5,7 @@ import { shorten } from "../model/wording.ts";
 
 const STORAGE_TIMEOUT = 30 * SECOND;
 
-export function statusOf(error: unknown): number | undefined {
+export function httpStatusOf(error: unknown): number | undefined {
   return isObject(error) && typeof error.statusCode === "number" ? error.statusCode : undefined;
 }
 
@@ -15,6 +15,6 @@ export async function storageCall<T>(what: string, work: (signal: AbortSignal) =
     return await work(AbortSignal.timeout(STORAGE_TIMEOUT));
   } catch (error) {
     const detail = messageOf(error).replace(/([?&]sig=)[^&\s"]+/gi, "$1…");
-    throw new StorageError(`Cannot use ${what}: ${shorten(detail || `status ${statusOf(error)}`, 300)}`);
+    throw new StorageError(`Cannot use ${what}: ${shorten(detail || `status ${httpStatusOf(error)}`, 300)}`);
   }
 }

@@ -3,7 +3,7 @@ import { TableClient } from "@azure/data-tables";
 import { QueueClient } from "@azure/storage-queue";
 import { LOOK_QUEUE } from "../model/look.ts";
 import { DAY, SECOND } from "../model/time.ts";
-import { statusOf, storageCall } from "./azure-call.ts";
+import { httpStatusOf, storageCall } from "./azure-call.ts";
 import { AzureTable } from "./azure-table.ts";
 import type { Queue, Storage } from "./table.ts";
 
@@ -48,7 +48,7 @@ class AzureQueue implements Queue {
       try {
         await this.client.sendMessage(text, { visibilityTimeout, abortSignal });
       } catch (error) {
-        if (statusOf(error) !== 404) throw error;
+        if (httpStatusOf(error) !== 404) throw error;
         await this.client.createIfNotExists({ abortSignal });
         await this.client.sendMessage(text, { visibilityTimeout, abortSignal });
       }

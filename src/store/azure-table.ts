@@ -1,6 +1,6 @@
 import { odata, type TableClient, type TableEntityResult, type TransactionAction } from "@azure/data-tables";
 import { quoted } from "../model/wording.ts";
-import { statusOf, storageCall } from "./azure-call.ts";
+import { httpStatusOf, storageCall } from "./azure-call.ts";
 import type { Fields, KeyRange, Row, Table, TableWrite } from "./table.ts";
 
 type Entity = TableEntityResult<Record<string, unknown>>;
@@ -36,7 +36,7 @@ export class AzureTable implements Table {
       try {
         return rowOf(await this.client.getEntity(legal(partition), legal(key), { abortSignal, queryOptions }));
       } catch (error) {
-        if (statusOf(error) === 404 && !isMissingTable(error)) return undefined;
+        if (httpStatusOf(error) === 404 && !isMissingTable(error)) return undefined;
         throw error;
       }
     });
@@ -65,7 +65,7 @@ export class AzureTable implements Table {
         const { subResponses } = await this.client.submitTransaction(actions, { abortSignal });
         return subResponses.map(({ etag = "" }) => etag);
       } catch (error) {
-        if ([404, 409, 412].includes(statusOf(error) ?? 0) && !isMissingTable(error)) return "conflict";
+        if ([404, 409, 412].includes(httpStatusOf(error) ?? 0) && !isMissingTable(error)) return "conflict";
         throw error;
       }
     });
@@ -74,7 +74,7 @@ export class AzureTable implements Table {
   remove(partition: string, key: string, etag: string): Promise<void> {
     return this.#call(async (abortSignal) => {
       await this.client.deleteEntity(partition, key, { etag, abortSignal }).catch((error: unknown) => {
-        if (statusOf(error) !== 404 && statusOf(error) !== 412) throw error;
+        if (httpStatusOf(error) !== 404 && httpStatusOf(error) !== 412) throw error;
       });
     });
   }

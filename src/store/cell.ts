@@ -1,13 +1,13 @@
 import { StorageError } from "../model/errors.ts";
-import { decode, encode } from "./codec.ts";
+import { decode, encode, type Migration } from "./codec.ts";
 import { overwrite, type Row, STATE_PARTITION, type Table } from "./table.ts";
 
 const MOST_TRIES = 8;
 
 /** For a value that can be worked out again: a row that this release cannot read counts as absent, and is overwritten. */
-export function decodeIfReadable<T>(row: Row): T | undefined {
+export function decodeIfReadable<T>(row: Row, fromFormat1?: Migration<T>): T | undefined {
   try {
-    return decode<T>(row);
+    return decode(row, "value", fromFormat1);
   } catch (error) {
     if (error instanceof StorageError) return undefined;
     throw error;

@@ -3,7 +3,7 @@ import { StorageError } from "../model/errors.ts";
 import type { Fields, Row } from "./table.ts";
 
 /** The format of every row. A release that changes it must go on reading the earlier ones. */
-const ROW_FORMAT = 1;
+const ROW_FORMAT = 2;
 
 // A property holds 32K characters of text or 64 KiB of bytes, and an entity 1 MiB.
 const MOST_CHARACTERS = 30_000;
@@ -34,20 +34,28 @@ export function encode(values: Record<string, unknown>): Fields {
   return fields;
 }
 
-export function decode<T>({ key, fields }: Row, name = "value"): T {
-  if (fields.format !== ROW_FORMAT) {
+export type Migration<T> = (stored: never) => T;
+
+/** Without `fromFormat1`, the value is the same in both formats. */
+export function decode<T>({ key, fields }: Row, name = "value", fromFormat1?: Migration<T>): T {
+  if (fields.format !== 1 && fields.format !== ROW_FORMAT) {
     throw new StorageError(
-      `The row ${key} has format ${fields.format}, and this release reads format ${ROW_FORMAT}. Upgrade poolkeeper.`,
+      `The row ${key} has format ${fields.format}, and this release reads formats up to ${ROW_FORMAT}. Upgrade poolkeeper.`,
     );
   }
   try {
-    const json = fields[name];
-    if (typeof json === "string") return JSON.parse(json);
-    const chunks = columnsOf(name)
-      .map((column) => fields[column])
-      .filter((chunk) => chunk instanceof Uint8Array);
-    return JSON.parse(gunzipSync(Buffer.concat(chunks)).toString());
+    const value = JSON.parse(jsonIn(fields, name));
+    return fields.format === 1 && fromFormat1 ? fromFormat1(value as never) : value;
   } catch (cause) {
     throw new StorageError(`The row ${key} is damaged.`, { cause });
   }
+}
+
+function jsonIn(fields: Fields, name: string): string {
+  const json = fields[name];
+  if (typeof json === "string") return json;
+  const chunks = columnsOf(name)
+    .map((column) => fields[column])
+    .filter((chunk) => chunk instanceof Uint8Array);
+  return gunzipSync(Buffer.concat(chunks)).toString();
 }

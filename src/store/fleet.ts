@@ -2,6 +2,7 @@ import type { Fleet, SweepReport } from "../model/ports/store.ts";
 import type { Suspension } from "../model/record.ts";
 import type { SweepMemory } from "../model/sweep.ts";
 import { Cell, decodeIfReadable } from "./cell.ts";
+import { sweepMemoryFromFormat1 } from "./migrations.ts";
 import type { Table } from "./table.ts";
 
 export class TableFleet implements Fleet {
@@ -12,7 +13,7 @@ export class TableFleet implements Fleet {
   constructor(table: Table) {
     this.#suspension = new Cell(table, "fleet~suspension");
     this.#sweep = new Cell<SweepReport>(table, "fleet~sweep", decodeIfReadable);
-    this.#memory = new Cell<SweepMemory>(table, "fleet~memory", decodeIfReadable);
+    this.#memory = new Cell<SweepMemory>(table, "fleet~memory", (row) => decodeIfReadable(row, sweepMemoryFromFormat1));
   }
 
   async suspension(): Promise<Suspension | undefined> {

@@ -11,7 +11,7 @@ export const MARK_PREFIX = "look~";
 const MARK_LIFE = 2 * MINUTE;
 
 /** The "already queued" mark. Only the message with its token counts, so follow-ups cannot multiply. */
-export interface Mark {
+export interface QueuedMark {
   look: Look;
   token: string;
   dueAt: Instant;
@@ -56,7 +56,7 @@ export class QueuedLooks implements Looks {
 
   async waiting(): Promise<WaitingLook[]> {
     const marks = (await this.table.list(STATE_PARTITION, { prefix: MARK_PREFIX })).flatMap(
-      (row) => decodeIfReadable<Mark>(row) ?? [],
+      (row) => decodeIfReadable<QueuedMark>(row) ?? [],
     );
     const now = this.runtime.clock.now();
     return marks
@@ -64,11 +64,11 @@ export class QueuedLooks implements Looks {
       .map(({ look, dueAt, paced }) => ({ look, dueAt, paced, lost: now >= dueAt + MARK_LIFE }));
   }
 
-  #mark(look: Look): Cell<Mark> {
+  #mark(look: Look): Cell<QueuedMark> {
     return new Cell(
       this.table,
       `${MARK_PREFIX}${look.kind}~${"pool" in look ? look.pool : digest(look.resourceId.toLowerCase())}`,
-      decodeIfReadable<Mark>,
+      decodeIfReadable<QueuedMark>,
     );
   }
 }

@@ -3,6 +3,7 @@ import type { PoolDetail, PoolRecord, PoolSummary } from "../model/record.ts";
 import { claimsOf, linkKeysOf } from "../model/relations.ts";
 import type { Instant } from "../model/time.ts";
 import { columnsOf, decode, encode } from "./codec.ts";
+import { summaryFromFormat1 } from "./migrations.ts";
 import type { Fields, Row, TableWrite } from "./table.ts";
 
 export const POOL_PREFIX = "pool~";
@@ -32,7 +33,7 @@ export interface PoolRow {
 const WRITES_REMEMBERED = 64;
 
 export function summaryOf(row: Row): PoolSummary | undefined {
-  return decode<PoolSummary | null>(row, "summary") ?? undefined;
+  return decode(row, "summary", summaryFromFormat1) ?? undefined;
 }
 
 export function decodePool(row: Row | undefined): PoolRow {

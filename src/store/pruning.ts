@@ -6,7 +6,7 @@ import type { TableArchive } from "./archive.ts";
 import { Cell, decodeIfReadable } from "./cell.ts";
 import { decode } from "./codec.ts";
 import { LEASE_PREFIX, type LeaseRow } from "./leases.ts";
-import { MARK_PREFIX, type Mark } from "./looks.ts";
+import { MARK_PREFIX, type QueuedMark } from "./looks.ts";
 import { CLAIM_PREFIX, POOL_PREFIX, REQUEST_PREFIX, type RequestRow, SUMMARY_COLUMNS, summaryOf } from "./pool-rows.ts";
 import { type Row, STATE_PARTITION, type Table } from "./table.ts";
 
@@ -66,7 +66,7 @@ export class TablePruning implements Pruning {
     if (prefix === REQUEST_PREFIX) return (row) => decode<RequestRow>(row).at < now - KEPT_FOR;
     if (prefix === MARK_PREFIX) {
       return (row) => {
-        const mark = decodeIfReadable<Mark>(row);
+        const mark = decodeIfReadable<QueuedMark>(row);
         return !mark || (mark.taken && mark.dueAt < now - DAY);
       };
     }

@@ -12,15 +12,15 @@ import { TableThrottles } from "./throttles.ts";
 
 export function createStore({ state, archive, queue }: Storage, runtime: Runtime, leaseMs: number): Store {
   const leases = new TableLeases(state, runtime, leaseMs);
-  const filed = new TableArchive(archive);
+  const archived = new TableArchive(archive);
   return {
     leases,
     clusters: clusterNotes(state),
     pools: new TablePools(state, leases, runtime),
-    archive: filed,
+    archive: archived,
     fleet: new TableFleet(state),
     throttles: new TableThrottles(state, runtime.clock),
     looks: new QueuedLooks(state, queue, runtime),
-    pruning: new TablePruning(state, filed, runtime),
+    pruning: new TablePruning(state, archived, runtime),
   };
 }

@@ -7,7 +7,7 @@ export interface Credentials {
   name?: string;
 }
 
-interface Call {
+interface ApiCall {
   body?: object;
   headers?: Record<string, string>;
 }
@@ -41,7 +41,7 @@ export function poolPath(name: string, ...rest: string[]): string {
   return ["pools", name, ...rest].map(encodeURIComponent).join("/");
 }
 
-export class Api {
+export class DashboardApi {
   constructor(readonly credentials: Credentials) {}
 
   async get<Body>(path: string): Promise<Body> {
@@ -49,7 +49,7 @@ export class Api {
   }
 
   /** `path` is relative to /api/. */
-  async call<Body>(method: Method, path: string, { body, headers }: Call = {}): Promise<Reply<Body>> {
+  async call<Body>(method: Method, path: string, { body, headers }: ApiCall = {}): Promise<Reply<Body>> {
     const { key, name } = this.credentials;
     const response = await fetch(new URL(path, `${location.origin}/api/`), {
       method,

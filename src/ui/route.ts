@@ -4,7 +4,7 @@ import { useEffect, useState } from "preact/hooks";
 
 export const FLEET_LINK = "#/";
 
-export function poolLink(name: string): string {
+export function poolHref(name: string): string {
   return `#/pools/${name}`;
 }
 

@@ -1,10 +1,10 @@
 import { createContext } from "preact";
 import { useContext } from "preact/hooks";
 import { TROUBLES_RELATION } from "../model/troubles.ts";
-import { Api, type Credentials, failedWith } from "./api.ts";
+import { type Credentials, DashboardApi, failedWith } from "./api.ts";
 
 export interface Session {
-  api: Api;
+  api: DashboardApi;
   may: { write: boolean; remove: boolean };
   /** Where the host lists its troubles, if it offers any. */
   troublesPath?: string;
@@ -20,7 +20,7 @@ export function useSession(): Session {
 
 /** Finds out what the credentials may do, and changes nothing. A refusal carries the words for the sign-in form. */
 export async function openSession(credentials: Credentials): Promise<Session | { refusal: string }> {
-  const api = new Api(credentials);
+  const api = new DashboardApi(credentials);
   const health = await unlessRefused(api.call("GET", "health"));
   if (!health && !credentials.key) return { refusal: "" };
   const opens = async (path: string): Promise<boolean> => Boolean(await unlessRefused(api.call("POST", path)));

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import * as z from "zod";
-import type { Field, Table } from "../../src/model/agent-pool/field.ts";
+import type { Field, FieldTable } from "../../src/model/agent-pool/field.ts";
 import { agentPoolFindings } from "../../src/model/agent-pool/rules.ts";
 import { propertiesSchema } from "../../src/model/agent-pool/schema.ts";
 import { PROPERTIES } from "../../src/model/agent-pool/table.ts";
@@ -38,7 +38,7 @@ export function valuesFor(schema: z.ZodType): unknown[] {
   );
 }
 
-function someOf(table: Table, most: number): fc.Arbitrary<Record<string, unknown>> {
+function someOf(table: FieldTable, most: number): fc.Arbitrary<Record<string, unknown>> {
   const members = Object.entries(table).flatMap(([name, field]) => {
     const values = SPECIAL[name] ?? valuesOf(field);
     return values ? [{ weight: name in SPECIAL ? 6 : 1, arbitrary: values.map((value) => [name, value]) }] : [];

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import type { Table } from "../../src/model/agent-pool/field.ts";
+import type { FieldTable } from "../../src/model/agent-pool/field.ts";
 import { propertiesSchema } from "../../src/model/agent-pool/schema.ts";
 import { PROPERTIES } from "../../src/model/agent-pool/table.ts";
 import { createBody, updateBody } from "../../src/plan/settings/body.ts";
@@ -46,7 +46,7 @@ test("from any spec to any other, one write leaves nothing to write, and what ne
 });
 
 /** For each setting in the table, two sets of properties that differ in it alone. */
-function changesIn(table: Table): { field: string; from: object; to: object }[] {
+function changesIn(table: FieldTable): { field: string; from: object; to: object }[] {
   return Object.entries(table).flatMap(([name, field]) => {
     if (field.kind === "setting") {
       const values = valuesFor(field.schema);

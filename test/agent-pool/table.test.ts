@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { _agentPoolPropertiesDeserializer } from "../../node_modules/@azure/arm-containerservice/dist/esm/models/models.js";
-import type { Table } from "../../src/model/agent-pool/field.ts";
+import type { FieldTable } from "../../src/model/agent-pool/field.ts";
 import { PROPERTIES } from "../../src/model/agent-pool/table.ts";
 
 /** Every path that the SDK reads from a reply, found by handing it one that has whatever it asks for. */
@@ -25,7 +25,7 @@ function pathsInSdk() {
   return [...paths];
 }
 
-function covers(table: Table, [name, ...rest]: string[]): boolean {
+function covers(table: FieldTable, [name, ...rest]: string[]): boolean {
   const field = table[name];
   if (!field) return false;
   if (rest.length === 0 || ["readOnly", "unsupported", "keys"].includes(field.kind)) return true;
@@ -33,14 +33,14 @@ function covers(table: Table, [name, ...rest]: string[]): boolean {
   return "members" in field && covers(field.members, rest);
 }
 
-function pathsIn(table: Table): string[] {
+function pathsIn(table: FieldTable): string[] {
   return Object.entries(table).flatMap(([name, field]) => {
     const prefix = field.kind === "namedGroups" ? `${name}.*` : name;
     return [name, ...("members" in field ? pathsIn(field.members).map((inner) => `${prefix}.${inner}`) : [])];
   });
 }
 
-const missingFrom = (table: Table) => pathsInSdk().filter((path) => !covers(table, path.split(".")));
+const missingFrom = (table: FieldTable) => pathsInSdk().filter((path) => !covers(table, path.split(".")));
 
 test("the table has every agent pool property of the installed SDK, at any depth", () => {
   expect(missingFrom(PROPERTIES)).toEqual([]);

@@ -80,7 +80,7 @@ async function firstStart(how: "applied" | "tagged"): Promise<void> {
     if (status === 429) refused++;
   });
   const known = async (): Promise<number> =>
-    (await world.services.store.pools.summaries()).filter(({ sighting }) => sighting).length;
+    (await world.services.store.pools.summaries()).filter(({ fingerprints }) => fingerprints).length;
   while (world.now < startedAt + HOUR && (await known()) < sets) await world.advance(5 * SECOND);
   report(`first start with ${sets} ${how} sets: all known after`, (world.now - startedAt) / MINUTE, "min", 10);
   report("  answered with 429", refused, "calls", 0);

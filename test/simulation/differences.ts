@@ -1,6 +1,6 @@
 // How a pool's truth differs from what its users asked.
 import { CLOCK_SKEW } from "../../src/model/time.ts";
-import type { MachineState } from "../../src/sandbox/compute/model.ts";
+import type { VmState } from "../../src/sandbox/compute/model.ts";
 import { type Census, type Phase, phaseOf } from "../../src/sandbox/truth.ts";
 import { type Goal, goalAt, minutes, settingThatDiffers } from "./declared.ts";
 import { mustRetire } from "./links.ts";
@@ -26,17 +26,17 @@ export interface Difference {
   kind: DifferenceKind;
   text: string;
   /** Where it takes a removal to end it: `count` of these must go. */
-  machines?: MachineState[];
+  machines?: VmState[];
   count?: number;
   /** What it is instead, where the pool may rightly have either of two goals. */
   orElse?: DifferenceKind;
 }
 
-const inPhase = ({ all }: Census, phase: Phase): MachineState[] => all.filter((machine) => phaseOf(machine) === phase);
+const inPhase = ({ all }: Census, phase: Phase): VmState[] => all.filter((machine) => phaseOf(machine) === phase);
 
 const isReplaced = (pool: WatchedPool): boolean => pool.sim.monitor.pools.some((newer) => mustRetire(newer, pool));
 
-function about(kind: DifferenceKind, machines: MachineState[], what: string): Difference[] {
+function about(kind: DifferenceKind, machines: VmState[], what: string): Difference[] {
   const text = `${machines.map(({ name }) => name).join(", ")} ${what}`;
   return machines.length > 0 ? [{ kind, text, machines, count: machines.length }] : [];
 }
@@ -51,7 +51,7 @@ function* parkedDifferences(pool: WatchedPool, { spec }: Stored, truth: Census):
       machines,
       count: machines.length - max,
     };
-  const agedAt = (machine: MachineState): number =>
+  const agedAt = (machine: VmState): number =>
     Math.max(pool.lifeOf(machine).ranAt ?? 0, machine.createdAt) + minutes(maxAge, Infinity);
   yield* about(
     "aged",

@@ -1,6 +1,6 @@
 // What the monitor tells the checkers.
 
-import type { ApiRequest } from "../../src/kubernetes/transport.ts";
+import type { ClusterRequest } from "../../src/kubernetes/transport.ts";
 import type { RemovalRequest } from "../../src/model/ledger.ts";
 import type { PoolSpec } from "../../src/model/spec/schema.ts";
 import type { PoolProperties } from "../../src/sandbox/aks/model.ts";
@@ -92,7 +92,7 @@ export type MachineChange = ChangeRecord & { kind: "machine" };
 
 /** The Node or pod that a Kubernetes write named, as it was just before. */
 export interface ClusterWrite extends Exchange {
-  request: ApiRequest;
+  request: ClusterRequest;
   node?: SimulatedNode;
   pod?: SimulatedPod;
 }

@@ -1,7 +1,7 @@
 import type { PipelineRequest, PipelineResponse } from "@azure/core-rest-pipeline";
 import { createServices } from "../../src/app/services.ts";
 import type { ClusterAccess } from "../../src/kubernetes/kubeconfig.ts";
-import type { ApiReply, ApiRequest } from "../../src/kubernetes/transport.ts";
+import type { ApiReply, ClusterRequest } from "../../src/kubernetes/transport.ts";
 import { StorageError } from "../../src/model/errors.ts";
 import type { Clock, Services } from "../../src/model/ports/services.ts";
 import { answerRequest, sandboxCredential } from "../../src/sandbox/http-client.ts";
@@ -139,7 +139,7 @@ export class Invocation {
     return response;
   }
 
-  async #cluster(access: ClusterAccess, request: ApiRequest, signal: AbortSignal): Promise<ApiReply> {
+  async #cluster(access: ClusterAccess, request: ClusterRequest, signal: AbortSignal): Promise<ApiReply> {
     const { monitor, clusters } = this.sim;
     const cluster = clusters.find(({ server }) => "server" in access && server === access.server);
     if (!cluster) throw new Error("No simulated cluster has that address.");

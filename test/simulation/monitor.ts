@@ -1,5 +1,5 @@
 import type { PipelineRequest, PipelineResponse } from "@azure/core-rest-pipeline";
-import type { ApiReply, ApiRequest } from "../../src/kubernetes/transport.ts";
+import type { ApiReply, ClusterRequest } from "../../src/kubernetes/transport.ts";
 import type { PoolSpec } from "../../src/model/spec/schema.ts";
 import type { CallRecord } from "../../src/sandbox/audit.ts";
 import type { ScaleSetState } from "../../src/sandbox/compute/model.ts";
@@ -175,7 +175,7 @@ export class Monitor {
     show(call);
   }
 
-  landingInCluster(exchange: Exchange, cluster: SimulatedCluster, request: ApiRequest): ApiReply {
+  landingInCluster(exchange: Exchange, cluster: SimulatedCluster, request: ClusterRequest): ApiReply {
     const { invocation, commit } = exchange;
     const { method, path, body } = request;
     if (method === "GET") {

@@ -1,12 +1,12 @@
 import type { LogRecord } from "../../src/model/log.ts";
 import type { PoolState } from "../../src/sandbox/aks/model.ts";
 import type { CallRecord } from "../../src/sandbox/audit.ts";
-import type { MachineState } from "../../src/sandbox/compute/model.ts";
+import type { VmState } from "../../src/sandbox/compute/model.ts";
 import { phaseOf } from "../../src/sandbox/truth.ts";
 import type { Invocation, WireCall } from "./invocation.ts";
 import type { Simulation } from "./simulation.ts";
 
-export function describeMachine(machine: MachineState): string {
+export function describeMachine(machine: VmState): string {
   const failed = machine.provisioning === "Failed" && phaseOf(machine) !== "failed" ? "(Failed)" : "";
   return `${machine.instanceId}#${machine.vmId.slice(0, 4)}:${machine.exists ? phaseOf(machine) : "gone"}${failed}`;
 }

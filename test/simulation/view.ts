@@ -1,10 +1,10 @@
 // What the sandbox served to one invocation, and so what its host could know when it committed.
-import type { ApiRequest } from "../../src/kubernetes/transport.ts";
+import type { ClusterRequest } from "../../src/kubernetes/transport.ts";
 import type { Entry } from "../../src/model/ledger.ts";
 import { CLOCK_SKEW } from "../../src/model/time.ts";
 import type { PoolState } from "../../src/sandbox/aks/model.ts";
 import type { CallRecord } from "../../src/sandbox/audit.ts";
-import type { MachineState, ScaleSetState } from "../../src/sandbox/compute/model.ts";
+import type { ScaleSetState, VmState } from "../../src/sandbox/compute/model.ts";
 import type { SimulatedCluster } from "../../src/sandbox/kubernetes/cluster.ts";
 import type { SimulatedPod } from "../../src/sandbox/kubernetes/state.ts";
 import { type Phase, phaseOf } from "../../src/sandbox/truth.ts";
@@ -16,7 +16,7 @@ export const isActive = ({ phase }: { phase: Phase }): boolean => !["parked", "p
 export const isUp = ({ phase }: { phase: Phase }): boolean => phase === "running" || phase === "starting";
 
 /** `obscured`: its power state was left out. */
-type ListedMachine = MachineState & { phase: Phase; obscured: boolean };
+type ListedMachine = VmState & { phase: Phase; obscured: boolean };
 
 export interface ArmReads {
   agentPool?: PoolState;
@@ -25,7 +25,7 @@ export interface ArmReads {
   setAsOf?: number;
   machines?: ListedMachine[];
   /** A Flexible set's own list, which alone shows protection. */
-  flags?: MachineState[];
+  flags?: VmState[];
   complete?: boolean;
   /** The name of a call that failed. */
   failed?: string;
@@ -87,7 +87,7 @@ export class ClusterReads {
     return this.autoscalerGroups !== undefined && !this.failed;
   }
 
-  add(cluster: SimulatedCluster, { path }: ApiRequest, body: unknown, now: number, committed: boolean): void {
+  add(cluster: SimulatedCluster, { path }: ClusterRequest, body: unknown, now: number, committed: boolean): void {
     const [resource, query = ""] = path.split("?");
     this.source ??= cluster;
     if (query.includes("continue=")) return;

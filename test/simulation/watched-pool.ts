@@ -3,7 +3,7 @@ import type { PoolRecord } from "../../src/model/record.ts";
 import type { PoolSpec } from "../../src/model/spec/schema.ts";
 import type { PoolProperties } from "../../src/sandbox/aks/model.ts";
 import type { ChangeRecord } from "../../src/sandbox/audit.ts";
-import type { MachineState } from "../../src/sandbox/compute/model.ts";
+import type { VmState } from "../../src/sandbox/compute/model.ts";
 import type { SimulatedNode, SimulatedPod } from "../../src/sandbox/kubernetes/state.ts";
 import { type Census, phaseOf } from "../../src/sandbox/truth.ts";
 import type { Write } from "./events.ts";
@@ -260,17 +260,17 @@ export class WatchedPool {
     return this.sim.now < (this.autoscaler?.until ?? 0);
   }
 
-  nodeOf({ computerName }: MachineState): SimulatedNode | undefined {
+  nodeOf({ computerName }: VmState): SimulatedNode | undefined {
     return this.sim.kubernetes?.findNode(computerName);
   }
 
-  isSetUp(machine: MachineState): boolean {
+  isSetUp(machine: VmState): boolean {
     const node = this.nodeOf(machine);
     return node?.ready === true && node.alive && !node.taints.some(({ key }) => this.startupTaints?.includes(key));
   }
 
   /** Those that are being bound to it too, but no daemons and none that have ended. */
-  podsOn(machine: MachineState): SimulatedPod[] {
+  podsOn(machine: VmState): SimulatedPod[] {
     const { pods = [], incoming = [] } = this.nodeOf(machine) ?? {};
     return [...pods, ...incoming].filter(
       ({ workload, phase, goneBy = Infinity }) =>

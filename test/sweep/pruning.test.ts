@@ -41,7 +41,7 @@ test("an entry is kept from when it finished, however long it was open", async (
   const { archive } = made.services.store;
   const machine = { id: "0", vmId: "a", name: "a" };
   const entry = { id: orderedId(made.now, "00000000", 0), machine, state: "done", finishedAt: made.now + 10 * DAY };
-  await archive.file("pool-0", [entry], []);
+  await archive.add("pool-0", [entry], []);
   await after(made, 35);
   expect(await archive.entries("pool-0", { limit: 9 })).toEqual([entry]);
   await after(made, 6);
@@ -67,7 +67,7 @@ test("a large backlog goes a little at each sweep, and a damaged row does not st
   const made = await fleet(1);
   const { storage, services } = made;
   const history = Array.from({ length: 1200 }, (_, index) => ({ id: orderedId(made.now, "00000000", index) }));
-  await services.store.archive.file("pool-0", [], history);
+  await services.store.archive.add("pool-0", [], history);
   for (let index = 0; index < 250; index++) {
     const fields = { format: 1, value: index === 0 ? "{" : JSON.stringify({ at: made.now, entryIds: [] }) };
     await storage.state.transact("state", [{ op: "insert", key: `request~${index}`, fields }]);

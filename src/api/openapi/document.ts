@@ -5,7 +5,7 @@ import { type Access, INPUT_STATUS, type Route } from "../../api/http.ts";
 import { REFUSAL_STATUS } from "../../model/errors.ts";
 import { POOL_NAME, poolSpecSchema } from "../../model/spec/schema.ts";
 import { type JsonSchema, jsonSchemaOf, poolFileSchemaOf } from "./json-schema.ts";
-import { HEADERS, OPERATIONS, type Operation } from "./operations.ts";
+import { HEADERS, OPERATIONS, type RouteDescription } from "./operations.ts";
 import { components } from "./views.ts";
 
 const FUNCTIONS: Record<Access, string> = { read: "viewPools", remove: "removeMachines", write: "updatePools" };
@@ -30,7 +30,7 @@ export function openApiDocument(routes: readonly Route[]): object {
   };
 }
 
-function describe(route: Route, { id, replies, header }: Operation): object {
+function describe(route: Route, { id, replies, header }: RouteDescription): object {
   const responses = Object.entries(replies).map(([status, schema]) => [
     status,
     {

@@ -2,7 +2,7 @@ import * as z from "zod";
 import * as view from "./views.ts";
 
 /** What a route's own definition does not say. */
-export interface Operation {
+export interface RouteDescription {
   id: string;
   /** By status; null for a reply without a body. */
   replies: Record<number, z.ZodType | null>;
@@ -22,7 +22,7 @@ const next = z.string().optional().describe("Give this as `next` for the followi
 const removals = view.removal.array();
 const removalList = reply("RemovalList", { removals });
 
-export const OPERATIONS: Record<string, Operation> = {
+export const OPERATIONS: Record<string, RouteDescription> = {
   "GET pools": { id: "listPools", replies: { 200: reply("PoolList", { pools: view.pool.array() }) } },
   "GET pools/{name}": { id: "getPool", replies: { 200: view.pool } },
   "PUT pools/{name}": { id: "applyPool", replies: { 200: view.pool, 201: view.pool }, header: "If-Match" },

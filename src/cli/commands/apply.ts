@@ -3,13 +3,13 @@ import { linksOf } from "../../model/spec/links.ts";
 import type { PoolSpec } from "../../model/spec/schema.ts";
 import type { PoolView } from "../../model/views.ts";
 import { listed } from "../../model/wording.ts";
-import { type Client, connect, poolPath } from "../client.ts";
+import { type Client, connect, poolRoute } from "../client.ts";
 import { confirm } from "../confirm.ts";
 import type { ConfirmOptions, GlobalOptions, WaitOptions } from "../definitions/options.ts";
 import { deletionsByReplacing, deletionsBySpec } from "../deletions.ts";
 import { Failure } from "../failure.ts";
 import { readPools } from "../input-file.ts";
-import { poolsToPrune } from "../prune.ts";
+import { poolsNoLongerDeclared } from "../prune.ts";
 import { aligned } from "../render/table.ts";
 import { print, progress } from "../terminal.ts";
 import { waitUntilReady } from "../wait.ts";
@@ -27,7 +27,7 @@ export async function apply(options: ApplyOptions): Promise<void> {
   await client.call("POST", "validate", { body: bytes, repeatable: true });
   const { items: pools } = await client.list<PoolView>("pools", "pools");
   const stored = new Map(pools.map((pool) => [pool.name, pool]));
-  const pruned = poolsToPrune(pools, specs, options.prune);
+  const pruned = poolsNoLongerDeclared(pools, specs, options.prune);
   const known = new Set([...stored.keys(), ...specs.map(({ name }) => name)]);
   for (const { name, fallbackTo } of specs) {
     if (fallbackTo && (!known.has(fallbackTo) || pruned.includes(fallbackTo)))
@@ -57,11 +57,11 @@ async function store(
   try {
     for (const spec of specs) {
       const before = stored.get(spec.name)?.spec;
-      await client.call("PUT", poolPath(spec.name), { body: spec, repeatable: true });
+      await client.call("PUT", poolRoute(spec.name), { body: spec, repeatable: true });
       results.push({ name: spec.name, result: !before ? "created" : sameJson(before, spec) ? "unchanged" : "changed" });
     }
     for (const name of pruned) {
-      await client.call("DELETE", poolPath(name));
+      await client.call("DELETE", poolRoute(name));
       results.push({ name, result: "forgotten" });
     }
     return results;

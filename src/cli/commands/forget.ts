@@ -1,4 +1,4 @@
-import { connect, poolPath } from "../client.ts";
+import { connect, poolRoute } from "../client.ts";
 import { confirm } from "../confirm.ts";
 import type { ConfirmOptions, GlobalOptions } from "../definitions/options.ts";
 import { print } from "../terminal.ts";
@@ -6,7 +6,7 @@ import { print } from "../terminal.ts";
 export async function forget(name: string, options: GlobalOptions & ConfirmOptions): Promise<void> {
   const client = connect(options);
   await confirm([`This stops managing pool "${name}". Its machines and its history stay.`], options);
-  await client.call("DELETE", poolPath(name));
+  await client.call("DELETE", poolRoute(name));
   print(options, { name, result: "forgotten" }, (shown) => [
     `Pool "${shown.name}" is no longer managed. It is listed until its last calls have ended.`,
   ]);

@@ -1,5 +1,5 @@
 import type { PoolView } from "../../model/views.ts";
-import { connect, poolPath } from "../client.ts";
+import { connect, poolRoute } from "../client.ts";
 import type { GlobalOptions } from "../definitions/options.ts";
 import { describePool } from "../render/describe.ts";
 import { poolTable } from "../render/pools.ts";
@@ -8,13 +8,13 @@ import { print } from "../terminal.ts";
 export async function get(name: string | undefined, options: GlobalOptions): Promise<void> {
   const client = connect(options);
   if (name !== undefined)
-    return print(options, await client.call<PoolView>("GET", poolPath(name)), (pool) => poolTable([pool]));
+    return print(options, await client.call<PoolView>("GET", poolRoute(name)), (pool) => poolTable([pool]));
   const { items } = await client.list<PoolView>("pools", "pools");
   print(options, { pools: items }, ({ pools }) =>
     pools.length > 0 ? poolTable(pools) : ["No pools yet. Declare some with `poolkeeper apply -f FILE`."],
   );
 }
 
-export async function describe(name: string, options: GlobalOptions): Promise<void> {
-  print(options, await connect(options).call<PoolView>("GET", poolPath(name)), describePool);
+export async function describeCommand(name: string, options: GlobalOptions): Promise<void> {
+  print(options, await connect(options).call<PoolView>("GET", poolRoute(name)), describePool);
 }

@@ -1,5 +1,5 @@
 import type { HistoryView, RemovalView } from "../../model/views.ts";
-import { connect, poolPath } from "../client.ts";
+import { connect, poolRoute } from "../client.ts";
 import type { GlobalOptions } from "../definitions/options.ts";
 import { Failure } from "../failure.ts";
 import { historyTable, removalAccount, removalTable } from "../render/removals.ts";
@@ -8,13 +8,13 @@ import { print, progress } from "../terminal.ts";
 type ListOptions = GlobalOptions & { limit: number; instance?: string };
 
 export async function removals(name: string, options: ListOptions): Promise<void> {
-  const items = await newest<RemovalView>(poolPath(name, "removals"), "removals", options);
+  const items = await newest<RemovalView>(poolRoute(name, "removals"), "removals", options);
   print(options, { removals: items }, (shown) => (items.length > 0 ? removalTable(shown.removals) : ["No removals."]));
 }
 
 export async function history(name: string | undefined, options: ListOptions): Promise<void> {
   if (name === undefined) return whoRemoved(options);
-  const entries = await newest<HistoryView>(poolPath(name, "history"), "entries", options);
+  const entries = await newest<HistoryView>(poolRoute(name, "history"), "entries", options);
   print(options, { entries }, (shown) => (entries.length > 0 ? historyTable(shown.entries) : ["No history."]));
 }
 

@@ -5,13 +5,13 @@ import type { GlobalOptions } from "../definitions/options.ts";
 import { EXIT } from "../exit-codes.ts";
 import { Failure } from "../failure.ts";
 import { readPools } from "../input-file.ts";
-import { poolsToPrune } from "../prune.ts";
+import { poolsNoLongerDeclared } from "../prune.ts";
 import { type PlanReport, renderPlan } from "../render/plan.ts";
 import { print } from "../terminal.ts";
 
 type PlanOptions = GlobalOptions & { file: string; prune?: string; exitCode?: boolean };
 
-export async function plan(options: PlanOptions): Promise<void> {
+export async function planCommand(options: PlanOptions): Promise<void> {
   const { bytes, specs } = await readPools(options.file);
   // An empty address is a mistake in a script, and no wish to read Azure directly.
   const report =
@@ -25,7 +25,7 @@ async function planThroughApp(bytes: Uint8Array, specs: PoolSpec[], options: Pla
   const client = connect(options);
   const { plans } = await client.call<{ plans: PlanView[] }>("POST", "plan", { body: bytes, repeatable: true });
   const stored = options.prune === undefined ? [] : (await client.list<PoolView>("pools", "pools")).items;
-  return { plans, pruned: poolsToPrune(stored, specs, options.prune), storedState: true };
+  return { plans, pruned: poolsNoLongerDeclared(stored, specs, options.prune), storedState: true };
 }
 
 async function planDirectly(specs: PoolSpec[], { prune }: PlanOptions): Promise<PlanReport> {

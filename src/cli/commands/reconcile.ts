@@ -1,5 +1,5 @@
 import type { PassView } from "../../model/views.ts";
-import { connect, poolPath } from "../client.ts";
+import { connect, poolRoute } from "../client.ts";
 import type { GlobalOptions, WaitOptions } from "../definitions/options.ts";
 import { Failure } from "../failure.ts";
 import { passLines } from "../render/plan.ts";
@@ -14,7 +14,7 @@ export async function reconcile(name: string | undefined, options: GlobalOptions
       "The sweep has queued each pool that needs a pass.",
     ]);
 
-  const pass = await client.call<PassView>("POST", poolPath(name, "reconcile"));
+  const pass = await client.call<PassView>("POST", poolRoute(name, "reconcile"));
   const [settled] = options.wait ? await waitUntilReady(client, [name], options) : [];
   print(options, { ...pass, status: settled?.status ?? pass.status }, passLines);
 }

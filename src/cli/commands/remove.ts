@@ -3,7 +3,7 @@ import { statedMode } from "../../model/spec/kinds.ts";
 import { type RemovalAction, removalActionSchema } from "../../model/spec/schema.ts";
 import type { PoolView, RemovalView } from "../../model/views.ts";
 import { listed, plural } from "../../model/wording.ts";
-import { type Client, connect, PassingFailure, poolPath } from "../client.ts";
+import { type Client, connect, PassingFailure, poolRoute } from "../client.ts";
 import { confirm } from "../confirm.ts";
 import type { ConfirmOptions, GlobalOptions, WaitOptions } from "../definitions/options.ts";
 import { Failure } from "../failure.ts";
@@ -54,7 +54,7 @@ export async function remove(name: string, instances: string[], options: RemoveO
 /** Unknown where an agent pool leaves it to AKS, or the key only allows removals. */
 async function modeOf(client: Client, name: string): Promise<RemovalAction | undefined> {
   try {
-    const { spec } = await client.call<PoolView>("GET", poolPath(name));
+    const { spec } = await client.call<PoolView>("GET", poolRoute(name));
     return statedMode(spec);
   } catch (error) {
     if (error instanceof Failure && error.code === "Unauthorized") return undefined;
@@ -65,7 +65,7 @@ async function modeOf(client: Client, name: string): Promise<RemovalAction | und
 async function request(client: Client, name: string, body: object, key: string): Promise<RemovalView[]> {
   try {
     const call = { body, headers: { "idempotency-key": key }, repeatable: true };
-    return (await client.call<{ removals: RemovalView[] }>("POST", poolPath(name, "removals"), call)).removals;
+    return (await client.call<{ removals: RemovalView[] }>("POST", poolRoute(name, "removals"), call)).removals;
   } catch (error) {
     if (!(error instanceof PassingFailure)) throw error;
     const advice = `The request may have been recorded. To send it again safely, add --idempotency-key ${key}`;
@@ -74,6 +74,6 @@ async function request(client: Client, name: string, body: object, key: string):
 }
 
 export async function cancel(name: string, id: string, options: GlobalOptions): Promise<void> {
-  const reply = await connect(options).call<RemovalView>("DELETE", poolPath(name, "removals", id));
+  const reply = await connect(options).call<RemovalView>("DELETE", poolRoute(name, "removals", id));
   print(options, reply, (removal) => removalTable([removal]));
 }

@@ -5,9 +5,9 @@ import { tour } from "../demo/tour.ts";
 import { keepServing, logFrom } from "../serving.ts";
 import { progress } from "../terminal.ts";
 
-type SandboxOptions = GlobalOptions & { port: number; tour: boolean; exitAfterTour?: boolean };
+type SandboxFlags = GlobalOptions & { port: number; tour: boolean; exitAfterTour?: boolean };
 
-export async function sandbox(options: SandboxOptions): Promise<void> {
+export async function sandbox(options: SandboxFlags): Promise<void> {
   const say = (line: string): void =>
     void (options.output === "json" ? process.stderr : process.stdout).write(`${line}\n`);
   progress("Starting simulated Azure and local storage...");

@@ -1,24 +1,27 @@
 import type { PoolView } from "../../model/views.ts";
 import { listed } from "../../model/wording.ts";
-import { connect, poolPath } from "../client.ts";
+import { connect, poolRoute } from "../client.ts";
 import { confirm } from "../confirm.ts";
 import type { ConfirmOptions, GlobalOptions } from "../definitions/options.ts";
 import { Failure } from "../failure.ts";
 import { plain, print } from "../terminal.ts";
 
-type Scope = GlobalOptions & { all?: boolean };
+type SuspendFlags = GlobalOptions & { all?: boolean };
 /** The reply for one pool, or for all. */
 type Resumed = Partial<PoolView> & { stillSuspended?: string[] };
 
-export async function suspend(name: string | undefined, options: Scope & { reason?: string }): Promise<void> {
+export async function suspendCommand(
+  name: string | undefined,
+  options: SuspendFlags & { reason?: string },
+): Promise<void> {
   const path = pathOf("suspend", name, options);
   const reply = await connect(options).call("POST", path, { body: { reason: options.reason }, repeatable: true });
   print(options, reply, () => [`Suspended ${subject(name)}. Operations that Azure has already accepted still finish.`]);
 }
 
-export async function resume(
+export async function resumeCommand(
   name: string | undefined,
-  options: Scope & ConfirmOptions & { adopt?: boolean },
+  options: SuspendFlags & ConfirmOptions & { adopt?: boolean },
 ): Promise<void> {
   const path = pathOf("resume", name, options);
   const client = connect(options);
@@ -38,9 +41,9 @@ export async function resume(
 }
 
 // A script whose pool name comes out empty must not reach the whole fleet.
-function pathOf(verb: string, name: string | undefined, { all = false }: Scope): string {
+function pathOf(verb: string, name: string | undefined, { all = false }: SuspendFlags): string {
   if (all === (name !== undefined)) throw new Failure("InvalidInput", `Give ${verb} either a pool's name or --all.`);
-  return name === undefined ? verb : poolPath(name, verb);
+  return name === undefined ? verb : poolRoute(name, verb);
 }
 
 function subject(name: string | undefined): string {

@@ -23,7 +23,7 @@ export function defineFileCommands(program: Command): void {
     .option("--prune <owner>", "also show which of this owner's pools would be forgotten")
     .option("--exit-code", "exit with 2 if a spec or a setting would change")
     .addHelpText("after", examples("plan -f pools.yaml", "plan -f pools.yaml --prune ci-team --exit-code"))
-    .action(lazily(async () => (await import("../commands/plan.ts")).plan));
+    .action(lazily(async () => (await import("../commands/plan.ts")).planCommand));
 
   program
     .command("apply")

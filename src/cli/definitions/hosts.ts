@@ -1,9 +1,9 @@
 import { type Command, Option } from "commander";
-import { examples, lazily, wholeNumber } from "./options.ts";
+import { examples, lazily, wholeNumberFlag } from "./options.ts";
 
 function portOption(): Option {
   return new Option("--port <number>", "on 127.0.0.1; 0 takes any free port")
-    .argParser(wholeNumber(0, 65_535))
+    .argParser(wholeNumberFlag(0, 65_535))
     .default(7071);
 }
 

@@ -27,14 +27,14 @@ export function examples(...commands: string[]): string {
   return `\nExamples:\n${commands.map((command) => `  poolkeeper ${command}`).join("\n")}`;
 }
 
-export function wholeNumber(least: number, most: number): (text: string) => number {
+export function wholeNumberFlag(least: number, most: number): (text: string) => number {
   return (text) => {
     if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
     throw new InvalidArgumentError(`Give a whole number from ${least} to ${most}.`);
   };
 }
 
-function duration(text: string): number {
+function durationFlag(text: string): number {
   const ms = parseDuration(text);
   if (ms === undefined) throw new InvalidArgumentError("Give a duration such as 90s, 10m or 1h.");
   return ms;
@@ -42,7 +42,7 @@ function duration(text: string): number {
 
 export function timeoutOption(): Option {
   return new Option("--timeout <duration>", "how long to wait; implies --wait")
-    .argParser(duration)
+    .argParser(durationFlag)
     .default(20 * MINUTE, "20m")
     .implies({ wait: true });
 }

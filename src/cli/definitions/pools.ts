@@ -1,9 +1,11 @@
 import { type Command, Option } from "commander";
 import { LIMITS } from "../../model/limits.ts";
-import { examples, lazily, timeoutOption, wholeNumber, yesOption } from "./options.ts";
+import { examples, lazily, timeoutOption, wholeNumberFlag, yesOption } from "./options.ts";
 
 function limitOption(): Option {
-  return new Option("--limit <count>", "how many of the newest to show").argParser(wholeNumber(1, 100_000)).default(50);
+  return new Option("--limit <count>", "how many of the newest to show")
+    .argParser(wholeNumberFlag(1, 100_000))
+    .default(50);
 }
 
 function instanceOption(): Option {
@@ -23,7 +25,7 @@ export function defineReadingCommands(program: Command): void {
     .description("show a pool's spec, conditions and machines")
     .argument("<pool>", "its name")
     .addHelpText("after", examples("describe runners"))
-    .action(lazily(async () => (await import("../commands/get.ts")).describe));
+    .action(lazily(async () => (await import("../commands/get.ts")).describeCommand));
 
   program
     .command("removals")
@@ -48,7 +50,7 @@ export function defineChangingCommands(program: Command): void {
     .command("scale")
     .description("set a pool's desired count")
     .argument("<pool>", "its name")
-    .argument("<count>", "within the pool's bounds", wholeNumber(0, LIMITS.machinesPerPool))
+    .argument("<count>", "within the pool's bounds", wholeNumberFlag(0, LIMITS.machinesPerPool))
     .option("--wait", "wait until the pool is ready")
     .addOption(timeoutOption())
     .addOption(yesOption())
@@ -102,7 +104,7 @@ export function defineChangingCommands(program: Command): void {
     .option("--all", "every pool")
     .option("--reason <text>", "shown in the pool's status")
     .addHelpText("after", examples('suspend runners --reason "incident 42"', "suspend --all"))
-    .action(lazily(async () => (await import("../commands/suspend.ts")).suspend));
+    .action(lazily(async () => (await import("../commands/suspend.ts")).suspendCommand));
 
   program
     .command("resume")
@@ -112,7 +114,7 @@ export function defineChangingCommands(program: Command): void {
     .option("--adopt", "take what runs now as the desired count")
     .addOption(yesOption())
     .addHelpText("after", examples("resume runners", "resume --all --adopt"))
-    .action(lazily(async () => (await import("../commands/suspend.ts")).resume));
+    .action(lazily(async () => (await import("../commands/suspend.ts")).resumeCommand));
 
   program
     .command("forget")

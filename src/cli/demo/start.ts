@@ -1,5 +1,5 @@
 import { type Host, startHost } from "../../host/host.ts";
-import type { Log, Settings } from "../../host/protocol.ts";
+import type { AppSettings, Log } from "../../host/protocol.ts";
 import { SimulatedAzure } from "../../sandbox/azure.ts";
 import { SimulatedCluster } from "../../sandbox/kubernetes/cluster.ts";
 import { fasterClusterTimings } from "../../sandbox/kubernetes/kubelets.ts";
@@ -7,7 +7,7 @@ import { type ClusterServer, serveCluster } from "../../sandbox/kubernetes/serve
 import { type SandboxServer, serveSandbox } from "../../sandbox/server.ts";
 import { fasterTimings } from "../../sandbox/timings.ts";
 import { type SandboxOptions, sandboxDefaults } from "../../sandbox/world.ts";
-import { Client, poolPath } from "../client.ts";
+import { Client, poolRoute } from "../client.ts";
 import { type DemoPool, demoCluster, demoFleet } from "./fleet.ts";
 import { offerTroubles } from "./trouble-routes.ts";
 
@@ -18,7 +18,7 @@ export interface Cloud {
   azure: SimulatedAzure;
   server: SandboxServer;
   /** All that a host needs to manage this sandbox, apart from storage. */
-  settings: Settings;
+  settings: AppSettings;
 }
 
 export interface Demo extends Host, Cloud {
@@ -32,7 +32,7 @@ export interface DemoOptions {
   port?: number;
   fleet?: DemoPool[];
   sandbox?: Partial<SandboxOptions>;
-  settings?: Settings;
+  settings?: AppSettings;
 }
 
 /** Simulated Azure on the real clock, over HTTPS on loopback. */
@@ -90,7 +90,7 @@ export async function startDemo({ log, port = 0, fleet = demoFleet, ...overrides
     });
     server.deliverEventsTo({ url: `${host.url}/runtime/webhooks/eventgrid?functionName=resourceEvent` });
     const client = new Client(host.url, { actor: "demo" });
-    for (const spec of specs) await client.call("PUT", poolPath(spec.name), { body: spec });
+    for (const spec of specs) await client.call("PUT", poolRoute(spec.name), { body: spec });
     // Finds the tagged pools now instead of at the timer's first run.
     await client.call("POST", "reconcile");
     return { ...host, azure, server, settings, client, cluster, close };

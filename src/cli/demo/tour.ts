@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { PoolView } from "../../model/views.ts";
 import { listed, plural } from "../../model/wording.ts";
 import type { CallRecord } from "../../sandbox/audit.ts";
-import { poolPath } from "../client.ts";
+import { poolRoute } from "../client.ts";
 import { Failure } from "../failure.ts";
 import { type Demo, speedUp } from "./start.ts";
 
@@ -54,13 +54,13 @@ async function removeRepeatedly(stage: Stage): Promise<void> {
   stage.say(`\n3. One removal, sent ${repeats} times at once: poolkeeper remove ${pool} ${name} --action Delete`);
   const body = { instances: [name], action: "Delete", reason: "the tour" };
   const writes = await writesDuring(stage, async () => {
-    const send = (): Promise<unknown> => client.call("POST", poolPath(pool, "removals"), { body, repeatable: true });
+    const send = (): Promise<unknown> => client.call("POST", poolRoute(pool, "removals"), { body, repeatable: true });
     await Promise.all(Array.from({ length: repeats }, send));
     await settleAt(stage, 6);
   });
   const hit = writes.flatMap((write) => write.hit.map((machine) => machine.name));
   expectThat(hit.length === 1 && hit[0] === name, `${name} alone being deleted`);
-  const { status } = await client.call<PoolView>("GET", poolPath(pool));
+  const { status } = await client.call<PoolView>("GET", poolRoute(pool));
   stage.say(
     `   Azure got ${plural(writes.length, "write")}, ${listed(hit)} alone went, and the desired count dropped once, to ${status.desired}.`,
   );
@@ -68,7 +68,7 @@ async function removeRepeatedly(stage: Stage): Promise<void> {
 }
 
 async function scale(stage: Stage, count: number): Promise<void> {
-  await stage.client.call("PUT", poolPath(pool, "desired"), { body: { count } });
+  await stage.client.call("PUT", poolRoute(pool, "desired"), { body: { count } });
   await settleAt(stage, count);
 }
 
@@ -77,7 +77,7 @@ async function settleAt({ azure, client, stopping }: Stage, count: number): Prom
   const deadline = Date.now() + stepTimeoutMs;
   while (Date.now() < deadline) {
     const { running, parked, total } = azure.machines(pool);
-    const { counts, instances } = (await client.call<PoolView>("GET", poolPath(pool))).status;
+    const { counts, instances } = (await client.call<PoolView>("GET", poolRoute(pool))).status;
     const seen = counts.running === running && counts.parked === parked && instances?.length === total;
     if (running === count && running + parked === total && seen) return;
     await sleep(200, undefined, { signal: stopping });

@@ -1,4 +1,10 @@
-import { errorReply, jsonReply, type LocalRequest, type Reply, type RequestHandler } from "../../host/http-server.ts";
+import {
+  errorReply,
+  type HttpReply,
+  jsonReply,
+  type LocalRequest,
+  type RequestHandler,
+} from "../../host/http-server.ts";
 import { InputError } from "../../model/errors.ts";
 import { fields, parseInput, text } from "../../model/input/fields.ts";
 import { readJson } from "../../model/input/json.ts";
@@ -15,7 +21,7 @@ const causeBody = fields({ pool: text(63).optional() });
 export function offerTroubles(scene: Scene): (app: RequestHandler) => RequestHandler {
   return (app) => async (request) => {
     const route = `${request.method} ${request.url.pathname}`;
-    if (route === `GET ${PATH}`) return jsonReply(200, listOf(scene, await poolsOf(app, request)));
+    if (route === `GET ${PATH}`) return jsonReply(200, troubleListOf(scene, await poolsOf(app, request)));
     const trouble = troubles.find(({ id }) => route === `POST ${PATH}/${id}`);
     if (trouble) return cause(scene, trouble, request.body, await poolsOf(app, request));
     const reply = await app(request);
@@ -43,7 +49,7 @@ function exists({ azure }: Scene, pool: PoolSpec): boolean {
   }
 }
 
-function listOf(scene: Scene, pools: PoolSpec[]): TroubleList {
+function troubleListOf(scene: Scene, pools: PoolSpec[]): TroubleList {
   const views = troubles.map((trouble) => {
     const { id, label, description } = trouble;
     const victims = "suits" in trouble ? victimsOf(scene, trouble, pools) : undefined;
@@ -56,7 +62,7 @@ function listOf(scene: Scene, pools: PoolSpec[]): TroubleList {
   };
 }
 
-function cause(scene: Scene, trouble: Trouble, body: Uint8Array, pools: PoolSpec[]): Reply {
+function cause(scene: Scene, trouble: Trouble, body: Uint8Array, pools: PoolSpec[]): HttpReply {
   if (!("suits" in trouble)) return jsonReply(200, { message: trouble.cause(scene) });
   try {
     const { pool } = parseInput(causeBody, readJson(body));

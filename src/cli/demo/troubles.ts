@@ -5,7 +5,7 @@ import { MINUTE } from "../../model/time.ts";
 import type { TroubleView } from "../../model/troubles.ts";
 import { listed } from "../../model/wording.ts";
 import type { SimulatedAzure } from "../../sandbox/azure.ts";
-import type { MachineState } from "../../sandbox/compute/model.ts";
+import type { VmState } from "../../sandbox/compute/model.ts";
 import { sizes } from "../../sandbox/compute/sizes.ts";
 import type { SimulatedCluster } from "../../sandbox/kubernetes/cluster.ts";
 import type { Workload } from "../../sandbox/kubernetes/manifests.ts";
@@ -25,7 +25,7 @@ export type Trouble =
 
 const PODS = 6;
 
-function running(azure: SimulatedAzure, pool: PoolSpec): MachineState[] {
+function running(azure: SimulatedAzure, pool: PoolSpec): VmState[] {
   return azure.machines(pool).all.filter((machine) => phaseOf(machine) === "running");
 }
 

@@ -3,12 +3,16 @@ import type { AgentPoolProperties } from "../../model/agent-pool/table.ts";
 import { formatPath } from "../../model/input/fields.ts";
 import type { AgentPoolId } from "../../model/resource-id.ts";
 import { carryProperties } from "./carry.ts";
-import { type Draft, type LeftOut, scalerByTag } from "./draft.ts";
+import { type ImportedSpec, type LeftOut, scalerByTag } from "./draft.ts";
 
 const AUTOSCALER_FIELDS = ["enableAutoScaling", "minCount", "maxCount"];
 
 /** `otherScaler` says why the size is someone else's, where only the source can tell. */
-export function draftAgentPool(resource: AgentPoolId, source: Record<string, unknown>, otherScaler?: string): Draft {
+export function draftAgentPool(
+  resource: AgentPoolId,
+  source: Record<string, unknown>,
+  otherScaler?: string,
+): ImportedSpec {
   const carried = carryProperties(source);
   // A spec that said Running would restart the pool each time that someone stops it.
   const { count, powerState, type = "VirtualMachineScaleSets", ...settings } = carried.properties;

@@ -1,7 +1,7 @@
 import { type ClusterId, parseResourceId } from "../../model/resource-id.ts";
 import { quoted } from "../../model/wording.ts";
 import { draftAgentPool } from "./agent-pool.ts";
-import type { Draft } from "./draft.ts";
+import type { ImportedSpec } from "./draft.ts";
 import { at, poolIn, type Source, textAt, without } from "./source.ts";
 
 // az prints a pool's properties beside its id and name, so it has had to rename the `type` among them.
@@ -9,7 +9,7 @@ const POOL_TYPE = ["typePropertiesType", "agentPoolType"];
 const ENVELOPE = ["id", "name", "type", "resourceGroup", "systemData", ...POOL_TYPE];
 
 /** What `az aks nodepool show` or `az aks show` prints, or the same resources as ARM sends them. */
-export function draftsFromAzure(source: Source, cluster: ClusterId | undefined): Draft[] {
+export function draftsFromAzure(source: Source, cluster: ClusterId | undefined): ImportedSpec[] {
   const { value } = source;
   const id = textAt(value, "id");
   const resource = id === undefined ? undefined : parseResourceId(id);

@@ -1,5 +1,5 @@
 import type * as z from "zod";
-import type { Field, Table } from "../../model/agent-pool/field.ts";
+import type { Field, FieldTable } from "../../model/agent-pool/field.ts";
 import {
   collectionOf,
   entriesOf,
@@ -42,7 +42,7 @@ function unlessEmpty(entries: [string, unknown][]): Record<string, unknown> | un
 }
 
 function carryGroup(
-  table: Table,
+  table: FieldTable,
   path: Path,
   source: unknown,
   leaveOut: LeaveOut,

@@ -3,7 +3,7 @@ import { type ClusterId, parseResourceId } from "../../model/resource-id.ts";
 import { listed } from "../../model/wording.ts";
 import { draftAgentPool } from "./agent-pool.ts";
 import { isBlank } from "./carry.ts";
-import type { Draft } from "./draft.ts";
+import type { ImportedSpec } from "./draft.ts";
 import { at, poolIn, type Source, textAt, without } from "./source.ts";
 
 const CLUSTER_LABEL = "cluster.x-k8s.io/cluster-name";
@@ -25,7 +25,7 @@ export function isManifest({ value }: Source): boolean {
 }
 
 /** Each AzureManagedMachinePool, with the size and version of its MachinePool and the id of its control plane. */
-export function draftsFromClusterApi(manifests: readonly Source[], given: ClusterId | undefined): Draft[] {
+export function draftsFromClusterApi(manifests: readonly Source[], given: ClusterId | undefined): ImportedSpec[] {
   const byKind = groupBy(manifests, ({ value }) => textAt(value, "kind")?.toLowerCase());
   const ofKind = (kind: string): unknown[] => (byKind.get(kind) ?? []).map(({ value }) => value);
   const machinePools = new Map(
@@ -35,13 +35,13 @@ export function draftsFromClusterApi(manifests: readonly Source[], given: Cluste
     ]),
   );
   const controlPlanes = new Map(
-    ofKind("azuremanagedcontrolplane").map((plane) => [clusterOf(plane), clusterIdOf(plane)]),
+    ofKind("azuremanagedcontrolplane").map((plane) => [capiClusterOf(plane), clusterIdOf(plane)]),
   );
 
   const unplaced = new Set<string>();
   return (byKind.get("azuremanagedmachinepool") ?? []).map((source) => {
     const machinePool = machinePools.get(within(source.value, textAt(source.value, "metadata", "name")));
-    const cluster = clusterOf(source.value, machinePool);
+    const cluster = capiClusterOf(source.value, machinePool);
     const known = cluster === undefined ? undefined : controlPlanes.get(cluster);
     if (cluster && !known) unplaced.add(cluster);
     if (given && unplaced.size > 1) {
@@ -58,7 +58,7 @@ function within(manifest: unknown, name: string | undefined): string {
 }
 
 /** The Cluster API cluster that a manifest belongs to. A control plane usually has its cluster's name. */
-function clusterOf(manifest: unknown, machinePool?: unknown): string | undefined {
+function capiClusterOf(manifest: unknown, machinePool?: unknown): string | undefined {
   const isControlPlane = textAt(manifest, "kind")?.toLowerCase() === "azuremanagedcontrolplane";
   const name =
     textAt(manifest, "metadata", "labels", CLUSTER_LABEL) ??
@@ -77,7 +77,7 @@ function clusterIdOf(plane: unknown): ClusterId | undefined {
   return id?.kind === "cluster" ? id : undefined;
 }
 
-function draftOf(source: Source, machinePool: unknown, cluster: ClusterId | undefined): Draft {
+function draftOf(source: Source, machinePool: unknown, cluster: ClusterId | undefined): ImportedSpec {
   const spec = at(source.value, "spec");
   const name = textAt(spec, "name") ?? textAt(source.value, "metadata", "name");
   const [scaling, taints] = [at(spec, "scaling"), at(spec, "taints")];

@@ -15,7 +15,7 @@ export interface LeftOut {
 }
 
 /** A pool on its way into the file. Without `spec`, the whole pool is left out. */
-export interface Draft {
+export interface ImportedSpec {
   resource: PoolId;
   spec?: Record<string, unknown>;
   leftOut: LeftOut[];
@@ -41,7 +41,7 @@ export function scalerByTag(tags: Tags): string | undefined {
 }
 
 /** Names the drafts and reads them as `validate` would, so that what is printed is always a valid pool file. */
-export function finish(drafts: readonly Draft[]): Imported {
+export function finishImport(drafts: readonly ImportedSpec[]): Imported {
   if (drafts.length > LIMITS.pools) {
     const message = `The input has ${drafts.length} pools, and the limit is ${LIMITS.pools}.`;
     throw new InputError([{ path: "", message }], "LimitExceeded");

@@ -3,7 +3,7 @@ import { readDocuments } from "../../model/input/documents.ts";
 import type { ClusterId } from "../../model/resource-id.ts";
 import { draftsFromAzure } from "./azure-cli.ts";
 import { draftsFromClusterApi, isManifest } from "./cluster-api.ts";
-import { finish, type Imported } from "./draft.ts";
+import { finishImport, type Imported } from "./draft.ts";
 import { sourcesIn, textAt } from "./source.ts";
 
 // Kinds that describe a pool which this cannot read. Other kinds are simply not pools.
@@ -20,7 +20,7 @@ export function importFile(bytes: Uint8Array, cluster?: ClusterId): Imported {
   if (drafts.length === 0) {
     throw new InputError([{ path: "", message: "The input has no agent pool and no AzureManagedMachinePool." }]);
   }
-  const { pools, notes } = finish(drafts);
+  const { pools, notes } = finishImport(drafts);
   const unread = manifests
     .map(({ value }) => ({ kind: textAt(value, "kind") ?? "", name: textAt(value, "metadata", "name") }))
     .filter(({ kind }) => OTHER_POOL_KINDS.includes(kind.toLowerCase()))

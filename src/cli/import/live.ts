@@ -4,7 +4,7 @@ import type { ClusterId, PoolId } from "../../model/resource-id.ts";
 import { listed } from "../../model/wording.ts";
 import { Failure } from "../failure.ts";
 import { draftAgentPool } from "./agent-pool.ts";
-import { finish, type Imported } from "./draft.ts";
+import { finishImport, type Imported } from "./draft.ts";
 import { draftScaleSet } from "./scale-set.ts";
 
 type Reader = Pick<Azure, "readScaleSet" | "listMachines" | "listAgentPools">;
@@ -17,7 +17,7 @@ export async function importLive(azure: Reader, resource: PoolId | ClusterId): P
   };
   if (resource.kind === "scaleSet") {
     const set = orFail(await azure.readScaleSet(resource));
-    return finish([draftScaleSet(set, orFail(await azure.listMachines(resource, set.orchestration)))]);
+    return finishImport([draftScaleSet(set, orFail(await azure.listMachines(resource, set.orchestration)))]);
   }
   const cluster = resource.kind === "cluster" ? resource : resource.cluster;
   const all = orFail(await azure.listAgentPools(cluster));
@@ -29,5 +29,5 @@ export async function importLive(azure: Reader, resource: PoolId | ClusterId): P
     );
     throw new Failure("NotFound", `The cluster ${cluster.name} has no pool named ${resource.name}. It has: ${names}.`);
   }
-  return finish(pools.map((pool) => draftAgentPool(pool.resource, pool.properties)));
+  return finishImport(pools.map((pool) => draftAgentPool(pool.resource, pool.properties)));
 }

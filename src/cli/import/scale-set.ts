@@ -1,9 +1,9 @@
 import type { SeenMachine } from "../../model/machine.ts";
 import type { ScaleSet } from "../../model/observation.ts";
 import { isAksOwned, readTags } from "../../model/tags.ts";
-import { type Draft, scalerByTag } from "./draft.ts";
+import { type ImportedSpec, scalerByTag } from "./draft.ts";
 
-export function draftScaleSet(set: ScaleSet, machines: readonly SeenMachine[]): Draft {
+export function draftScaleSet(set: ScaleSet, machines: readonly SeenMachine[]): ImportedSpec {
   const { resource, tags } = set;
   const tagged = readTags(resource, tags);
   if (tagged) {

@@ -3,9 +3,9 @@ import type { PoolView, StatusView } from "../../model/views.ts";
 import { colour } from "../terminal.ts";
 import { table } from "./table.ts";
 
-type Condition = StatusView["conditions"][number];
+type ConditionView = StatusView["conditions"][number];
 
-export function conditionOf({ status }: PoolView, type: Condition["type"]): Condition | undefined {
+export function conditionOf({ status }: PoolView, type: ConditionView["type"]): ConditionView | undefined {
   return status.conditions.find((condition) => condition.type === type);
 }
 

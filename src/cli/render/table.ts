@@ -1,10 +1,10 @@
 import stringWidth from "string-width";
 import { colour } from "../terminal.ts";
 
-type Cell = string | number | null | undefined;
+type TableCell = string | number | null | undefined;
 
 /** Lines up the cells. The last column is not padded, so long text belongs there. */
-export function aligned(rows: Cell[][]): string[] {
+export function aligned(rows: TableCell[][]): string[] {
   const texts = rows.map((row) => row.map((cell) => String(cell ?? "-")));
   const widths = texts.map((row) => row.map((text, column) => (column < row.length - 1 ? stringWidth(text) : 0)));
   const widest = widths.reduce((most, row) => row.map((width, column) => Math.max(width, most[column] ?? 0)), []);
@@ -16,7 +16,7 @@ export function aligned(rows: Cell[][]): string[] {
   );
 }
 
-export function table<Item>(items: Item[], columns: Record<string, (item: Item) => Cell>): string[] {
+export function table<Item>(items: Item[], columns: Record<string, (item: Item) => TableCell>): string[] {
   const heading = Object.keys(columns).map((name) => colour.bold(name));
   return aligned([heading, ...items.map((item) => Object.values(columns).map((cell) => cell(item)))]);
 }

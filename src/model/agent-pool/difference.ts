@@ -2,7 +2,7 @@ import { quoted } from "../wording.ts";
 
 /** What becomes of a difference. Only `InPlace` is ever written. */
 const CHANGES = ["InPlace", "NeedsNewPool", "Downgrade", "AheadOfControlPlane", "GivenUp"] as const;
-export type Change = (typeof CHANGES)[number];
+export type ChangeKind = (typeof CHANGES)[number];
 
 export const WRITES_BEFORE_GIVING_UP = 3;
 
@@ -13,7 +13,7 @@ export interface Difference {
   wanted: unknown;
   /** Null when the pool has no such value. */
   live: unknown;
-  change: Change;
+  change: ChangeKind;
   /** Writing it makes AKS reimage, drain or remove nodes, or evict pods. */
   disruptive: boolean;
 }
@@ -21,7 +21,7 @@ export interface Difference {
 /** For each difference that is still there, how many successful writes it has survived. */
 export type Breaker = { field: string; wanted: unknown; writes: number }[];
 
-const OUTCOMES: Record<Change, string> = {
+const OUTCOMES: Record<ChangeKind, string> = {
   InPlace: "changes in place",
   NeedsNewPool: "cannot change on this pool: create a new one, or change the spec",
   Downgrade: "a pool is never moved to an older version: raise the version in the spec",

@@ -28,19 +28,19 @@ export interface Special<Value = unknown> {
   schema: z.ZodType<Value>;
 }
 
-export interface Group<Members extends Table = Table> {
+export interface Group<Members extends FieldTable = FieldTable> {
   kind: "group";
   members: Members;
 }
 
 /** Groups under names that the user chooses. */
-export interface NamedGroups<Members extends Table = Table> {
+export interface NamedGroups<Members extends FieldTable = FieldTable> {
   kind: "namedGroups";
   members: Members;
 }
 
 /** A list of groups, in any order, that is written as a whole. */
-export interface GroupList<Members extends Table = Table> {
+export interface GroupList<Members extends FieldTable = FieldTable> {
   kind: "groupList";
   members: Members;
   mutability: Mutability;
@@ -54,7 +54,7 @@ export interface Refused {
 
 export type Field = Setting | Special | Group | NamedGroups | GroupList | Refused;
 
-export interface Table {
+export interface FieldTable {
   readonly [wireName: string]: Field;
 }
 

@@ -1,4 +1,5 @@
 import { isObject } from "../collections.ts";
+import { parseTaint } from "../kubernetes/taints.ts";
 
 export const KEYED_COLLECTIONS = ["nodeLabels", "nodeTaints", "tags"] as const;
 export type KeyedCollection = (typeof KEYED_COLLECTIONS)[number];
@@ -6,23 +7,16 @@ export type KeyedCollection = (typeof KEYED_COLLECTIONS)[number];
 /** The label, taint and tag keys that a spec has stated, and so the only ones that poolkeeper may remove. */
 export type AppliedKeys = Partial<Record<KeyedCollection, string[]>>;
 
-export const TAINT_EFFECTS = ["NoSchedule", "PreferNoSchedule", "NoExecute"] as const;
-
 const SPOT_KEY = "kubernetes.azure.com/scalesetpriority";
 
 /** One label, tag or taint. A taint is named `key:Effect`, and its value is its whole text. */
-export interface Entry {
+export interface KeyedValue {
   name: string;
   value: string;
 }
 
-export function parseTaint(text: string): { key: string; value: string; effect: string } {
-  const [, key = text, value = "", written = ""] = /^([^=:]*)(?:=([^:]*))?:(.*)$/.exec(text) ?? [];
-  return { key, value, effect: TAINT_EFFECTS.find((one) => one.toLowerCase() === written.toLowerCase()) ?? written };
-}
-
 /** A collection by the keys that identify its entries. Azure matches tag names in any letter case. */
-export function entriesOf(collection: KeyedCollection, written: unknown): Map<string, Entry> {
+export function entriesOf(collection: KeyedCollection, written: unknown): Map<string, KeyedValue> {
   if (collection === "nodeTaints") {
     return new Map(
       (Array.isArray(written) ? written : []).map((taint) => {
@@ -39,17 +33,20 @@ export function entriesOf(collection: KeyedCollection, written: unknown): Map<st
   );
 }
 
-export function collectionOf(collection: KeyedCollection, entries: Iterable<Entry>): string[] | Record<string, string> {
+export function collectionOf(
+  collection: KeyedCollection,
+  entries: Iterable<KeyedValue>,
+): string[] | Record<string, string> {
   if (collection === "nodeTaints") return [...entries].map(({ value }) => value);
   return Object.fromEntries([...entries].map(({ name, value }) => [name, value]));
 }
 
-export function sameEntry(collection: KeyedCollection, a: Entry, b: Entry): boolean {
+export function sameEntry(collection: KeyedCollection, a: KeyedValue, b: KeyedValue): boolean {
   return collection === "nodeTaints" ? parseTaint(a.value).value === parseTaint(b.value).value : a.value === b.value;
 }
 
 /** The label and the taint that AKS puts on every Spot pool. A spec may state them, but never owns them. */
-export function isSpotMark(collection: KeyedCollection, entry: Entry): boolean {
+export function isSpotMark(collection: KeyedCollection, entry: KeyedValue): boolean {
   if (collection === "nodeTaints") return entry.value === `${SPOT_KEY}=spot:NoSchedule`;
   return collection === "nodeLabels" && entry.name === SPOT_KEY && entry.value === "spot";
 }
@@ -62,6 +59,6 @@ const RESERVED: Record<KeyedCollection, RegExp> = {
 };
 
 /** Whether only AKS may set the entry. */
-export function isReserved(collection: KeyedCollection, entry: Entry): boolean {
+export function isReserved(collection: KeyedCollection, entry: KeyedValue): boolean {
   return RESERVED[collection].test(entry.name);
 }

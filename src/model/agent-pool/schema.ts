@@ -1,10 +1,10 @@
 import * as z from "zod";
 import { fields, listOf } from "../input/fields.ts";
-import type { Field, Table } from "./field.ts";
+import type { Field, FieldTable } from "./field.ts";
 import { type AgentPoolProperties, PROPERTIES } from "./table.ts";
 import { mapOf } from "./values.ts";
 
-function schemaOfTable(table: Table): z.ZodType {
+function schemaOfTable(table: FieldTable): z.ZodType {
   return fields(Object.fromEntries(Object.entries(table).map(([name, field]) => [name, schemaOf(field).optional()])));
 }
 

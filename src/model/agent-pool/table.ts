@@ -3,7 +3,7 @@ import { isObject } from "../collections.ts";
 import { decimal, flag, listOf, matching, oneOf, text, wholeNumber } from "../input/fields.ts";
 import { LIMITS } from "../limits.ts";
 import { asOsSku, asPrice, asSet, exactly, ignoringCase, zeroIsAny } from "./comparisons.ts";
-import type { Dependent, Group, Mutability, RawProperties, Refused, Setting, Table, ValuesOf } from "./field.ts";
+import type { Dependent, FieldTable, Group, Mutability, RawProperties, Refused, Setting, ValuesOf } from "./field.ts";
 import { isEphemeral, isSpot, isWindows, systemPoolObstacles } from "./traits.ts";
 import { armId, labels, nodesOrPercent, tags, taints, version, zones } from "./values.ts";
 import { compareVersions, versionOf } from "./version.ts";
@@ -26,7 +26,7 @@ const inPlace = <Value>(schema: z.ZodType<Value>, details?: Details): Setting<Va
   setting("InPlace", schema, details);
 const disruptive = <Value>(schema: z.ZodType<Value>, details?: Details): Setting<Value> =>
   setting("Disruptive", schema, details);
-const group = <Members extends Table>(members: Members): Group<Members> => ({ kind: "group", members });
+const group = <Members extends FieldTable>(members: Members): Group<Members> => ({ kind: "group", members });
 
 const REPORTED: Refused = { kind: "readOnly", reason: "is read-only: AKS reports it, and nobody can set it" };
 const OFF = { default: false };
@@ -239,7 +239,7 @@ export const PROPERTIES = {
   provisioningState: REPORTED,
   status: REPORTED,
   virtualMachineNodesStatus: REPORTED,
-} as const satisfies Table;
+} as const satisfies FieldTable;
 
 /** The `properties` of a spec: ARM's names and values, in one spelling, with no defaults filled in. */
 export type AgentPoolProperties = ValuesOf<typeof PROPERTIES>;

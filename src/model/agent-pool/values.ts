@@ -1,8 +1,8 @@
 import * as z from "zod";
 import { isObject } from "../collections.ts";
 import { expected, listOf, matching, spelled } from "../input/fields.ts";
+import { parseTaint, TAINT_EFFECTS } from "../kubernetes/taints.ts";
 import { quoted } from "../wording.ts";
-import { parseTaint, TAINT_EFFECTS } from "./keys.ts";
 
 // The kinds of value that only agent pools have.
 

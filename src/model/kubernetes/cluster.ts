@@ -7,7 +7,7 @@ export interface ClusterFailure {
 }
 
 export type Failed = { kind: "failed"; failure: ClusterFailure };
-export type Reading<T> = { kind: "read"; value: T } | Failed;
+export type ClusterResult<T> = { kind: "read"; value: T } | Failed;
 
 /** `changed`: the object is no longer the one that was read, and nothing was written. */
 type Missed = { kind: "changed" } | { kind: "gone" };
@@ -19,13 +19,13 @@ export type Eviction = { kind: "done" } | { kind: "refusedByBudget"; message: st
 /** One Kubernetes cluster. No call throws, and none retries. */
 export interface Cluster {
   /** Everything, or a failure: never a part. */
-  read(signal: AbortSignal): Promise<Reading<ClusterSnapshot>>;
+  read(signal: AbortSignal): Promise<ClusterResult<ClusterSnapshot>>;
   /** The sorted uids of the unschedulable pods, in one call. */
-  pendingPods(signal: AbortSignal): Promise<Reading<string[]>>;
+  pendingPods(signal: AbortSignal): Promise<ClusterResult<string[]>>;
   /** Every Node, read afresh for the last check before a machine without one stops. */
-  nodes(signal: AbortSignal): Promise<Reading<Node[]>>;
+  nodes(signal: AbortSignal): Promise<ClusterResult<Node[]>>;
   /** The pods on one Node, read afresh for the last check before its machine stops. Volumes are not looked up. */
-  podsOn(nodeName: string, signal: AbortSignal): Promise<Reading<Pod[]>>;
+  podsOn(nodeName: string, signal: AbortSignal): Promise<ClusterResult<Pod[]>>;
   /** Cordons the Node and notes that we did. Makes no call if both hold already. */
   mark(node: Node, signal: AbortSignal): Promise<NodeWrite>;
   /** Takes off our note, and the cordon if it was ours. Makes no call for a Node without our note. */

@@ -131,7 +131,7 @@ export interface DaemonSet {
   needs: Needs;
 }
 
-export interface Budget {
+export interface DisruptionBudget {
   namespace: string;
   name: string;
   selector: Selector;
@@ -144,7 +144,7 @@ export interface ClusterSnapshot {
   nodes: readonly Node[];
   pods: readonly Pod[];
   daemonSets: readonly DaemonSet[];
-  budgets: readonly Budget[];
+  budgets: readonly DisruptionBudget[];
   /** The scale sets, by name in lower case, that a live Cluster Autoscaler says it manages. */
   autoscalerGroups: readonly string[];
 }

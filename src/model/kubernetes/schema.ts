@@ -15,12 +15,12 @@ import {
 import { LIMITS } from "../limits.ts";
 import { parseResourceId } from "../resource-id.ts";
 import { parseQuantity } from "./quantity.ts";
-import { formatTaint, parseTaint } from "./taints.ts";
+import { formatTaint, isWellFormedTaint, parseTaint } from "./taints.ts";
 
 const KEY = /^([a-z0-9][a-z0-9.-]{0,252}\/)?[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$/;
 const A_KEY = "a key such as team or example.com/team";
 
-function readCluster(written: string): string | undefined {
+function readClusterName(written: string): string | undefined {
   if (/^\/*subscriptions\//i.test(written)) {
     const resource = parseResourceId(written);
     return resource?.kind === "cluster" ? resource.id : undefined;
@@ -29,11 +29,11 @@ function readCluster(written: string): string | undefined {
 }
 
 function readTaint(written: string): string | undefined {
-  const taint = parseTaint(written);
-  return taint && formatTaint(taint);
+  const taint = parseTaint(written.trim());
+  return isWellFormedTaint(taint) ? formatTaint(taint) : undefined;
 }
 
-function byKey(value: z.ZodType<string>): z.ZodType<Record<string, string>> {
+function keyedBy(value: z.ZodType<string>): z.ZodType<Record<string, string>> {
   return z.record(z.string().regex(KEY), value, {
     error: (issue) => (issue.code === "invalid_key" ? `must be ${A_KEY}` : expected("keys with values").error(issue)),
   });
@@ -45,7 +45,10 @@ const quantity = text(32).refine(
 );
 
 export const kubernetesSchema = fields({
-  cluster: spelled(readCluster, "an AKS cluster id or the name of a context in POOLKEEPER_KUBECONFIG (never a server)")
+  cluster: spelled(
+    readClusterName,
+    "an AKS cluster id or the name of a context in POOLKEEPER_KUBECONFIG (never a server)",
+  )
     .optional()
     .describe("An AKS cluster id, or a context in POOLKEEPER_KUBECONFIG. Default: the agent pool's own cluster."),
   autoscale: flag().optional().describe("Size the pool from pending pods and unneeded nodes."),
@@ -62,9 +65,9 @@ export const kubernetesSchema = fields({
     .optional()
     .describe("Keys of taints that a node carries only while it sets itself up."),
   template: fields({
-    labels: byKey(matching(/^[\w.-]{0,63}$/, "a label value of at most 63 letters, digits, -, _ and .")).optional(),
+    labels: keyedBy(matching(/^[\w.-]{0,63}$/, "a label value of at most 63 letters, digits, -, _ and .")).optional(),
     taints: listOf(spelled(readTaint, "a taint such as key=value:NoSchedule"), 0, 50, "taints").optional(),
-    resources: byKey(quantity).optional(),
+    resources: keyedBy(quantity).optional(),
   })
     .optional()
     .describe("What a node that does not exist yet will have, beyond what can be derived."),

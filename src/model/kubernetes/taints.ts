@@ -1,7 +1,6 @@
 import type { Node, Taint } from "./objects.ts";
 
-const EFFECTS = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
-const TAINT = /^([\w./-]{1,317})(?:=([\w.-]{0,63}))?:(\w+)$/;
+export const TAINT_EFFECTS = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
 
 const STARTUP_PREFIXES = [
   "startup-taint.cluster-autoscaler.kubernetes.io/",
@@ -18,11 +17,15 @@ const LIFECYCLE_PREFIXES = [
   "DeletionCandidateOfClusterAutoscaler",
 ];
 
-/** Reads `key=value:Effect` or `key:Effect`, as kubectl and AKS write a taint. */
-export function parseTaint(text: string): Taint | undefined {
-  const [, key, value, written] = TAINT.exec(text.trim()) ?? [];
-  const effect = EFFECTS.find((known) => known.toLowerCase() === written?.toLowerCase());
-  return key && effect ? { key, ...(value && { value }), effect } : undefined;
+/** Splits `key=value:Effect` or `key:Effect`. Any text is taken, since an update must keep a live pool's odd taints. */
+export function parseTaint(text: string): Taint {
+  const [, key = text, value, written = ""] = /^([^=:]*)(?:=([^:]*))?:(.*)$/.exec(text) ?? [];
+  const effect = TAINT_EFFECTS.find((known) => known.toLowerCase() === written.toLowerCase()) ?? written;
+  return { key, ...(value && { value }), effect };
+}
+
+export function isWellFormedTaint({ key, value = "", effect }: Taint): boolean {
+  return /^[\w./-]{1,317}$/.test(key) && /^[\w.-]{0,63}$/.test(value) && TAINT_EFFECTS.includes(effect);
 }
 
 export function formatTaint({ key, value, effect }: Taint): string {

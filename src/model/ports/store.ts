@@ -67,9 +67,9 @@ export interface Page {
   limit: number;
 }
 
-/** Finished ledger entries and history, newest first. Filing the same thing twice is harmless. */
+/** Finished ledger entries and history, newest first. Adding the same thing twice is harmless. */
 export interface Archive {
-  file(name: string, entries: readonly Entry[], history: readonly HistoryEntry[]): Promise<void>;
+  add(name: string, entries: readonly Entry[], history: readonly HistoryEntry[]): Promise<void>;
   entries(name: string, page: Page): Promise<Entry[]>;
   history(name: string, page: Page): Promise<HistoryEntry[]>;
   /** Every pool's entries for a machine, by any of its names. */
@@ -157,7 +157,8 @@ export interface KnownAddress {
 export interface ClusterWatch {
   pending: string;
   readAt: Instant;
-  outlooks: Record<string, string>;
+  /** By pool: a digest of all that its pass would make of the cluster. */
+  digests: Record<string, string>;
   /** By pool: the `unneeded` digest of its last pass, where this look found other Nodes unneeded. */
   outdated?: Record<string, string>;
 }

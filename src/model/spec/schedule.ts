@@ -10,7 +10,7 @@ const weekday = z.preprocess(
   oneOf(WEEKDAYS),
 );
 
-const timeOfDay = spelled((written) => {
+const clockTime = spelled((written) => {
   const [, hours, minutes] = /^(\d{1,2}):([0-5]\d)(?::00)?$/.exec(written) ?? [];
   const time = `${hours?.padStart(2, "0")}:${minutes}`;
   return hours !== undefined && time <= "24:00" ? time : undefined;
@@ -45,8 +45,8 @@ export const scheduleSchema = fields({
   name: text(63),
   timeZone: timeZone.describe("The IANA zone that the times and dates are in."),
   days: listOf(weekday, 1, 7, "weekdays").optional().describe("The days on which it opens. Default: every day."),
-  from: timeOfDay.optional().describe("When it opens. Default: 00:00."),
-  to: timeOfDay.optional().describe("When it closes; before `from` means on the next day. Default: 24:00."),
+  from: clockTime.optional().describe("When it opens. Default: 00:00."),
+  to: clockTime.optional().describe("When it closes; before `from` means on the next day. Default: 24:00."),
   start: localDate.optional().describe("The first day, or moment, of a dated schedule."),
   end: localDate.optional().describe("The last day of a dated schedule, or the moment that it closes."),
   min: machines.optional(),

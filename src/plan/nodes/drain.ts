@@ -1,5 +1,5 @@
 import type { CloudFailure } from "../../model/failure.ts";
-import type { Reading } from "../../model/kubernetes/cluster.ts";
+import type { ClusterResult } from "../../model/kubernetes/cluster.ts";
 import { type Node, type Pod, podName } from "../../model/kubernetes/objects.ts";
 import type { Entry } from "../../model/ledger.ts";
 import { type Instant, MINUTE } from "../../model/time.ts";
@@ -110,7 +110,10 @@ function moveOut(draft: Draft, view: NodeView, node: { name: string; since: Inst
 }
 
 /** The verdict on the last look at drained Nodes. A list that failed is not an empty one. */
-export function objectionToStopping(readings: readonly Reading<Pod[]>[], readAt: Instant): CloudFailure | undefined {
+export function objectionToStopping(
+  readings: readonly ClusterResult<Pod[]>[],
+  readAt: Instant,
+): CloudFailure | undefined {
   for (const reading of readings) {
     if (reading.kind === "failed")
       return { kind: "transient", code: "ClusterUnreadable", message: reading.failure.message };
@@ -123,7 +126,7 @@ export function objectionToStopping(readings: readonly Reading<Pod[]>[], readAt:
 
 /** The verdict on the last look for the Nodes of machines that had none. */
 export function objectionToStoppingUnjoined(
-  reading: Reading<Node[]>,
+  reading: ClusterResult<Node[]>,
   keys: readonly string[],
 ): CloudFailure | undefined {
   if (reading.kind === "failed")

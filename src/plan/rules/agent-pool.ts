@@ -1,4 +1,4 @@
-import { type Change, type Difference, describeDifference } from "../../model/agent-pool/difference.ts";
+import { type ChangeKind, type Difference, describeDifference } from "../../model/agent-pool/difference.ts";
 import { wantedProperties } from "../../model/agent-pool/rules.ts";
 import { clamp } from "../../model/collections.ts";
 import type { BlockingReason, Held } from "../../model/held.ts";
@@ -26,7 +26,7 @@ import { isStuck } from "./stuck.ts";
 /** AKS allows 20 PUTs at once and one more each minute. We leave half of the 20 to the pool's other writers. */
 const PUT_BURST = 10;
 
-const UNWRITTEN: Partial<Record<Change, BlockingReason>> = {
+const UNWRITTEN: Partial<Record<ChangeKind, BlockingReason>> = {
   NeedsNewPool: "NeedsNewPool",
   Downgrade: "VersionRefused",
   AheadOfControlPlane: "VersionRefused",

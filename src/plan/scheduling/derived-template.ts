@@ -2,7 +2,7 @@ import type { Labels, Resources, Taint } from "../../model/kubernetes/objects.ts
 import type { VmSize } from "../../model/kubernetes/offer.ts";
 import { parseResources } from "../../model/kubernetes/quantity.ts";
 import type { DeclaredTemplate } from "../../model/kubernetes/schema.ts";
-import { parseTaint } from "../../model/kubernetes/taints.ts";
+import { isWellFormedTaint, parseTaint } from "../../model/kubernetes/taints.ts";
 
 /** What Azure says about a pool's machines, under ARM's own names. */
 export interface MachineSettings {
@@ -53,24 +53,24 @@ export function deriveNode(
   const allocatable: Resources = {
     pods,
     "ephemeral-storage": Math.floor((machine.osDiskSizeGB || 128) * GIB * USABLE_DISK),
-    ...(size && afterReservations(size, pods, isWindows(machine))),
+    ...(size && afterReservations(size, pods, runsWindows(machine))),
     ...parseResources(declared.resources),
   };
   if (!allocatable.cpu || !allocatable.memory) return undefined;
   const { agentPool } = machine;
-  const taints = [...(agentPool?.nodeTaints ?? []), ...(agentPool && isSpot(machine) ? [SPOT_TAINT] : [])];
+  const taints = [...(agentPool?.nodeTaints ?? []), ...(agentPool && hasSpotPriority(machine) ? [SPOT_TAINT] : [])];
   return {
     labels: { ...wellKnownLabels(machine, size), ...aksLabels(machine, size), ...declared.labels },
-    taints: [...new Set([...taints, ...(declared.taints ?? [])])].flatMap((text) => parseTaint(text) ?? []),
+    taints: [...new Set([...taints, ...(declared.taints ?? [])])].map(parseTaint).filter(isWellFormedTaint),
     allocatable,
   };
 }
 
-function isWindows(machine: MachineSettings): boolean {
+function runsWindows(machine: MachineSettings): boolean {
   return machine.osType?.toLowerCase() === "windows";
 }
 
-function isSpot(machine: MachineSettings): boolean {
+function hasSpotPriority(machine: MachineSettings): boolean {
   return machine.scaleSetPriority?.toLowerCase() === "spot";
 }
 
@@ -86,7 +86,7 @@ function afterReservations({ cores, memoryGiB, gpus }: VmSize, pods: number, win
 }
 
 function wellKnownLabels(machine: MachineSettings, size: VmSize | undefined): Labels {
-  const os = isWindows(machine) ? "windows" : "linux";
+  const os = runsWindows(machine) ? "windows" : "linux";
   const arch = size?.architecture?.toLowerCase() === "arm64" ? "arm64" : "amd64";
   return {
     "kubernetes.io/os": os,
@@ -110,8 +110,8 @@ function aksLabels(machine: MachineSettings, size: VmSize | undefined): Labels {
     "kubernetes.azure.com/agentpool": pool.name,
     "kubernetes.azure.com/mode": pool.mode?.toLowerCase() ?? "user",
     "kubernetes.azure.com/role": "agent",
-    "kubernetes.azure.com/priority": isSpot(machine) ? "spot" : "regular",
-    ...(isSpot(machine) && { "kubernetes.azure.com/scalesetpriority": "spot" }),
+    "kubernetes.azure.com/priority": hasSpotPriority(machine) ? "spot" : "regular",
+    ...(hasSpotPriority(machine) && { "kubernetes.azure.com/scalesetpriority": "spot" }),
     ...(pool.osSKU && { "kubernetes.azure.com/os-sku": pool.osSKU }),
     ...(pool.osDiskType && { "kubernetes.azure.com/storageprofile": pool.osDiskType.toLowerCase() }),
     ...(size?.gpus ? { accelerator: "nvidia", [ACCELERATOR]: "nvidia" } : {}),

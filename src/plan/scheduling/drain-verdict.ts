@@ -1,4 +1,4 @@
-import type { Budget, ClusterSnapshot, Pod } from "../../model/kubernetes/objects.ts";
+import type { ClusterSnapshot, DisruptionBudget, Pod } from "../../model/kubernetes/objects.ts";
 import { SECOND } from "../../model/time.ts";
 import { selects } from "./matching.ts";
 
@@ -31,7 +31,7 @@ export function drainVerdict(pod: Pod, cluster: Pick<ClusterSnapshot, "budgets" 
   return spent ? { kind: "evict", heldBy: spent.name } : { kind: "evict" };
 }
 
-function blockOf(pod: Pod, budgets: readonly Budget[]): [BlockReason, string] | undefined {
+function blockOf(pod: Pod, budgets: readonly DisruptionBudget[]): [BlockReason, string] | undefined {
   if (pod.doNotDisrupt) return ["DoNotDisrupt", "is annotated karpenter.sh/do-not-disrupt"];
   if (pod.safeToEvict === false) return ["NotSafeToEvict", "is annotated as not safe to evict"];
   if (pod.safeToEvict) return undefined;

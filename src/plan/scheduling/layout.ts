@@ -2,7 +2,7 @@ import { compareText } from "../../model/collections.ts";
 import type { Needs, Node, Pod } from "../../model/kubernetes/objects.ts";
 import { suits, takenPort } from "./matching.ts";
 import { PodGroups } from "./pod-groups.ts";
-import { reserve, type Slot, scarceResource } from "./slot.ts";
+import { occupy, type Slot, scarceResource } from "./slot.ts";
 
 /** Cluster Autoscaler's cutoff: pods below it neither get a node added nor keep one. */
 const LOWEST_PRIORITY_THAT_COUNTS = -10;
@@ -15,7 +15,7 @@ export function takesPods(node: Node): boolean {
   return node.ready && !node.unschedulable && !node.virtual;
 }
 
-export function isWaiting(pod: Pod): boolean {
+export function isPending(pod: Pod): boolean {
   return !pod.nodeName && !pod.nominatedNode && !pod.nodeBound && pod.goneBy === undefined && !isExpendable(pod);
 }
 
@@ -113,7 +113,7 @@ export class Layout {
   }
 
   private count(pod: Pod, slot: Slot, by: 1 | -1): void {
-    reserve(slot, pod.needs.requests, by);
+    occupy(slot, pod.needs.requests, by);
     for (const port of pod.needs.hostPorts) {
       if (by > 0) slot.ports.push(port);
       else slot.ports.splice(slot.ports.indexOf(port), 1);

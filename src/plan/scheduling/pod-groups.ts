@@ -12,7 +12,7 @@ interface Territory {
 }
 
 /** The pods that one term selects. */
-interface Group {
+interface PodGroup {
   term: PodTerm;
   members: Tally;
   /** Pods whose anti-affinity keeps this group's members away. */
@@ -21,9 +21,9 @@ interface Group {
 }
 
 interface Ties {
-  affinity: Group[];
-  antiAffinity: Group[];
-  spread: { rule: Spread; group: Group; territory: Territory }[];
+  affinity: PodGroup[];
+  antiAffinity: PodGroup[];
+  spread: { rule: Spread; group: PodGroup; territory: Territory }[];
 }
 
 function bump(tally: Tally, domain: string | undefined, by: number): void {
@@ -39,22 +39,22 @@ function obtain<K, V>(map: Map<K, V>, key: K, create: () => V): V {
   return value;
 }
 
-function domainOf(group: Group, node: NodeShape): string | undefined {
+function domainOf(group: PodGroup, node: NodeShape): string | undefined {
   return labelOf(node.labels, group.term.topologyKey);
 }
 
-function countAt(tally: Tally, group: Group, node: NodeShape): number {
+function countAt(tally: Tally, group: PodGroup, node: NodeShape): number {
   const domain = domainOf(group, node);
   return domain === undefined ? 0 : (tally.get(domain) ?? 0);
 }
 
 /** Running counts of which pods are where, so that a rule between pods is checked without visiting any pod. */
 export class PodGroups {
-  private readonly groups = new Map<string, Group>();
+  private readonly groups = new Map<string, PodGroup>();
   private readonly territories = new Map<string, Territory>();
   private readonly ties = new Map<Needs, Ties>();
-  private readonly byLabel = new Map<string, Map<string, Group[]>>();
-  private readonly unindexed: Group[] = [];
+  private readonly byLabel = new Map<string, Map<string, PodGroup[]>>();
+  private readonly unindexed: PodGroup[] = [];
 
   /** Of the pods that stay where they are, only anti-affinity binds others. */
   constructor(toPlace: readonly Pod[], staying: readonly Pod[]) {
@@ -122,7 +122,7 @@ export class PodGroups {
     );
   }
 
-  private groupsOf(pod: Pod): Group[] {
+  private groupsOf(pod: Pod): PodGroup[] {
     if (this.groups.size === 0) return [];
     const candidates = [...this.unindexed];
     for (const key in pod.labels) candidates.push(...(this.byLabel.get(key)?.get(pod.labels[key] ?? "") ?? []));
@@ -154,13 +154,13 @@ export class PodGroups {
     };
   }
 
-  private groupOf(term: PodTerm, scope: string, territory?: Territory): Group {
+  private groupOf(term: PodTerm, scope: string, territory?: Territory): PodGroup {
     return obtain(this.groups, JSON.stringify([term.selector, term.namespaces, term.topologyKey]) + scope, () => {
-      const group: Group = { term, territory, members: new Map(), opponents: new Map() };
+      const group: PodGroup = { term, territory, members: new Map(), opponents: new Map() };
       const anchor = term.selector.find(({ operator }) => operator === "In");
       if (!anchor) this.unindexed.push(group);
       for (const value of new Set(anchor?.values)) {
-        const byValue = obtain(this.byLabel, anchor?.key ?? "", () => new Map<string, Group[]>());
+        const byValue = obtain(this.byLabel, anchor?.key ?? "", () => new Map<string, PodGroup[]>());
         obtain(byValue, value, () => []).push(group);
       }
       return group;

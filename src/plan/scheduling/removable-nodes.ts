@@ -2,7 +2,7 @@ import { compareText, groupBy } from "../../model/collections.ts";
 import { type ClusterSnapshot, type Node, type Pod, podName } from "../../model/kubernetes/objects.ts";
 import { GPU } from "./derived-template.ts";
 import { drainVerdict } from "./drain-verdict.ts";
-import { inPackingOrder, isExpendable, isWaiting, Layout, takesPods } from "./layout.ts";
+import { inPackingOrder, isExpendable, isPending, Layout, takesPods } from "./layout.ts";
 import { type Slot, slotOfNode } from "./slot.ts";
 
 export interface RemovalQuestion {
@@ -71,7 +71,7 @@ export function removableNodes({
   const isLight = ({ pods, utilization }: Tenancy): boolean => pods.length === 0 || utilization < threshold;
   const homeless = [
     ...named([...gone].filter((name) => !lingering.includes(name))).flatMap(movingPods),
-    ...snapshot.pods.filter(isWaiting),
+    ...snapshot.pods.filter(isPending),
   ];
   const layout = new Layout([...homeless, ...emptiestFirst.filter(isLight).flatMap(movingPods)], snapshot.pods);
 

@@ -2,7 +2,7 @@ import { compareText, groupBy, sum } from "../../model/collections.ts";
 import { type ClusterSnapshot, type Pod, podName } from "../../model/kubernetes/objects.ts";
 import type { PoolOffer } from "../../model/kubernetes/offer.ts";
 import { GPU } from "./derived-template.ts";
-import { inPackingOrder, isWaiting, Layout } from "./layout.ts";
+import { inPackingOrder, isPending, Layout } from "./layout.ts";
 import { HOSTNAME } from "./node-template.ts";
 import { type Opening, PoolSupply } from "./pool-supply.ts";
 import type { Slot } from "./slot.ts";
@@ -48,7 +48,7 @@ const MOST_ROUNDS = 4;
  * granted. Only if that leaves one of them unused is the other way tried.
  */
 export function scaleUp(input: ScaleUpInput): ScaleUp {
-  const waiting = inPackingOrder(input.snapshot.pods.filter((pod) => pod.unschedulable && isWaiting(pod)));
+  const waiting = inPackingOrder(input.snapshot.pods.filter((pod) => pod.unschedulable && isPending(pod)));
   if (waiting.length === 0) {
     const none = input.pools.map(({ name }) => [name, { extra: 0, zones: [], pods: 0, awaited: 0 }]);
     return { pools: Object.fromEntries(none), unplaceable: [] };

@@ -36,17 +36,17 @@ export function shapeOf(template: NodeTemplate, name: string, zone: string | und
 /** A node of the template's kind with its daemons running. */
 export function slotOfTemplate(template: NodeTemplate, shape: NodeShape, daemonSets: readonly DaemonSet[]): Slot {
   const slot: Slot = { ...shape, open: true, free: { ...template.allocatable }, ports: [], load: 0 };
-  reserve(slot, template.overhead, 1);
+  occupy(slot, template.overhead, 1);
   for (const daemon of daemonSets) {
     const seen = template.daemons[podName(daemon)];
     if (!seen && !suits(daemon.needs, shape)) continue;
-    reserve(slot, largestOf([daemon.needs.requests, seen ?? {}]), 1);
+    occupy(slot, largestOf([daemon.needs.requests, seen ?? {}]), 1);
     slot.ports.push(...daemon.needs.hostPorts);
   }
   return slot;
 }
 
-export function reserve(slot: Slot, requests: Resources, times: 1 | -1): void {
+export function occupy(slot: Slot, requests: Resources, times: 1 | -1): void {
   for (const name in requests) slot.free[name] = (slot.free[name] ?? 0) - times * (requests[name] ?? 0);
 }
 

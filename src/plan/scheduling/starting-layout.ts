@@ -8,7 +8,7 @@ import { type Slot, slotOfNode } from "./slot.ts";
 /** When an empty machine on its way gets its slot. */
 export type Arrivals = "fromTheStart" | "asNeeded";
 
-interface Setting {
+interface LayoutInput {
   snapshot: ClusterSnapshot;
   supplies: readonly PoolSupply[];
   unavailable: ReadonlySet<string>;
@@ -20,7 +20,7 @@ function wasParked({ mark, taints }: Node): boolean {
 }
 
 /** Lays out the Nodes, the machines on their way and the pods that have a node. */
-export function layOut(layout: Layout, { snapshot, supplies, unavailable, arrivals }: Setting): void {
+export function layOut(layout: Layout, { snapshot, supplies, unavailable, arrivals }: LayoutInput): void {
   const nodes = new Map<string | undefined, Node>(snapshot.nodes.map((node) => [node.name, node]));
   const inUse = new Set(snapshot.pods.filter((pod) => !pod.nodeBound).map((pod) => pod.nodeName ?? pod.nominatedNode));
   const live = new Map<string | undefined, Slot>();

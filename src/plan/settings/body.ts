@@ -1,10 +1,10 @@
 import type { Difference } from "../../model/agent-pool/difference.ts";
-import type { Table } from "../../model/agent-pool/field.ts";
+import type { FieldTable } from "../../model/agent-pool/field.ts";
 import { collectionOf, entriesOf, isSpotMark, KEYED_COLLECTIONS } from "../../model/agent-pool/keys.ts";
 import { type AgentPoolProperties, PROPERTIES } from "../../model/agent-pool/table.ts";
 import { compareVersions, versionOf } from "../../model/agent-pool/version.ts";
 import { clamp, isObject } from "../../model/collections.ts";
-import { fieldEdits, type Settings, writable } from "./diff.ts";
+import { fieldEdits, type PoolSettings, writable } from "./diff.ts";
 import { keyDifferences } from "./owned-keys.ts";
 
 /** The `properties` of a pool PUT. */
@@ -13,7 +13,7 @@ export type PoolBody = Record<string, unknown> & { count: number };
 const AUTOSCALER_FIELDS = ["enableAutoScaling", "minCount", "maxCount"];
 
 /** The live pool, less what must not be sent, with those of `differences` mended that change in place. */
-export function updateBody(update: Settings & { differences: readonly Difference[]; count: number }): PoolBody {
+export function updateBody(update: PoolSettings & { differences: readonly Difference[]; count: number }): PoolBody {
   const chosen = new Set(writable(update.differences).map(({ field }) => field));
   const isChosen = ({ difference }: { difference: Difference }): boolean =>
     difference.change === "InPlace" && chosen.has(difference.field);
@@ -25,7 +25,7 @@ export function updateBody(update: Settings & { differences: readonly Difference
   // Nobody documents whether AKS keeps or resets these when a PUT leaves them out.
   for (const name of ["enableAutoScaling", "scaleDownMode"] as const) body[name] ??= PROPERTIES[name].default;
 
-  for (const { path, value } of fieldEdits(update).filter(isChosen)) body = withValue(body, path, value);
+  for (const { path, value } of fieldEdits(update).filter(isChosen)) body = withField(body, path, value);
   for (const collection of KEYED_COLLECTIONS) {
     const edits = keyDifferences(collection, update).filter(isChosen);
     const entries = entriesOf(collection, update.live[collection]);
@@ -62,7 +62,7 @@ export function createBody({ wanted, count }: { wanted: AgentPoolProperties; cou
   return { ...body, count: clamp(size, wanted.minCount ?? 0, wanted.maxCount ?? Infinity) };
 }
 
-function withoutReadOnly(table: Table, raw: Readonly<Record<string, unknown>>): Record<string, unknown> {
+function withoutReadOnly(table: FieldTable, raw: Readonly<Record<string, unknown>>): Record<string, unknown> {
   return Object.fromEntries(
     Object.entries(raw).flatMap(([name, value]) => {
       const field = table[name];
@@ -72,7 +72,7 @@ function withoutReadOnly(table: Table, raw: Readonly<Record<string, unknown>>): 
   );
 }
 
-function withValue(parent: unknown, [name = "", ...rest]: string[], value: unknown): Record<string, unknown> {
+function withField(parent: unknown, [name = "", ...rest]: string[], value: unknown): Record<string, unknown> {
   const siblings = isObject(parent) ? parent : {};
-  return { ...siblings, [name]: rest.length === 0 ? value : withValue(siblings[name], rest, value) };
+  return { ...siblings, [name]: rest.length === 0 ? value : withField(siblings[name], rest, value) };
 }

@@ -6,13 +6,13 @@ import { writable } from "./diff.ts";
 // Something else may undo a write every time: a policy, another tool, or AKS spelling a value in a way that we don't
 // know. The breaker ends that loop for the one field, whatever its cause.
 
-type Aim = Pick<Difference, "field" | "wanted">;
+type WrittenValue = Pick<Difference, "field" | "wanted">;
 
-function sameAim(a: Aim, b: Aim): boolean {
+function sameAim(a: WrittenValue, b: WrittenValue): boolean {
   return a.field === b.field && sameJson(a.wanted, b.wanted);
 }
 
-function writesFor(breaker: Breaker, aim: Aim): number {
+function writesFor(breaker: Breaker, aim: WrittenValue): number {
   return breaker.find((entry) => sameAim(entry, aim))?.writes ?? 0;
 }
 

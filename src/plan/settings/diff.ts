@@ -1,12 +1,18 @@
-import type { Change, Difference } from "../../model/agent-pool/difference.ts";
-import { type Field, type Mutability, type RawProperties, resolve, type Table } from "../../model/agent-pool/field.ts";
+import type { ChangeKind, Difference } from "../../model/agent-pool/difference.ts";
+import {
+  type Field,
+  type FieldTable,
+  type Mutability,
+  type RawProperties,
+  resolve,
+} from "../../model/agent-pool/field.ts";
 import { type AppliedKeys, KEYED_COLLECTIONS } from "../../model/agent-pool/keys.ts";
 import { type AgentPoolProperties, PROPERTIES } from "../../model/agent-pool/table.ts";
 import { compareVersions, versionOf } from "../../model/agent-pool/version.ts";
 import { isObject } from "../../model/collections.ts";
 import { keyDifferences } from "./owned-keys.ts";
 
-export interface Settings {
+export interface PoolSettings {
   wanted: AgentPoolProperties;
   live: RawProperties;
   applied: AppliedKeys;
@@ -21,7 +27,7 @@ export interface Edit {
 }
 
 /** Compares only what the spec states, so no field that AKS fills in, today or later, can be a difference. */
-export function diffSettings(settings: Settings): Difference[] {
+export function diffSettings(settings: PoolSettings): Difference[] {
   return [
     ...fieldEdits(settings).map(({ difference }) => difference),
     ...KEYED_COLLECTIONS.flatMap((collection) =>
@@ -39,11 +45,11 @@ export function disruptsNodes(differences: readonly Difference[]): boolean {
   return writable(differences).some(({ disruptive }) => disruptive);
 }
 
-export function fieldEdits(settings: Settings): Edit[] {
+export function fieldEdits(settings: PoolSettings): Edit[] {
   return compareGroup(PROPERTIES, [], settings.wanted, settings.live, settings);
 }
 
-function compareGroup(table: Table, path: string[], wanted: unknown, live: unknown, pool: Settings): Edit[] {
+function compareGroup(table: FieldTable, path: string[], wanted: unknown, live: unknown, pool: PoolSettings): Edit[] {
   const stated = isObject(wanted) ? wanted : {};
   const found = isObject(live) ? live : {};
   return Object.entries(table).flatMap(([name, field]) =>
@@ -53,7 +59,7 @@ function compareGroup(table: Table, path: string[], wanted: unknown, live: unkno
   );
 }
 
-function compareField(field: Field, path: string[], wanted: unknown, live: unknown, pool: Settings): Edit[] {
+function compareField(field: Field, path: string[], wanted: unknown, live: unknown, pool: PoolSettings): Edit[] {
   switch (field.kind) {
     case "setting": {
       const meant = live ?? resolve(field.default, pool.live, pool.wanted);
@@ -87,13 +93,13 @@ function compareField(field: Field, path: string[], wanted: unknown, live: unkno
   }
 }
 
-function compareVersion(path: string[], wanted: string, { live, controlPlaneVersion }: Settings): Edit[] {
+function compareVersion(path: string[], wanted: string, { live, controlPlaneVersion }: PoolSettings): Edit[] {
   const running = versionOf(live);
   // With no version to compare with, a write could be a downgrade.
   const order = running === undefined ? -1 : compareVersions(wanted, running);
   if (order === 0) return [];
   const isAhead = controlPlaneVersion !== undefined && compareVersions(wanted, controlPlaneVersion) > 0;
-  const change: Change = order < 0 ? "Downgrade" : isAhead ? "AheadOfControlPlane" : "InPlace";
+  const change: ChangeKind = order < 0 ? "Downgrade" : isAhead ? "AheadOfControlPlane" : "InPlace";
   const upgrade = edit(path, wanted, running, "Disruptive");
   return [{ ...upgrade, difference: { ...upgrade.difference, change, disruptive: change === "InPlace" } }];
 }

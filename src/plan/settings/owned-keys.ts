@@ -2,17 +2,17 @@ import type { Difference } from "../../model/agent-pool/difference.ts";
 import type { RawProperties } from "../../model/agent-pool/field.ts";
 import {
   type AppliedKeys,
-  type Entry,
   entriesOf,
   isSpotMark,
   KEYED_COLLECTIONS,
   type KeyedCollection,
-  parseTaint,
+  type KeyedValue,
   sameEntry,
 } from "../../model/agent-pool/keys.ts";
 import type { AgentPoolProperties } from "../../model/agent-pool/table.ts";
 import { isSpot } from "../../model/agent-pool/traits.ts";
 import { compareText } from "../../model/collections.ts";
+import { parseTaint } from "../../model/kubernetes/taints.ts";
 
 interface Keys {
   wanted: AgentPoolProperties;
@@ -24,7 +24,7 @@ export interface KeyEdit {
   difference: Difference;
   key: string;
   /** Absent when the key is to go. */
-  entry?: Entry;
+  entry?: KeyedValue;
 }
 
 /** Stated keys that are missing or wrong, and keys that we once applied and the spec has dropped. */

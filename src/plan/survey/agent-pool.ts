@@ -8,7 +8,7 @@ import type { AksMemory, PoolRecord } from "../../model/record.ts";
 import { backOff, isWaiting } from "../backoff.ts";
 import type { Draft } from "../draft.ts";
 import { applyBreaker, countWrite, forgetMended } from "../settings/breaker.ts";
-import { diffSettings, type Settings } from "../settings/diff.ts";
+import { diffSettings, type PoolSettings } from "../settings/diff.ts";
 import { nextApplied } from "../settings/owned-keys.ts";
 import type { Target } from "../target.ts";
 import { noteMissingMachines } from "./growth.ts";
@@ -21,7 +21,7 @@ export function rememberAks({ record }: Draft, changes: Partial<AksMemory>): voi
   record.aks = { ...aksMemoryOf(record), ...changes };
 }
 
-export function settingsOf(record: PoolRecord, { properties, cluster }: AgentPool): Settings {
+export function settingsOf(record: PoolRecord, { properties, cluster }: AgentPool): PoolSettings {
   return {
     wanted: wantedProperties(record.spec),
     live: properties,

@@ -2,14 +2,14 @@ import { type CloudFailure, describeFailure } from "../../model/failure.ts";
 import { isInScope, parseScope, type Scope } from "../../model/resource-id.ts";
 import type { ClusterRow, SweepMemory } from "../../model/sweep.ts";
 import { HOUR, type Instant, MINUTE } from "../../model/time.ts";
-import type { Subject } from "./subject.ts";
+import type { SweptPool } from "../kinds/swept-pool.ts";
 
 /** Finds a tagged set that Resource Graph never shows, and the node group of a cluster that is gone. */
 const SAFETY_LIST_EVERY = 6 * HOUR;
 const NODE_GROUP_SEARCH_EVERY = 10 * MINUTE;
 
 /** One of ARM's lists that a sweep makes. */
-export interface Listing {
+export interface ScopeListing {
   scope: Scope;
   /** Its key in `SweepMemory.listedAt`, if it is its turn. */
   turn?: string;
@@ -17,8 +17,8 @@ export interface Listing {
   optional: boolean;
 }
 
-export interface Need {
-  pools: readonly Subject[];
+export interface ListingNeeds {
+  pools: readonly SweptPool[];
   configured: readonly Scope[];
   /** The scopes for which Resource Graph answered and is trusted. */
   hinted: readonly Scope[];
@@ -36,12 +36,12 @@ function isWithin({ subscription, group = "" }: Scope, scopes: readonly Scope[])
   return isInScope({ subscription, group }, scopes);
 }
 
-function turnOf(what: string, scope: Scope, everyMs: number, { listedAt, now }: Need): string | undefined {
+function turnOf(what: string, scope: Scope, everyMs: number, { listedAt, now }: ListingNeeds): string | undefined {
   const key = `${what} ${scopeName(scope)}`;
   return now >= (listedAt[key] ?? -Infinity) + everyMs ? key : undefined;
 }
 
-export function clusterListings(need: Need): Listing[] {
+export function clusterListings(need: ListingNeeds): ScopeListing[] {
   const agentPools = need.pools.filter(({ resource }) => resource.kind === "agentPool");
   return need.configured.flatMap((scope) => {
     const hinted = isWithin(scope, need.hinted);
@@ -53,7 +53,7 @@ export function clusterListings(need: Need): Listing[] {
   });
 }
 
-export function setListings(scopes: readonly Scope[], need: Need): Listing[] {
+export function setListings(scopes: readonly Scope[], need: ListingNeeds): ScopeListing[] {
   return scopes.flatMap((scope) => {
     const turn = turnOf("sets", scope, SAFETY_LIST_EVERY, need);
     if (!turn && !need.manual && isWithin(scope, need.hinted)) return [];
@@ -62,14 +62,14 @@ export function setListings(scopes: readonly Scope[], need: Need): Listing[] {
   });
 }
 
-export function problemOf({ scope, optional }: Listing, failure: CloudFailure): string | undefined {
+export function problemOf({ scope, optional }: ScopeListing, failure: CloudFailure): string | undefined {
   return optional ? undefined : `${scope.group ?? scope.subscription}: ${describeFailure(failure)}`;
 }
 
 /** A list that failed keeps its turn, unless it would only fail again and nobody needs it. */
 export function listedAtAfter(
-  { listedAt, now }: Need,
-  made: readonly { listing: Listing; failure?: CloudFailure }[],
+  { listedAt, now }: ListingNeeds,
+  made: readonly { listing: ScopeListing; failure?: CloudFailure }[],
 ): SweepMemory["listedAt"] {
   const done = made.filter(
     ({ listing, failure }) =>

@@ -7,8 +7,8 @@ import type { PoolSummary } from "../../model/record.ts";
 import { linksOf } from "../../model/spec/links.ts";
 import type { SetRow, Urgency } from "../../model/sweep.ts";
 import { type Instant, MINUTE, SECOND } from "../../model/time.ts";
-import { offerOf, offersTo } from "../peers.ts";
-import type { Subject } from "./subject.ts";
+import type { SweptPool } from "../kinds/swept-pool.ts";
+import { linkOfferOf, offersTo } from "../peers.ts";
 
 /** A look that a sweep wants, at once unless it says when. */
 export interface Wanted {
@@ -24,25 +24,26 @@ const LOOK_SPACING = SECOND / 5;
 /** Looks that were put off come back at random within this long, so that they do not all come together. */
 const COMEBACK_SPREAD: Record<Urgency, number> = { growth: 2 * SECOND, routine: 20 * SECOND, safety: 5 * MINUTE };
 
-export function passOf({ name, resource }: Subject, at?: Instant): Wanted {
+export function passOf({ name, resource }: SweptPool, at?: Instant): Wanted {
   return { look: { kind: "pass", pool: name }, subscription: resource.subscription, at };
 }
 
 /** The looks that the table alone calls for: those that come due, those that missed an offer, and lost messages. */
-export function dueLooks(pools: readonly Subject[], waiting: readonly WaitingLook[], nextSweepAt: Instant): Wanted[] {
+export function dueLooks(pools: readonly SweptPool[], waiting: readonly WaitingLook[], nextSweepAt: Instant): Wanted[] {
   const summaries = pools.map(({ summary }) => summary);
   const byName = new Map(summaries.map((summary) => [summary.spec.name, summary]));
   const offers = summaries
-    .filter(offerOf)
+    .filter(linkOfferOf)
     .flatMap((from) => [...new Set(linksOf(from.spec))].map((to) => ({ from, to })));
   const offersByName = groupBy(offers, ({ to }) => to);
-  const peersOf = ({ name, summary }: Subject): PoolSummary[] => [
+  const peersOf = ({ name, summary }: SweptPool): PoolSummary[] => [
     ...(offersByName.get(name) ?? []).map(({ from }) => from),
     ...linksOf(summary.spec).flatMap((link) => byName.get(link) ?? []),
   ];
   const due = pools.flatMap((pool) => {
-    const { sighting, nextLookAt = Infinity } = pool.summary;
-    if (pool.standing === "seen" && offersTo(pool.summary, peersOf(pool)) !== sighting?.offers) return passOf(pool);
+    const { fingerprints, nextLookAt = Infinity } = pool.summary;
+    if (pool.visibility === "seen" && offersTo(pool.summary, peersOf(pool)) !== fingerprints?.offers)
+      return passOf(pool);
     return nextLookAt <= nextSweepAt ? passOf(pool, nextLookAt) : [];
   });
   return [...waiting.filter(({ lost }) => lost).map(({ look }) => ({ look, subscription: "" })), ...due];

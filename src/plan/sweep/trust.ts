@@ -3,7 +3,7 @@ import type { Orchestration } from "../../model/observation.ts";
 import { isInScope, type Scope } from "../../model/resource-id.ts";
 import type { GraphPause, GraphRows, SweepMemory } from "../../model/sweep.ts";
 import { type Instant, MINUTE, timeOfDay } from "../../model/time.ts";
-import type { Subject } from "./subject.ts";
+import type { SweptPool } from "../kinds/swept-pool.ts";
 
 const LONGEST_PAUSE = 30 * MINUTE;
 const DISTRUST = 15 * MINUTE;
@@ -16,9 +16,9 @@ export function scopesToAsk(scopes: readonly Scope[], { refusal, distrusted }: T
   return scopes.filter(({ subscription }) => (distrusted[subscription]?.until ?? 0) <= now);
 }
 
-export function orchestrationsOf(pools: readonly Subject[]): Orchestration[] {
+export function orchestrationsOf(pools: readonly SweptPool[]): Orchestration[] {
   return (["Uniform", "Flexible"] as const).filter((kind) =>
-    pools.some(({ summary }) => summary.sighting?.orchestration === kind),
+    pools.some(({ summary }) => summary.fingerprints?.orchestration === kind),
   );
 }
 
@@ -36,7 +36,7 @@ export function pauseAfter(failure: CloudFailure, earlier: GraphPause | undefine
 }
 
 /** One missed change is the only sign that we get of others, so it costs the whole subscription its trust. */
-export function distrustAfter(missed: readonly Subject[], { distrusted }: Trust, now: Instant): Trust["distrusted"] {
+export function distrustAfter(missed: readonly SweptPool[], { distrusted }: Trust, now: Instant): Trust["distrusted"] {
   const added = missed.map(({ name, resource: { subscription } }): [string, GraphPause] => [
     subscription,
     { reason: `Resource Graph missed a change to the pool "${name}".`, until: now + DISTRUST, attempts: 1 },
@@ -48,10 +48,10 @@ export function distrustAfter(missed: readonly Subject[], { distrusted }: Trust,
 export function fallbackReason(
   { refusal, distrusted }: Trust,
   hinted: readonly Scope[],
-  pools: readonly Subject[],
+  pools: readonly SweptPool[],
 ): string | undefined {
   const pause = refusal ?? Object.values(distrusted)[0];
   if (pause) return `${pause.reason} It is asked again at ${timeOfDay(pause.until)}.`;
-  const unseen = pools.find(({ resource, standing }) => standing === "seen" && !isInScope(resource, hinted));
+  const unseen = pools.find(({ resource, visibility }) => visibility === "seen" && !isInScope(resource, hinted));
   return unseen && `Resource Graph shows nothing of the subscription ${unseen.resource.subscription}.`;
 }

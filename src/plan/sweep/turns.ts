@@ -1,7 +1,7 @@
 import type { PoolSummary } from "../../model/record.ts";
 import { CLOCK_SKEW, HOUR, type Instant, MINUTE } from "../../model/time.ts";
+import type { SweptPool } from "../kinds/swept-pool.ts";
 import type { Wanted } from "./queueing.ts";
-import type { Subject } from "./subject.ts";
 
 /** A read within `freshMs` before a pool's turn stands in for it. */
 const FULL_READ = { everyMs: 6 * HOUR, freshMs: 15 * MINUTE };
@@ -29,14 +29,14 @@ function fullReadAt({ spec, report }: PoolSummary): Instant {
 
 /** The safety reads whose turn comes before the next sweep. `hinted`: Resource Graph would show a change of power. */
 export function safetyReads(
-  pools: readonly Subject[],
-  hinted: (pool: Subject) => boolean,
+  pools: readonly SweptPool[],
+  hinted: (pool: SweptPool) => boolean,
   { now, sweepMs, lastSweepAt = 0 }: { now: Instant; sweepMs: number; lastSweepAt?: Instant },
 ): Wanted[] {
   const uncoveredFrom = Math.max(lastSweepAt + sweepMs, now - sweepMs);
   return pools.flatMap((pool): Wanted[] => {
-    const { name, summary, resource, standing } = pool;
-    if (standing !== "seen") return [];
+    const { name, summary, resource, visibility } = pool;
+    if (visibility !== "seen") return [];
     const checkAt = hinted(pool) ? Infinity : turnAfter(name, MACHINE_CHECK.everyMs, uncoveredFrom);
     const at = Math.min(fullReadAt(summary), isFresh(summary, checkAt) ? Infinity : checkAt);
     const needed = at <= now + sweepMs && (summary.nextLookAt ?? Infinity) > Math.max(at, now);
@@ -49,8 +49,8 @@ function isFresh({ report }: PoolSummary, at: Instant): boolean {
 }
 
 /** What a safety read should read, now that it has come off the queue. */
-export function safetyReadOf({ summary, standing }: Subject, now: Instant): "everything" | "machines" | "nothing" {
-  if (standing !== "seen") return "nothing";
+export function safetyReadOf({ summary, visibility }: SweptPool, now: Instant): "everything" | "machines" | "nothing" {
+  if (visibility !== "seen") return "nothing";
   if (fullReadAt(summary) <= now + CLOCK_SKEW) return "everything";
   return isFresh(summary, now + CLOCK_SKEW) ? "nothing" : "machines";
 }

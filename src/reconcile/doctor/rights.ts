@@ -7,7 +7,7 @@ import type { Settings } from "../../model/settings.ts";
 
 type Reader = Pick<Azure, "listPermissions" | "listClusters">;
 
-interface Need {
+interface NeededRights {
   scope: Scope;
   purpose: string;
   actions: string[];
@@ -24,7 +24,7 @@ export async function checkRights(azure: Reader, { scopes, observeOnly }: Settin
   const managing = observeOnly
     ? { purpose: "observe pools", actions: RIGHTS.read }
     : { purpose: "manage pools", actions: [...RIGHTS.read, ...RIGHTS.write] };
-  const needs: Need[] = [
+  const needs: NeededRights[] = [
     ...scopes.map((scope) => ({ scope, ...managing, remedy: ASSIGN })),
     ...[...new Set(scopes.map(({ subscription }) => subscription))].map((subscription) => ({
       scope: { subscription },
@@ -55,7 +55,7 @@ async function nodeGroupsOutside(azure: Reader, scopes: Scope[]): Promise<Scope[
   return groups.filter((group) => !isInScope(group, scopes));
 }
 
-async function checkNeed(azure: Reader, { scope, purpose, actions, remedy, optional }: Need): Promise<Check> {
+async function checkNeed(azure: Reader, { scope, purpose, actions, remedy, optional }: NeededRights): Promise<Check> {
   const subject = `rights on ${scopeId(scope)}`;
   const status = optional ? "warning" : "failed";
   const permissions = await azure.listPermissions(scope);

@@ -3,39 +3,46 @@ import type { CloudFailure, Read } from "../../model/failure.ts";
 import { LIMITS } from "../../model/limits.ts";
 import type { Services } from "../../model/ports/services.ts";
 import type { Scope } from "../../model/resource-id.ts";
-import type { Dispute, SetRow, SweepMemory } from "../../model/sweep.ts";
-import { hear, LISTS_PATIENCE } from "../../plan/sweep/disputes.ts";
+import type { Mismatch, SetRow, SweepMemory } from "../../model/sweep.ts";
+import { inventoryOf, unmanagedSetsOf } from "../../plan/facts/inventory.ts";
+import type { SweptPool } from "../../plan/kinds/swept-pool.ts";
 import {
   clusterListings,
-  type Listing,
+  type ListingNeeds,
   listedAtAfter,
-  type Need,
   nodeGroupsAfter,
   nodeGroupsOf,
   problemOf,
+  type ScopeListing,
   setListings,
 } from "../../plan/sweep/lists.ts";
+import { findMismatches, LISTS_TOLERANCE } from "../../plan/sweep/mismatches.ts";
 import type { Wanted } from "../../plan/sweep/queueing.ts";
-import type { Subject } from "../../plan/sweep/subject.ts";
-import { strangersOf, witnessOf } from "../../plan/sweep/witness.ts";
 import type { GraphFindings } from "./graph.ts";
 
 export interface ListFindings extends Pick<SweepMemory, "listedAt" | "nodeGroups"> {
   wanted: Wanted[];
   tagged: SetRow[];
-  disputes: Record<string, Dispute>;
+  mismatches: Record<string, Mismatch>;
   problems: string[];
 }
 
 /** ARM's own lists: wherever Resource Graph gave no hints, when a person asks, and now and then for safety. */
 export async function consultLists(
   { azure, settings, clock }: Services,
-  pools: readonly Subject[],
+  pools: readonly SweptPool[],
   memory: SweepMemory,
   { graph, manual }: { graph: GraphFindings; manual: boolean },
 ): Promise<ListFindings> {
   const { scopes: configured, sweepMs } = settings;
-  const need: Need = { pools, configured, hinted: graph.hinted, listedAt: memory.listedAt, manual, now: clock.now() };
+  const need: ListingNeeds = {
+    pools,
+    configured,
+    hinted: graph.hinted,
+    listedAt: memory.listedAt,
+    manual,
+    now: clock.now(),
+  };
 
   const clusters = await listEach(clusterListings(need), (scope) => azure.listClusters(scope));
   const hinted = nodeGroupsAfter(memory.nodeGroups, configured, graph.clusters, []);
@@ -43,14 +50,21 @@ export async function consultLists(
   const scopes = [...configured, ...nodeGroupsOf(nodeGroups, configured)];
   const sets = await listEach(setListings(scopes, need), (scope) => azure.listScaleSets(scope));
 
-  const witness = witnessOf({ sets: sets.rows, clusters: clusters.rows, power: {} }, sets.scopes, clusters.scopes);
-  const [earlier, now] = [memory.disputes.lists, clock.now()];
-  const { wanted, disputes } = hear(witness, { pools, strangers: [], earlier, patience: LISTS_PATIENCE, now, sweepMs });
+  const inventory = inventoryOf({ sets: sets.rows, clusters: clusters.rows, power: {} }, sets.scopes, clusters.scopes);
+  const [earlier, now] = [memory.mismatches.lists, clock.now()];
+  const { wanted, mismatches } = findMismatches(inventory, {
+    pools,
+    unmanaged: [],
+    earlier,
+    tolerance: LISTS_TOLERANCE,
+    now,
+    sweepMs,
+  });
   const made = [...clusters.made, ...sets.made];
   return {
     wanted,
-    tagged: take(strangersOf(witness, pools), LIMITS.pools - pools.length),
-    disputes,
+    tagged: take(unmanagedSetsOf(inventory, pools), LIMITS.pools - pools.length),
+    mismatches,
     problems: [...new Set(made.flatMap(({ listing, failure }) => (failure && problemOf(listing, failure)) ?? []))],
     listedAt: listedAtAfter(need, made),
     nodeGroups,
@@ -61,11 +75,14 @@ interface Listed<Row> {
   rows: Row[];
   /** Those that were listed whole. */
   scopes: Scope[];
-  made: { listing: Listing; failure?: CloudFailure }[];
+  made: { listing: ScopeListing; failure?: CloudFailure }[];
 }
 
 /** All at once, so that a scope that is slow or refused holds up no other. */
-async function listEach<Row>(listings: Listing[], list: (scope: Scope) => Promise<Read<Row[]>>): Promise<Listed<Row>> {
+async function listEach<Row>(
+  listings: ScopeListing[],
+  list: (scope: Scope) => Promise<Read<Row[]>>,
+): Promise<Listed<Row>> {
   const reads = await Promise.all(listings.map(async (listing) => ({ listing, read: await list(listing.scope) })));
   return {
     rows: reads.flatMap(({ read }) => (read.ok ? read.value : [])),

@@ -1,5 +1,5 @@
 import { raiseCallEvent } from "../../sandbox/arm/events.ts";
-import { Operation } from "../../sandbox/arm/operations.ts";
+import { AsyncOperation } from "../../sandbox/arm/operations.ts";
 import type { Json } from "../../sandbox/arm/protocol.ts";
 import { stateOf } from "../../sandbox/compute/model.ts";
 import { setType } from "../../sandbox/compute/render.ts";
@@ -8,7 +8,7 @@ import type { SetRef } from "../truth.ts";
 import type { World } from "../world.ts";
 import { readOnlyFields } from "./defaults.ts";
 import { withValue } from "./merge.ts";
-import { changePool, propertiesOf, type TagPolicy } from "./model.ts";
+import { propertiesOf, type TagPolicy, updateAgentPool } from "./model.ts";
 import { enforceCount } from "./nodes.ts";
 import { shownCount } from "./render.ts";
 import { resolveCluster, resolvePool } from "./setup.ts";
@@ -54,8 +54,8 @@ export class AksActors {
     const pool = resolvePool(world, ref);
     const { enableAutoScaling, minCount = 0, maxCount = 0, powerState } = propertiesOf(pool);
     if (!enableAutoScaling || pool.operation || powerState.code !== "Running") return false;
-    const operation = new Operation(world);
-    changePool(world, pool, { count: Math.min(Math.max(wanted, minCount), maxCount) }, { by: "aks" });
+    const operation = new AsyncOperation(world);
+    updateAgentPool(world, pool, { count: Math.min(Math.max(wanted, minCount), maxCount) }, { by: "aks" });
     enforceCount(world, pool, operation, { by: "aks" });
     const write = {
       method: "PUT",
@@ -85,7 +85,7 @@ export class AksActors {
     for (const novel of existing === undefined ? [[top], path] : [path]) {
       if (!pool.novelFields.some((known) => known.join() === novel.join())) pool.novelFields.push(novel);
     }
-    changePool(this.world, pool, { [top]: withValue(existing, rest, value) }, { by: "aks" });
+    updateAgentPool(this.world, pool, { [top]: withValue(existing, rest, value) }, { by: "aks" });
   }
 
   private accepted(method: string, path: string, body?: unknown): boolean {

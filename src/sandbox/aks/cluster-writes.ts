@@ -1,8 +1,8 @@
 import { raiseCallEvent } from "../../sandbox/arm/events.ts";
-import type { Operation } from "../../sandbox/arm/operations.ts";
-import { type Call, dig, isJson, type Reply, refuse } from "../../sandbox/arm/protocol.ts";
+import type { AsyncOperation } from "../../sandbox/arm/operations.ts";
+import { type ArmCall, type ArmReply, dig, isJson, refuse } from "../../sandbox/arm/protocol.ts";
 import { stateOf } from "../../sandbox/compute/model.ts";
-import { type Cluster, type ClusterState, clusterType, type PoolProperties } from "./model.ts";
+import { type AksCluster, type ClusterState, clusterType, type PoolProperties } from "./model.ts";
 import { afterAksDelay, enforceCount, occupy } from "./nodes.ts";
 import { accept, checkIdle, preparePool, tearDownPool } from "./pool-writes.ts";
 import { findCluster, poolsAsOf } from "./reads.ts";
@@ -10,7 +10,7 @@ import { renderCluster } from "./render.ts";
 import { newCluster } from "./setup.ts";
 import { resolveVersion } from "./versions.ts";
 
-function occupyCluster(cluster: Cluster, operation: Operation, patch: Partial<ClusterState>): void {
+function occupyCluster(cluster: AksCluster, operation: AsyncOperation, patch: Partial<ClusterState>): void {
   cluster.operation = operation;
   cluster.state = { ...cluster.state, ...patch };
   operation.onEnd(({ status }) => {
@@ -22,9 +22,9 @@ function occupyCluster(cluster: Cluster, operation: Operation, patch: Partial<Cl
 
 /** Any cluster operation makes every pool busy, changes its eTag, and forces its scale set back to `count`. */
 function occupyPools(
-  { world, cause }: Call,
-  cluster: Cluster,
-  operation: Operation,
+  { world, cause }: ArmCall,
+  cluster: AksCluster,
+  operation: AsyncOperation,
   patch: Partial<PoolProperties>,
 ): void {
   for (const pool of cluster.pools.values()) {
@@ -33,16 +33,16 @@ function occupyPools(
   }
 }
 
-const busyPoolOf = (cluster: Cluster): ReturnType<Cluster["pools"]["get"]> =>
+const busyPoolOf = (cluster: AksCluster): ReturnType<AksCluster["pools"]["get"]> =>
   [...cluster.pools.values()].find((pool) => pool.operation);
 
-function clusterReply(call: Call, cluster: Cluster, status: number, headers: Reply["headers"]): Reply {
+function clusterReply(call: ArmCall, cluster: AksCluster, status: number, headers: ArmReply["headers"]): ArmReply {
   return { status, headers, body: renderCluster(call, cluster, poolsAsOf(cluster.pools.values(), call.world.now)) };
 }
 
-export function putCluster(call: Call): Reply {
+export function putCluster(call: ArmCall): ArmReply {
   const { world, record, cause } = call;
-  if (!world.clusters.get(call.resourcePath)) return createCluster(call);
+  if (!world.clusters.get(call.resourcePath)) return createAksCluster(call);
   const cluster = findCluster(call);
   checkIdle(call, cluster, busyPoolOf(cluster));
   const version = String(dig(call.body, "properties", "kubernetesVersion") ?? cluster.state.version);
@@ -67,7 +67,7 @@ export function putCluster(call: Call): Reply {
   return clusterReply(call, cluster, 200, statusHeaders);
 }
 
-function createCluster(call: Call): Reply {
+function createAksCluster(call: ArmCall): ArmReply {
   const { world, body, subscription, names, scope } = call;
   const profiles = dig(body, "properties", "agentPoolProfiles");
   if (!Array.isArray(profiles) || profiles.length === 0 || !profiles.every(isJson)) {
@@ -89,7 +89,7 @@ function createCluster(call: Call): Reply {
   return clusterReply(call, cluster, 201, statusHeaders);
 }
 
-export function powerCluster(call: Call, power: ClusterState["power"]): Reply {
+export function powerCluster(call: ArmCall, power: ClusterState["power"]): ArmReply {
   const cluster = findCluster(call);
   if (cluster.state.power === power) refuse(400, "OperationNotAllowed", `The managed cluster is already ${power}.`);
   if (cluster.operation || busyPoolOf(cluster))
@@ -101,7 +101,7 @@ export function powerCluster(call: Call, power: ClusterState["power"]): Reply {
   return { status: 202, headers };
 }
 
-export function deleteCluster(call: Call): Reply {
+export function deleteCluster(call: ArmCall): ArmReply {
   const { world, cause } = call;
   if (!world.clusters.get(call.resourcePath)) return { status: 204 };
   const cluster = findCluster(call);
@@ -113,7 +113,7 @@ export function deleteCluster(call: Call): Reply {
 }
 
 /** It changes nothing, but as a POST it raises an event like any write. */
-export function listUserCredential(call: Call): Reply {
+export function listUserCredential(call: ArmCall): ArmReply {
   const { kubeconfig } = findCluster(call);
   if (kubeconfig === undefined) refuse(400, "NotSimulated", "This sandbox cluster was set up without a kubeconfig.");
   raiseCallEvent(call.world, call.record, "Succeeded", call.cause.by === "other");

@@ -1,7 +1,7 @@
 import { isJson, type Json, refuse } from "../../sandbox/arm/protocol.ts";
 import { findSize, type Size } from "../../sandbox/compute/sizes.ts";
-import type { Cluster, PoolProperties } from "./model.ts";
-import { compareVersions, resolveVersion } from "./versions.ts";
+import type { AksCluster, PoolProperties } from "./model.ts";
+import { compareAksVersions, resolveVersion } from "./versions.ts";
 
 export const spotLabel = "kubernetes.azure.com/scalesetpriority";
 export const spotTaint = `${spotLabel}=spot:NoSchedule`;
@@ -55,7 +55,7 @@ function defaultDiskGb({ vCpus }: Size, osDiskType: unknown): number {
   return vCpus < 64 ? 512 : 1024;
 }
 
-export function newPoolProperties(cluster: Cluster, stated: Json): PoolProperties {
+export function newPoolProperties(cluster: AksCluster, stated: Json): PoolProperties {
   const { version, currentVersion, defaultMaxPods } = cluster.state;
   const vmSize = String(stated.vmSize ?? "Standard_DS2_v2");
   const size =
@@ -91,7 +91,7 @@ export function newPoolProperties(cluster: Cluster, stated: Json): PoolPropertie
 }
 
 /** Adds what AKS and Azure Policy add, and takes out what AKS does not echo. */
-export function completed(cluster: Cluster, given: PoolProperties): PoolProperties {
+export function completed(cluster: AksCluster, given: PoolProperties): PoolProperties {
   const { add, overwrite } = cluster.tagPolicy;
   const pool: PoolProperties = {
     ...given,
@@ -113,7 +113,7 @@ export function completed(cluster: Cluster, given: PoolProperties): PoolProperti
 }
 
 /** Refuses a pool that AKS would not have. */
-export function validate(cluster: Cluster, name: string, pool: PoolProperties): void {
+export function validatePool(cluster: AksCluster, name: string, pool: PoolProperties): void {
   const { count, minCount, maxCount } = pool;
   const longest = pool.osType === "Windows" ? 6 : 12;
   if (!/^[a-z][a-z0-9]*$/.test(name) || name.length > longest)
@@ -141,7 +141,7 @@ export function validate(cluster: Cluster, name: string, pool: PoolProperties): 
   if (reserved) invalid("nodeLabels", `the prefix of ${reserved} is reserved`);
   const { currentVersion } = cluster.state;
   if (
-    compareVersions(
+    compareAksVersions(
       resolveVersion(pool.orchestratorVersion, pool.currentOrchestratorVersion, currentVersion),
       currentVersion,
     ) > 0

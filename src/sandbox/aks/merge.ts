@@ -1,9 +1,9 @@
-import { type Call, dig, isJson, type Json, refuse } from "../../sandbox/arm/protocol.ts";
-import type { Finding } from "../audit.ts";
+import { type ArmCall, dig, isJson, type Json, refuse } from "../../sandbox/arm/protocol.ts";
+import type { PutFlaw } from "../audit.ts";
 import { completed, readOnlyFields, spotLabel, spotTaint, statedIn } from "./defaults.ts";
 import { type Pool, type PoolProperties, propertiesOf } from "./model.ts";
 import { shownCount } from "./render.ts";
-import { compareVersions, resolveVersion } from "./versions.ts";
+import { compareAksVersions, resolveVersion } from "./versions.ts";
 
 const fixedFields = [
   ...["vmSize", "maxPods", "osDiskType", "osDiskSizeGB", "scaleSetPriority", "scaleSetEvictionPolicy", "spotMaxPrice"],
@@ -22,12 +22,12 @@ const unshown: Json = {
 };
 const scalarDefaults: Json = { count: 1, scaleDownMode: "Delete", enableAutoScaling: false };
 
-function note({ record }: Call, kind: Finding["kind"], field: string): void {
+function note({ record }: ArmCall, kind: PutFlaw["kind"], field: string): void {
   record.findings = [...(record.findings ?? []), { kind, field }];
 }
 
 /** What a PUT makes of an existing pool. It is no full replace: most of what it omits stays. */
-export function mergedProperties(call: Call, pool: Pool): PoolProperties {
+export function mergedProperties(call: ArmCall, pool: Pool): PoolProperties {
   const before = propertiesOf(pool);
   const stated = statedIn(call.body.properties);
   noteCarelessness(call, before, stated);
@@ -60,7 +60,7 @@ export function mergedProperties(call: Call, pool: Pool): PoolProperties {
     before.currentOrchestratorVersion,
     pool.cluster.state.currentVersion,
   );
-  if (compareVersions(wanted, before.currentOrchestratorVersion) < 0) {
+  if (compareAksVersions(wanted, before.currentOrchestratorVersion) < 0) {
     note(call, "olderVersion", "orchestratorVersion");
     refuse(
       400,
@@ -71,7 +71,7 @@ export function mergedProperties(call: Call, pool: Pool): PoolProperties {
   return completed(pool.cluster, next);
 }
 
-function noteCarelessness(call: Call, before: PoolProperties, stated: Json): void {
+function noteCarelessness(call: ArmCall, before: PoolProperties, stated: Json): void {
   for (const field of readOnlyFields)
     if (dig(call.body, "properties", field) !== undefined) note(call, "readOnlyField", field);
   if ("nodeImageVersion" in stated) note(call, "rollback", "nodeImageVersion");
@@ -81,7 +81,7 @@ function noteCarelessness(call: Call, before: PoolProperties, stated: Json): voi
     note(call, "droppedAksEntry", "nodeTaints");
 }
 
-function settleScalars(call: Call, pool: Pool, stated: Json, next: PoolProperties): void {
+function settleScalars(call: ArmCall, pool: Pool, stated: Json, next: PoolProperties): void {
   const before = propertiesOf(pool);
   for (const [field, value] of Object.entries(scalarDefaults)) {
     if (field in stated || before[field] === value) continue;

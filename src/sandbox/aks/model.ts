@@ -1,6 +1,6 @@
-import type { Operation } from "../../sandbox/arm/operations.ts";
+import type { AsyncOperation } from "../../sandbox/arm/operations.ts";
 import type { Json } from "../../sandbox/arm/protocol.ts";
-import { type ScaleSet, stateOf } from "../../sandbox/compute/model.ts";
+import { type SimulatedScaleSet, stateOf } from "../../sandbox/compute/model.ts";
 import type { Cause } from "../audit.ts";
 import type { History } from "../history.ts";
 import type { World } from "../world.ts";
@@ -59,25 +59,25 @@ export type ClusterState = Readonly<{
 export type Pool = {
   /** Its name. */
   readonly key: string;
-  readonly cluster: Cluster;
-  readonly set: ScaleSet;
+  readonly cluster: AksCluster;
+  readonly set: SimulatedScaleSet;
   readonly history: History<PoolState>;
   /** The paths of fields that no SDK knows. */
   novelFields: string[][];
   /** An upgrade or rollback was begun and has not finished. */
   upgradeOpen: boolean;
-  operation: Operation | undefined;
+  operation: AsyncOperation | undefined;
 };
 
 /** An Azure Policy that runs at every pool write: `add` fills in missing tags, `overwrite` forces them. */
 export type TagPolicy = { add?: Record<string, string>; overwrite?: Record<string, string> };
 
-export type Cluster = {
+export type AksCluster = {
   /** Its lower-case id. */
   readonly key: string;
   state: ClusterState;
   readonly pools: Map<string, Pool>;
-  operation: Operation | undefined;
+  operation: AsyncOperation | undefined;
   tagPolicy: TagPolicy;
   kubeconfig: string | undefined;
 };
@@ -85,7 +85,7 @@ export type Cluster = {
 export const propertiesOf = (pool: Pool): Readonly<PoolProperties> => stateOf(pool).properties;
 
 /** Every change gives the pool a new eTag. */
-export function changePool(
+export function updateAgentPool(
   world: World,
   pool: Pool,
   patch: Partial<PoolProperties>,

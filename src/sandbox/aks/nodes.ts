@@ -1,11 +1,11 @@
-import { Operation, succeeded } from "../../sandbox/arm/operations.ts";
-import { Refusal } from "../../sandbox/arm/protocol.ts";
-import { growBy, pickVictims, staying } from "../../sandbox/compute/capacity.ts";
+import { AsyncOperation, succeeded } from "../../sandbox/arm/operations.ts";
+import { ArmRefusal } from "../../sandbox/arm/protocol.ts";
+import { growBy, pickVictims, undeletedVms } from "../../sandbox/compute/capacity.ts";
 import {
   changeMachine,
   changeSet,
-  type Machine,
-  type ScaleSet,
+  type SimulatedScaleSet,
+  type SimulatedVm,
   stateOf,
   type WorkKind,
 } from "../../sandbox/compute/model.ts";
@@ -13,11 +13,11 @@ import { quotaError, subnetError } from "../../sandbox/compute/room.ts";
 import { orderWork } from "../../sandbox/compute/work.ts";
 import type { Cause } from "../audit.ts";
 import type { World } from "../world.ts";
-import { changePool, type Pool, type PoolProperties, propertiesOf } from "./model.ts";
+import { type Pool, type PoolProperties, propertiesOf, updateAgentPool } from "./model.ts";
 import { resolveVersion } from "./versions.ts";
 
-export const isParked = (machine: Machine): boolean => stateOf(machine).power?.startsWith("dealloc") === true;
-const activeIn = (set: ScaleSet): Machine[] => staying(set).filter((machine) => !isParked(machine));
+export const isParked = (machine: SimulatedVm): boolean => stateOf(machine).power?.startsWith("dealloc") === true;
+const activeIn = (set: SimulatedScaleSet): SimulatedVm[] => undeletedVms(set).filter((machine) => !isParked(machine));
 
 export function scaleSetTags(name: string, properties: PoolProperties): Record<string, string> {
   return {
@@ -28,15 +28,15 @@ export function scaleSetTags(name: string, properties: PoolProperties): Record<s
 }
 
 /** Refuses a count that there is no quota or subnet for, where the switches say that this happens at once. */
-export function checkRoom(world: World, set: ScaleSet, { count, scaleDownMode }: PoolProperties): void {
-  const added = count - (scaleDownMode === "Deallocate" ? staying(set) : activeIn(set)).length;
+export function checkRoom(world: World, set: SimulatedScaleSet, { count, scaleDownMode }: PoolProperties): void {
+  const added = count - (scaleDownMode === "Deallocate" ? undeletedVms(set) : activeIn(set)).length;
   const noQuota = world.switches.quotaFails === "atOnce" && quotaError(world, stateOf(set), added);
   const error = noQuota || (world.switches.fullSubnetFails === "atOnce" && subnetError(set, added));
-  if (error) throw new Refusal(400, error);
+  if (error) throw new ArmRefusal(400, error);
 }
 
 /** Runs one step of an operation after AKS's own delay, unless a fault has doomed the operation. */
-export function afterAksDelay(world: World, operation: Operation, step: () => void): void {
+export function afterAksDelay(world: World, operation: AsyncOperation, step: () => void): void {
   const done = operation.addPart();
   world.timeline.after(world.timings.poolOperationMs, () =>
     operation.unlessHung(() => {
@@ -50,32 +50,32 @@ export function afterAksDelay(world: World, operation: Operation, step: () => vo
 export function occupy(
   world: World,
   pool: Pool,
-  operation: Operation,
+  operation: AsyncOperation,
   patch: Partial<PoolProperties>,
   cause: Cause,
 ): void {
   pool.operation = operation;
-  changePool(world, pool, { ...patch, status: undefined }, cause);
+  updateAgentPool(world, pool, { ...patch, status: undefined }, cause);
   operation.onEnd(({ status, error }) => {
     if (pool.operation !== operation) return;
     pool.operation = undefined;
-    changePool(world, pool, { provisioningState: status, status: error && { provisioningError: error } }, cause);
+    updateAgentPool(world, pool, { provisioningState: status, status: error && { provisioningError: error } }, cause);
   });
 }
 
 /** Forces the pool's scale set to `count` active machines, whatever anyone has done to it. AKS picks the victims. */
-export function enforceCount(world: World, pool: Pool, operation: Operation, { call }: Cause): void {
+export function enforceCount(world: World, pool: Pool, operation: AsyncOperation, { call }: Cause): void {
   const { set } = pool;
   if (!stateOf(set).exists || propertiesOf(pool).provisioningState === "Deleting") return;
   const properties = propertiesOf(pool);
   const stopped = properties.powerState.code === "Stopped";
   // Stopping deletes the machines in either mode.
   const parks = properties.scaleDownMode === "Deallocate" && !stopped;
-  const order = (machines: Machine[], kind: WorkKind, by: Cause["by"]): void => {
+  const order = (machines: SimulatedVm[], kind: WorkKind, by: Cause["by"]): void => {
     for (const machine of machines) orderWork(world, machine, { kind, operation, cause: { by, call } });
   };
   const active = activeIn(set);
-  const parked = staying(set).filter(isParked);
+  const parked = undeletedVms(set).filter(isParked);
   const missing = (stopped ? 0 : properties.count) - active.length;
   const woken = parks ? parked.slice(0, Math.max(0, missing)) : [];
   if (!parks) order(parked, "delete", "aks");
@@ -92,7 +92,7 @@ export function targetVersion(pool: Pool, { orchestratorVersion, currentOrchestr
 }
 
 /** Adds surge nodes, updates the others in place, and takes the surge away. A failed upgrade leaves the surge. */
-export function upgradeNodes(world: World, pool: Pool, operation: Operation, { call }: Cause): void {
+export function upgradeNodes(world: World, pool: Pool, operation: AsyncOperation, { call }: Cause): void {
   const cause: Cause = { by: "aks", call };
   const { count, upgradeSettings } = propertiesOf(pool);
   const maxSurge = String(upgradeSettings.maxSurge ?? "1");
@@ -105,7 +105,7 @@ export function upgradeNodes(world: World, pool: Pool, operation: Operation, { c
   };
   pool.upgradeOpen = true;
   mark(false);
-  const surging = new Operation(world);
+  const surging = new AsyncOperation(world);
   const missing = count + surge - activeIn(pool.set).length;
   if (missing > 0) growBy(world, pool.set, missing, surging, cause);
   const done = operation.addPart();
@@ -114,7 +114,7 @@ export function upgradeNodes(world: World, pool: Pool, operation: Operation, { c
       afterAksDelay(world, operation, () => {
         mark(true);
         pool.upgradeOpen = false;
-        changePool(world, pool, { currentOrchestratorVersion: targetVersion(pool, propertiesOf(pool)) }, cause);
+        updateAgentPool(world, pool, { currentOrchestratorVersion: targetVersion(pool, propertiesOf(pool)) }, cause);
         enforceCount(world, pool, operation, cause);
       });
     }
@@ -123,24 +123,24 @@ export function upgradeNodes(world: World, pool: Pool, operation: Operation, { c
 }
 
 /** What AKS does, unasked, when a machine of the pool changes. */
-export function followMachine(world: World, pool: Pool, machine: Machine, cause: Cause): void {
+export function followMachine(world: World, pool: Pool, machine: SimulatedVm, cause: Cause): void {
   const { count, scaleDownMode } = propertiesOf(pool);
   const seen = stateOf(machine);
   const direct = cause.by !== "aks" && cause.by !== "aksChoice" && !pool.operation;
   if (cause.by === "eviction" && !seen.exists) {
-    changePool(world, pool, { count: Math.max(0, count - 1) }, cause);
+    updateAgentPool(world, pool, { count: Math.max(0, count - 1) }, cause);
   } else if (direct && world.switches.countFollowsScaleSet && activeIn(pool.set).length !== count) {
-    changePool(world, pool, { count: activeIn(pool.set).length }, cause);
+    updateAgentPool(world, pool, { count: activeIn(pool.set).length }, cause);
   }
   if (scaleDownMode === "Delete" && seen.power === "deallocated" && seen.provisioning !== "Deleting")
     removeParkedLater(world, pool, machine);
 }
 
 /** In Delete mode AKS removes a deallocated machine, whoever parked it. */
-export function removeParkedLater(world: World, pool: Pool, machine: Machine): void {
+export function removeParkedLater(world: World, pool: Pool, machine: SimulatedVm): void {
   const seen = stateOf(machine);
   world.timeline.after(world.timings.aksCleanUpMs, () => {
     if (stateOf(machine) !== seen || propertiesOf(pool).scaleDownMode !== "Delete") return;
-    orderWork(world, machine, { kind: "delete", operation: new Operation(world), cause: { by: "aks" } });
+    orderWork(world, machine, { kind: "delete", operation: new AsyncOperation(world), cause: { by: "aks" } });
   });
 }

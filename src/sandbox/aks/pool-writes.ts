@@ -1,38 +1,38 @@
-import { acceptCall, type Operation } from "../../sandbox/arm/operations.ts";
-import { type Call, dig, Refusal, type Reply, refuse } from "../../sandbox/arm/protocol.ts";
+import { type AsyncOperation, acceptCall } from "../../sandbox/arm/operations.ts";
+import { type ArmCall, ArmRefusal, type ArmReply, dig, refuse } from "../../sandbox/arm/protocol.ts";
 import { strikes } from "../../sandbox/arm/reads.ts";
-import { isDeleting, type Machine, stateOf } from "../../sandbox/compute/model.ts";
+import { isDeleting, type SimulatedVm, stateOf } from "../../sandbox/compute/model.ts";
 import { newSet, registerSet } from "../../sandbox/compute/setup.ts";
 import { orderWork } from "../../sandbox/compute/work.ts";
 import { tearDownSet } from "../../sandbox/compute/writes.ts";
 import type { Cause } from "../audit.ts";
 import type { World } from "../world.ts";
-import { validate } from "./defaults.ts";
+import { validatePool } from "./defaults.ts";
 import { mergedProperties } from "./merge.ts";
-import { type Cluster, changePool, type Pool, type PoolProperties, propertiesOf } from "./model.ts";
+import { type AksCluster, type Pool, type PoolProperties, propertiesOf, updateAgentPool } from "./model.ts";
 import { afterAksDelay, checkRoom, enforceCount, isParked, occupy, targetVersion, upgradeNodes } from "./nodes.ts";
 import { findCluster, findPool } from "./reads.ts";
 import { nodeNameOf, renderPool } from "./render.ts";
 import { admitPool, attachPool, poolAliases, scaleSetSetupFor } from "./setup.ts";
 
-export const accept = (call: Call, cluster: Cluster): ReturnType<typeof acceptCall> =>
+export const accept = (call: ArmCall, cluster: AksCluster): ReturnType<typeof acceptCall> =>
   acceptCall(call, "Microsoft.ContainerService", cluster.state.location);
 
-export function checkIdle({ world }: Call, cluster: Cluster, pool?: Pool): void {
+export function checkIdle({ world }: ArmCall, cluster: AksCluster, pool?: Pool): void {
   if (cluster.state.power === "Stopped")
     refuse(400, "OperationNotAllowed", "Operations are not allowed while the managed cluster is stopped.");
   if (!cluster.operation && !pool?.operation) return;
   const code = world.switches.busyPoolCode;
   const message =
     "Operation is not allowed because there's an in progress operation on the node pool or its cluster. Please wait for it to finish before starting a new operation.";
-  throw new Refusal(409, { code, message }, { unwrapped: code === "EtagMismatch" });
+  throw new ArmRefusal(409, { code, message }, { unwrapped: code === "EtagMismatch" });
 }
 
-function checkPreconditions(call: Call, pool: Pool | undefined): void {
+function checkPreconditions(call: ArmCall, pool: Pool | undefined): void {
   const { "if-match": ifMatch, "if-none-match": ifNoneMatch } = call.headers;
   if (!call.world.switches.poolsHaveEtag) return;
   if (ifMatch && ifNoneMatch) refuse(400, "BadRequest", "If-Match and If-None-Match cannot be used together.");
-  if (pool && ifMatch && strikes(call, "staleEtag")) changePool(call.world, pool, {}, { by: "other" });
+  if (pool && ifMatch && strikes(call, "staleEtag")) updateAgentPool(call.world, pool, {}, { by: "other" });
   const mismatch = ifMatch && (!pool || (ifMatch !== "*" && ifMatch !== stateOf(pool).eTag));
   if (mismatch || (pool && ifNoneMatch === "*"))
     refuse(412, "PreconditionFailed", "The condition in the request does not hold for the agent pool's eTag.");
@@ -46,7 +46,7 @@ function checkSystemPoolRemains(pool: Pool): void {
     refuse(400, "OperationNotAllowed", "There has to be at least one system agent pool.");
 }
 
-export function putPool(call: Call): Reply {
+export function putPool(call: ArmCall): ArmReply {
   const cluster = findCluster(call);
   const name = call.names[1] ?? "";
   const pool = cluster.pools.get(name.toLowerCase());
@@ -55,7 +55,7 @@ export function putPool(call: Call): Reply {
   return pool ? updatePool(call, pool) : createPool(call, cluster, name);
 }
 
-function createPool(call: Call, cluster: Cluster, name: string): Reply {
+function createPool(call: ArmCall, cluster: AksCluster, name: string): ArmReply {
   if (cluster.pools.size >= 100) refuse(400, "OperationNotAllowed", "A cluster holds at most 100 agent pools.");
   const build = preparePool(call, cluster, name, call.body.properties);
   const { operation, statusHeaders } = accept(call, cluster);
@@ -65,11 +65,11 @@ function createPool(call: Call, cluster: Cluster, name: string): Reply {
 
 /** Refuses a bad pool now, and returns the function that creates a good one. */
 export function preparePool(
-  { world, cause }: Call,
-  cluster: Cluster,
+  { world, cause }: ArmCall,
+  cluster: AksCluster,
   name: string,
   requested: unknown,
-): (operation: Operation) => Pool {
+): (operation: AsyncOperation) => Pool {
   const properties = { ...admitPool(cluster, name, requested), provisioningState: "Creating" };
   const set = newSet(world, "Succeeded", scaleSetSetupFor(world, cluster, name, properties));
   checkRoom(world, set, properties);
@@ -83,11 +83,11 @@ export function preparePool(
   };
 }
 
-function updatePool(call: Call, pool: Pool): Reply {
+function updatePool(call: ArmCall, pool: Pool): ArmReply {
   const { world, cause } = call;
   const before = propertiesOf(pool);
   const next = mergedProperties(call, pool);
-  validate(pool.cluster, pool.key, next);
+  validatePool(pool.cluster, pool.key, next);
   if (next.mode !== "System") checkSystemPoolRemains(pool);
   checkPowerChange(before, next);
   const running = next.powerState.code === "Running";
@@ -128,7 +128,7 @@ function busyState(before: PoolProperties, next: PoolProperties): string {
 }
 
 /** Takes the named nodes without cordon or drain. `count` drops only when the operation ends. */
-export function deleteMachines(call: Call): Reply {
+export function deleteMachines(call: ArmCall): ArmReply {
   const { world, cause } = call;
   const pool = findPool(call);
   checkIdle(call, pool.cluster, pool);
@@ -153,13 +153,13 @@ export function deleteMachines(call: Call): Reply {
     const gone = counted.filter(
       (machine) => !stateOf(machine).exists || (kinds.get(machine) === "deallocate" && isParked(machine)),
     );
-    changePool(world, pool, { count: Math.max(0, propertiesOf(pool).count - gone.length) }, cause);
+    updateAgentPool(world, pool, { count: Math.max(0, propertiesOf(pool).count - gone.length) }, cause);
   });
   occupy(world, pool, operation, { provisioningState: "DeletingMachines" }, cause);
   return { status: 202, headers };
 }
 
-function namedNodes({ body }: Call, pool: Pool): Machine[] {
+function namedNodes({ body }: ArmCall, pool: Pool): SimulatedVm[] {
   const names = body.machineNames;
   if (!Array.isArray(names) || names.length === 0)
     refuse(400, "InvalidParameter", "machineNames must name at least one machine.", "machineNames");
@@ -171,7 +171,7 @@ function namedNodes({ body }: Call, pool: Pool): Machine[] {
   );
 }
 
-export function deletePool(call: Call): Reply {
+export function deletePool(call: ArmCall): ArmReply {
   const pool = findCluster(call).pools.get(call.names[1]?.toLowerCase() ?? "");
   if (!pool) return { status: 204 };
   checkPreconditions(call, pool);
@@ -183,11 +183,11 @@ export function deletePool(call: Call): Reply {
   return { status: 202, headers };
 }
 
-export function tearDownPool(world: World, pool: Pool, operation: Operation, cause: Cause): void {
+export function tearDownPool(world: World, pool: Pool, operation: AsyncOperation, cause: Cause): void {
   operation.onEnd(({ status }) => {
     if (status !== "Succeeded" || !stateOf(pool).exists) return;
     pool.cluster.pools.delete(pool.key);
-    changePool(world, pool, {}, cause, false);
+    updateAgentPool(world, pool, {}, cause, false);
   });
   occupy(world, pool, operation, { provisioningState: "Deleting" }, cause);
   tearDownSet(world, pool.set, operation, cause);

@@ -1,22 +1,22 @@
-import type { Call, Json } from "../../sandbox/arm/protocol.ts";
+import type { ArmCall, Json } from "../../sandbox/arm/protocol.ts";
 import { strikes } from "../../sandbox/arm/reads.ts";
-import type { MachineState } from "../../sandbox/compute/model.ts";
+import type { VmState } from "../../sandbox/compute/model.ts";
 import { takeCensus } from "../truth.ts";
 import type { World } from "../world.ts";
-import { type Cluster, clusterType, type Pool, type PoolProperties, type PoolState } from "./model.ts";
+import { type AksCluster, clusterType, type Pool, type PoolProperties, type PoolState } from "./model.ts";
 
 /** AKS spells this one segment of its ids in lower case. */
-const spelled = (id: string): string => id.replace("/resourceGroups/", "/resourcegroups/");
+const respelled = (id: string): string => id.replace("/resourceGroups/", "/resourcegroups/");
 
 export function shownCount(world: World, pool: Pool, { count, enableAutoScaling }: PoolProperties): number {
   return enableAutoScaling && world.switches.autoscalerCountsParked ? count + takeCensus(pool.set).parked : count;
 }
 
-export function inReplyOrder<T>(call: Call, items: T[]): T[] {
+export function inReplyOrder<T>(call: ArmCall, items: T[]): T[] {
   return items.length > 1 && strikes(call, "shuffledLists") ? call.world.random.shuffled(items) : items;
 }
 
-function renderProperties(call: Call, pool: Pool, { properties, eTag }: PoolState): Json {
+function renderProperties(call: ArmCall, pool: Pool, { properties, eTag }: PoolState): Json {
   const { poolsHaveEtag, poolsEchoDefaults } = call.world.switches;
   const { availabilityZones, nodeTaints, enableAutoScaling, scaleDownMode } = properties;
   return {
@@ -30,22 +30,22 @@ function renderProperties(call: Call, pool: Pool, { properties, eTag }: PoolStat
   };
 }
 
-export function renderPool(call: Call, pool: Pool, state: PoolState): Json {
+export function renderPool(call: ArmCall, pool: Pool, state: PoolState): Json {
   return {
-    id: spelled(state.id),
+    id: respelled(state.id),
     name: state.name,
     type: `${clusterType}/agentPools`,
     properties: renderProperties(call, pool, state),
   };
 }
 
-export function renderCluster(call: Call, { state }: Cluster, pools: { pool: Pool; state: PoolState }[]): Json {
+export function renderCluster(call: ArmCall, { state }: AksCluster, pools: { pool: Pool; state: PoolState }[]): Json {
   const profiles = pools.map(({ pool, state: poolState }) => ({
     name: pool.key,
     ...renderProperties(call, pool, poolState),
   }));
   return {
-    id: spelled(state.id),
+    id: respelled(state.id),
     location: state.location,
     name: state.name,
     type: "Microsoft.ContainerService/ManagedClusters",
@@ -67,12 +67,12 @@ export function renderCluster(call: Call, { state }: Cluster, pools: { pool: Poo
 }
 
 /** Kubernetes wants lower case, and a computer name's base-36 digits are not. */
-export const nodeNameOf = (machine: MachineState): string => machine.computerName.toLowerCase();
+export const nodeNameOf = (machine: VmState): string => machine.computerName.toLowerCase();
 
-export function renderNode({ id }: PoolState, machine: MachineState): Json {
+export function renderAksMachine({ id }: PoolState, machine: VmState): Json {
   const number = Number(machine.instanceId) + 4;
   return {
-    id: `${spelled(id)}/machines/${nodeNameOf(machine)}`,
+    id: `${respelled(id)}/machines/${nodeNameOf(machine)}`,
     name: nodeNameOf(machine),
     type: `${clusterType}/agentPools/machines`,
     properties: {

@@ -1,11 +1,25 @@
 import { operationResult, operationStatus } from "../../sandbox/arm/operations.ts";
 import { routeMaker } from "../../sandbox/arm/protocol.ts";
-import type { Policy } from "../../sandbox/arm/throttle.ts";
+import type { ThrottlePolicy } from "../../sandbox/arm/throttle.ts";
 import { deleteCluster, listUserCredential, powerCluster, putCluster } from "./cluster-writes.ts";
 import { deleteMachines, deletePool, putPool } from "./pool-writes.ts";
-import { getCluster, getNode, getPool, identifyPoolOrCluster, listClusters, listNodes, listPools } from "./reads.ts";
+import {
+  getCluster,
+  getNode,
+  getPool,
+  identifyPoolOrCluster,
+  listNodes,
+  listPools,
+  serveClusterList,
+} from "./reads.ts";
 
-function bucket(name: string, per: Policy["per"], size: number, refill: number, everyMs: number): Policy[] {
+function bucket(
+  name: string,
+  per: ThrottlePolicy["per"],
+  size: number,
+  refill: number,
+  everyMs: number,
+): ThrottlePolicy[] {
   return [{ provider: "aks", name, per, size, refill, everyMs }];
 }
 
@@ -26,8 +40,8 @@ const pool = `${cluster}/agentPools`;
 // biome-ignore format: one route to a line reads as a table
 export const aksRoutes = [
   route("cluster.get", `GET ${cluster}`, `${cluster}/read`, "getCluster", getCluster),
-  route("cluster.list", `GET ${cluster}/`, `${cluster}/read`, "listInGroup", listClusters),
-  route("cluster.list", `GET ${cluster}/`, `${cluster}/read`, "listAll", listClusters, false),
+  route("cluster.list", `GET ${cluster}/`, `${cluster}/read`, "listInGroup", serveClusterList),
+  route("cluster.list", `GET ${cluster}/`, `${cluster}/read`, "listAll", serveClusterList, false),
   route("cluster.put", `PUT ${cluster}`, `${cluster}/write`, "putCluster", putCluster),
   route("cluster.delete", `DELETE ${cluster}`, `${cluster}/delete`, "other", deleteCluster),
   route("cluster.stop", `POST ${cluster}/stop/`, `${cluster}/stop/action`, "other", (call) => powerCluster(call, "Stopped")),

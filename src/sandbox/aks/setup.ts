@@ -1,12 +1,12 @@
 import type { Json } from "../../sandbox/arm/protocol.ts";
-import { type ScaleSet, stateOf } from "../../sandbox/compute/model.ts";
+import { type SimulatedScaleSet, stateOf } from "../../sandbox/compute/model.ts";
 import { addScaleSet, type ScaleSetSetup } from "../../sandbox/compute/setup.ts";
 import type { Cause } from "../audit.ts";
 import { History } from "../history.ts";
 import { idOf, type SetRef } from "../truth.ts";
 import { sandboxDefaults, type World } from "../world.ts";
-import { completed, newPoolProperties, statedIn, validate } from "./defaults.ts";
-import { type Cluster, clusterType, type Pool, type PoolProperties, type PoolState } from "./model.ts";
+import { completed, newPoolProperties, statedIn, validatePool } from "./defaults.ts";
+import { type AksCluster, clusterType, type Pool, type PoolProperties, type PoolState } from "./model.ts";
 import { followMachine, isParked, removeParkedLater, scaleSetTags } from "./nodes.ts";
 import { resolveVersion } from "./versions.ts";
 
@@ -35,7 +35,7 @@ export type AgentPoolSetup = Pick<ScaleSetSetup, "parked" | "machines" | "subnet
   running?: number;
 };
 
-export function newCluster(world: World, setup: ClusterSetup): Cluster {
+export function newCluster(world: World, setup: ClusterSetup): AksCluster {
   const {
     name,
     subscription = sandboxDefaults.subscription,
@@ -68,7 +68,7 @@ export function newCluster(world: World, setup: ClusterSetup): Cluster {
   };
 }
 
-export function addCluster(world: World, setup: ClusterSetup): Cluster {
+export function addCluster(world: World, setup: ClusterSetup): AksCluster {
   const cluster = newCluster(world, setup);
   if (world.clusters.get(cluster.key)) throw new Error(`The cluster ${cluster.state.id} already exists.`);
   world.clusters.add(cluster);
@@ -78,17 +78,17 @@ export function addCluster(world: World, setup: ClusterSetup): Cluster {
 }
 
 /** The properties of a new pool, or a refusal. */
-export function admitPool(cluster: Cluster, name: string, requested: unknown): PoolProperties {
+export function admitPool(cluster: AksCluster, name: string, requested: unknown): PoolProperties {
   const stated = statedIn(requested);
   if (stated.enableAutoScaling) stated.count ??= stated.minCount;
   const properties = completed(cluster, newPoolProperties(cluster, stated));
-  validate(cluster, name, properties);
+  validatePool(cluster, name, properties);
   return properties;
 }
 
 export function scaleSetSetupFor(
   world: World,
-  { state }: Cluster,
+  { state }: AksCluster,
   name: string,
   properties: PoolProperties,
 ): ScaleSetSetup {
@@ -108,14 +108,14 @@ export function scaleSetSetupFor(
   };
 }
 
-export const poolAliases = ({ state }: Cluster, name: string): string[] => [name, `${state.id}/agentPools/${name}`];
+export const poolAliases = ({ state }: AksCluster, name: string): string[] => [name, `${state.id}/agentPools/${name}`];
 
 export function attachPool(
   world: World,
-  cluster: Cluster,
+  cluster: AksCluster,
   name: string,
   properties: PoolProperties,
-  set: ScaleSet,
+  set: SimulatedScaleSet,
   cause: Cause,
 ): Pool {
   const clusterId = cluster.state.id;
@@ -161,7 +161,7 @@ export function addAgentPool(
   return pool;
 }
 
-export function resolveCluster(world: World, ref: SetRef): Cluster {
+export function resolveCluster(world: World, ref: SetRef): AksCluster {
   world.timeline.catchUp();
   const id = idOf(ref);
   const cluster = world.clusters.get(id) ?? world.clusters.under("").find(({ state }) => state.name === id);

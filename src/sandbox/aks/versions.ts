@@ -3,7 +3,7 @@ import { refuse } from "../../sandbox/arm/protocol.ts";
 /** The newest patch of any minor version that the control plane is not on. */
 const assumedPatch = 9;
 
-export function compareVersions(a: string, b: string): number {
+export function compareAksVersions(a: string, b: string): number {
   return a.localeCompare(b, "en", { numeric: true });
 }
 

@@ -11,7 +11,7 @@ const appIds = {
   other: "33333333-3333-3333-3333-333333333333",
 } as const;
 
-type Notice = { topic: SandboxEvent["topic"]; type: string; subject: string; data: Json };
+type EventDetails = { topic: SandboxEvent["topic"]; type: string; subject: string; data: Json };
 type ArmRequest = Pick<CallRecord, "method" | "path" | "rbacAction" | "correlationId">;
 
 const eventVerbs: Record<string, string> = { POST: "Action", DELETE: "Delete" };
@@ -79,7 +79,7 @@ function respelled({ random }: World, id: string): string {
   return random.pick([id, id.replace("/resourceGroups/", "/resourcegroups/"), id.toLowerCase(), shouted]);
 }
 
-function publish(world: World, notice: Notice, resourceId: string): void {
+function publish(world: World, notice: EventDetails, resourceId: string): void {
   const { faults, random, timings, timeline, switches } = world;
   const subject = { names: [resourceId, ...resourceId.split("/").slice(8)] };
   if (faults.strikes("eventLost", subject)) return;
@@ -102,7 +102,7 @@ function publish(world: World, notice: Notice, resourceId: string): void {
   }
 }
 
-function envelopes({ topic, type, subject, data }: Notice, id: string, time: string): SandboxEvent {
+function envelopes({ topic, type, subject, data }: EventDetails, id: string, time: string): SandboxEvent {
   const source = subject.split("/", 3).join("/");
   const dataVersion = topic === "arm" ? "2" : "1";
   return {

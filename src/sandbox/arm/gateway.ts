@@ -1,13 +1,13 @@
 import type { CallRecord } from "../audit.ts";
 import type { World } from "../world.ts";
 import {
-  type Call,
+  type ArmCall,
+  ArmRefusal,
+  type ArmReply,
+  type ArmRoute,
   type HttpRequest,
   type HttpResponse,
   isJson,
-  Refusal,
-  type Reply,
-  type Route,
   refuse,
 } from "./protocol.ts";
 import { strikes } from "./reads.ts";
@@ -15,14 +15,14 @@ import { armPolicyFor, Throttle } from "./throttle.ts";
 
 /** ARM's front door: routing, rights, throttling, the faults of any call, and the audit record. */
 export class Gateway {
-  private readonly routes = new Map<string, Route>();
+  private readonly routes = new Map<string, ArmRoute>();
   private readonly throttle: Throttle;
 
   constructor(private readonly world: World) {
     this.throttle = new Throttle(world);
   }
 
-  addRoutes(routes: readonly Route[]): void {
+  addRoutes(routes: readonly ArmRoute[]): void {
     for (const route of routes) this.routes.set(`${route.method} ${route.shape.toLowerCase()}`, route);
   }
 
@@ -33,7 +33,7 @@ export class Gateway {
     const requestHeaders = lowerCased(request.headers);
     const record = this.openRecord(request, requestHeaders);
     const headers: Record<string, string> = { "x-ms-correlation-request-id": record.correlationId };
-    let reply: Reply;
+    let reply: ArmReply;
     try {
       const { route, call } = this.route(record, request.body, requestHeaders, by);
       const known = route.identify?.(call) ?? [];
@@ -42,7 +42,7 @@ export class Gateway {
       if (by === "call") this.admit(route, call, headers);
       reply = answer(route, call);
     } catch (thrown) {
-      if (!(thrown instanceof Refusal)) throw thrown;
+      if (!(thrown instanceof ArmRefusal)) throw thrown;
       const { status, error, options } = thrown;
       record.errorCode = error.code;
       reply = { status, headers: options.headers, body: options.unwrapped ? error : { error } };
@@ -55,7 +55,7 @@ export class Gateway {
     return { status: reply.status, headers: Object.assign(headers, reply.headers), body };
   }
 
-  private openRecord(request: HttpRequest, headers: Call["headers"]): CallRecord {
+  private openRecord(request: HttpRequest, headers: ArmCall["headers"]): CallRecord {
     const [, path = "", query = ""] = /^(?:https?:\/\/[^/]+)?([^?]*)\??(.*)$/s.exec(request.url) ?? [];
     return {
       sequence: this.world.audit.nextSequence(),
@@ -80,9 +80,9 @@ export class Gateway {
   private route(
     record: CallRecord,
     text: string | undefined,
-    headers: Call["headers"],
+    headers: ArmCall["headers"],
     by: "call" | "other",
-  ): { route: Route; call: Call } {
+  ): { route: ArmRoute; call: ArmCall } {
     const { shape, ...place } = parsePath(record.path);
     const route = this.routes.get(`${record.method} ${shape}`);
     if (!route) refuse(400, "NotSimulated", `The sandbox does not simulate ${record.method} ${record.path}.`);
@@ -102,7 +102,7 @@ export class Gateway {
     };
   }
 
-  private admit(route: Route, call: Call, headers: Record<string, string>): void {
+  private admit(route: ArmRoute, call: ArmCall, headers: Record<string, string>): void {
     const { allowedActions, groups, switches, random } = this.world;
     const policies = call.subscription ? [armPolicyFor(route.method), ...route.policies] : route.policies;
     this.throttle.admit(call, policies, headers);
@@ -123,7 +123,7 @@ export class Gateway {
   }
 }
 
-function answer(route: Route, call: Call): Reply {
+function answer(route: ArmRoute, call: ArmCall): ArmReply {
   const group = call.scope.split("/")[4];
   if (group && !call.world.groups.has(call.scope.toLowerCase())) {
     refuse(404, "ResourceGroupNotFound", `Resource group '${group}' could not be found.`);
@@ -137,7 +137,7 @@ function answer(route: Route, call: Call): Reply {
   return reply;
 }
 
-const isWrite = (route: Route): boolean => !route.rbacAction.endsWith("/read");
+const isWrite = (route: ArmRoute): boolean => !route.rbacAction.endsWith("/read");
 
 function refuseWithServerError(status: number): never {
   const code = { 503: "ServiceUnavailable", 504: "GatewayTimeout" }[status] ?? "InternalServerError";
@@ -151,7 +151,9 @@ function grants(pattern: string, action: string): boolean {
 }
 
 /** An ARM path alternates types and names, and may end in an action. */
-function parsePath(path: string): { shape: string } & Pick<Call, "subscription" | "scope" | "names" | "resourcePath"> {
+function parsePath(
+  path: string,
+): { shape: string } & Pick<ArmCall, "subscription" | "scope" | "names" | "resourcePath"> {
   const segments = path.split("/");
   const types: string[] = [];
   const place = { subscription: "", scope: "", names: [] as string[], resourcePath: "" };
@@ -176,8 +178,8 @@ function parseBody(text: string | undefined): unknown {
   }
 }
 
-function lowerCased(headers: HttpRequest["headers"]): Call["headers"] {
-  const result: Call["headers"] = {};
+function lowerCased(headers: HttpRequest["headers"]): ArmCall["headers"] {
+  const result: ArmCall["headers"] = {};
   for (const name in headers) result[name.toLowerCase()] = headers[name];
   return result;
 }

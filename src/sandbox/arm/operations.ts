@@ -1,12 +1,12 @@
 import type { Aim } from "../faults.ts";
 import type { World } from "../world.ts";
 import { raiseCallEvent } from "./events.ts";
-import { type Call, type ErrorBody, Refusal, type Reply, refuse, timestamp } from "./protocol.ts";
+import { type ArmCall, ArmRefusal, type ArmReply, type ErrorBody, refuse, timestamp } from "./protocol.ts";
 import { strikes } from "./reads.ts";
 
 export type Outcome = { status: "Succeeded" | "Failed" | "Canceled"; error?: ErrorBody };
 export const succeeded: Outcome = { status: "Succeeded" };
-export const failed = (error: ErrorBody): Outcome => ({ status: "Failed", error });
+export const failedOutcome = (error: ErrorBody): Outcome => ({ status: "Failed", error });
 export const preempted: Outcome = {
   status: "Canceled",
   error: { code: "OperationPreempted", message: "Operation execution has been preempted by a more recent operation." },
@@ -17,7 +17,7 @@ export type Fate =
   { kind: "fails"; error: ErrorBody } | { kind: "preempted" } | { kind: "hangs"; aim: Aim; era: number };
 
 /** A long-running operation: it ends when the last of its parts has, with the first bad outcome among them. */
-export class Operation {
+export class AsyncOperation {
   readonly startedAt: number;
   ended: (Outcome & { at: number }) | undefined;
   private outcome = succeeded;
@@ -57,11 +57,11 @@ export class Operation {
 }
 
 function outcomeOf(fate: Fate | undefined): Outcome {
-  if (fate?.kind === "fails") return failed(fate.error);
+  if (fate?.kind === "fails") return failedOutcome(fate.error);
   return fate?.kind === "preempted" ? preempted : succeeded;
 }
 
-function drawFate(call: Call): Fate | undefined {
+function drawFate(call: ArmCall): Fate | undefined {
   const failure = strikes(call, "operationFails");
   if (failure) {
     const code = failure.code ?? "InternalExecutionError";
@@ -74,13 +74,13 @@ function drawFate(call: Call): Fate | undefined {
 
 /** Starts the operation of an accepted call. `headers` has both polling headers, `statusHeaders` no Location. */
 export function acceptCall(
-  call: Call,
+  call: ArmCall,
   provider: "Microsoft.Compute" | "Microsoft.ContainerService",
   location: string,
-): { operation: Operation; headers: Record<string, string>; statusHeaders: Record<string, string> } {
+): { operation: AsyncOperation; headers: Record<string, string>; statusHeaders: Record<string, string> } {
   const { world } = call;
   const id = world.random.guid();
-  const operation = new Operation(world, drawFate(call));
+  const operation = new AsyncOperation(world, drawFate(call));
   if (!strikes(call, "operationVanishes")) world.operations.set(id, operation);
   operation.onEnd((outcome) => raiseCallEvent(world, call.record, outcome.status, call.cause.by === "other"));
   forgetExpired(world);
@@ -100,7 +100,7 @@ function retryAfter({ switches, timings }: World): Record<string, string> {
   return switches.operationsSendRetryAfter ? { "retry-after": String(Math.ceil(timings.pollAfterMs / 1000)) } : {};
 }
 
-function isExpired(world: World, { ended }: Operation): boolean {
+function isExpired(world: World, { ended }: AsyncOperation): boolean {
   return ended !== undefined && world.now - ended.at > world.switches.operationLifetimeMs;
 }
 
@@ -111,7 +111,7 @@ function forgetExpired(world: World): void {
   }
 }
 
-function findOperation({ world, names }: Call): Operation {
+function findOperation({ world, names }: ArmCall): AsyncOperation {
   const operation = world.operations.get(names[1] ?? "");
   if (!operation || isExpired(world, operation))
     refuse(404, "NotFound", "The entity was not found in this Azure location.");
@@ -121,7 +121,7 @@ function findOperation({ world, names }: Call): Operation {
 const notLatest = { code: "NotLatestOperation", message: "The expected goal state has not been saved yet." };
 
 /** The Azure-AsyncOperation URL: 200 whatever the outcome. */
-export function operationStatus(call: Call, zone: "Z" | "+00:00"): Reply {
+export function operationStatus(call: ArmCall, zone: "Z" | "+00:00"): ArmReply {
   const { startedAt, ended } = findOperation(call);
   const body = {
     startTime: timestamp(startedAt, zone),
@@ -134,10 +134,10 @@ export function operationStatus(call: Call, zone: "Z" | "+00:00"): Reply {
 }
 
 /** The Location URL: 202 until the end. */
-export function operationResult(call: Call, doneStatus: 200 | 204): Reply {
+export function operationResult(call: ArmCall, doneStatus: 200 | 204): ArmReply {
   const { ended } = findOperation(call);
   const location = `${call.world.origin}${call.record.path}?${call.record.query}`;
   if (!ended) return { status: 202, headers: { location, ...retryAfter(call.world) } };
-  if (ended.error) throw new Refusal(ended.status === "Canceled" ? 409 : 400, ended.error);
+  if (ended.error) throw new ArmRefusal(ended.status === "Canceled" ? 409 : 400, ended.error);
   return { status: doneStatus, headers: doneStatus === 204 ? { location } : {} };
 }

@@ -1,7 +1,7 @@
-import type { Route } from "./protocol.ts";
+import type { ArmRoute } from "./protocol.ts";
 
 /** The caller's own rights, which are the same on every scope. */
-export const permissionRoutes: readonly Route[] = ["subscriptions", "subscriptions/resourceGroups"].map((scope) => ({
+export const permissionRoutes: readonly ArmRoute[] = ["subscriptions", "subscriptions/resourceGroups"].map((scope) => ({
   name: "permission.list",
   method: "GET",
   shape: `${scope}/Microsoft.Authorization/permissions/`,

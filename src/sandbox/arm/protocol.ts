@@ -1,7 +1,7 @@
 import type { CallRecord, Cause } from "../audit.ts";
 import type { Subject } from "../faults.ts";
 import type { World } from "../world.ts";
-import type { Policy } from "./throttle.ts";
+import type { ThrottlePolicy } from "./throttle.ts";
 
 export type HttpRequest = {
   method: string;
@@ -18,11 +18,11 @@ export type HttpRequest = {
 export type HttpResponse = { status: number; headers: Record<string, string>; body: string };
 
 export type Json = Record<string, unknown>;
-export type Reply = { status: number; headers?: Record<string, string>; body?: unknown };
+export type ArmReply = { status: number; headers?: Record<string, string>; body?: unknown };
 export type ErrorBody = { code: string; message: string; target?: string; details?: unknown[] };
 
 /** One request, routed. */
-export type Call = {
+export type ArmCall = {
   world: World;
   record: CallRecord;
   cause: Cause;
@@ -40,25 +40,32 @@ export type Call = {
   body: Json;
 };
 
-export type Route = {
+export type ArmRoute = {
   name: string;
   method: string;
   /** The path without its names, such as `subscriptions/Microsoft.Compute/skus/`. A list or action ends in a slash. */
   shape: string;
   rbacAction: string;
   /** The provider's buckets. ARM's own are added for paths under a subscription. */
-  policies: readonly Policy[];
+  policies: readonly ThrottlePolicy[];
   /** The id of the resource concerned and its other names, known even if the call is then refused. */
-  identify?: (call: Call) => readonly string[] | undefined;
-  handle: (call: Call) => Reply;
+  identify?: (call: ArmCall) => readonly string[] | undefined;
+  handle: (call: ArmCall) => ArmReply;
 };
 
 /** For one provider's table of routes. `request` is a method and the path's types; `right` is the RBAC action. */
 export function routeMaker<Limit extends string>(
   provider: string,
-  limits: Record<Limit, readonly Policy[]>,
-  identify: Route["identify"],
-): (name: string, request: string, right: string, limit: Limit, handle: Route["handle"], inGroup?: boolean) => Route {
+  limits: Record<Limit, readonly ThrottlePolicy[]>,
+  identify: ArmRoute["identify"],
+): (
+  name: string,
+  request: string,
+  right: string,
+  limit: Limit,
+  handle: ArmRoute["handle"],
+  inGroup?: boolean,
+) => ArmRoute {
   return (name, request, right, limit, handle, inGroup = true) => {
     const [method = "", types] = request.split(" ");
     const shape = `subscriptions/${inGroup ? "resourceGroups/" : ""}${provider}/${types}`;
@@ -67,7 +74,7 @@ export function routeMaker<Limit extends string>(
 }
 
 /** Thrown by a route to answer with an error. */
-export class Refusal extends Error {
+export class ArmRefusal extends Error {
   constructor(
     readonly status: number,
     readonly error: ErrorBody,
@@ -78,10 +85,10 @@ export class Refusal extends Error {
 }
 
 export function refuse(status: number, code: string, message: string, target?: string): never {
-  throw new Refusal(status, { code, message, target });
+  throw new ArmRefusal(status, { code, message, target });
 }
 
-export function refuseMissing(call: Call, type: string): never {
+export function refuseMissing(call: ArmCall, type: string): never {
   const resource = `'${type}/${call.names[0]}' under resource group '${call.scope.split("/")[4]}'`;
   const help = "For more details please go to https://aka.ms/ARMResourceNotFoundFix";
   refuse(404, "ResourceNotFound", `The Resource ${resource} was not found. ${help}`);

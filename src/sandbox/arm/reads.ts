@@ -1,22 +1,22 @@
 import type { Aim, FaultName } from "../faults.ts";
 import { indexAfter } from "./catalog.ts";
-import { type Call, refuse } from "./protocol.ts";
+import { type ArmCall, refuse } from "./protocol.ts";
 
-export function strikes(call: Call, fault: FaultName): Aim | undefined {
+export function strikes(call: ArmCall, fault: FaultName): Aim | undefined {
   return call.subject && call.world.faults.strikes(fault, call.subject);
 }
 
 /** The moment that a read shows: now, or a little earlier when it lags. */
-export function readTime(call: Call): number {
+export function readTime(call: ArmCall): number {
   const { now, random, timings } = call.world;
   const lag = strikes(call, "laggingRead");
   return lag ? now - Math.min(lag.forMs ?? random.between(1, timings.maxReadLagMs), timings.maxReadLagMs) : now;
 }
 
-export type Page<T> = { items: T[]; nextLink?: string; position: { first: boolean; last: boolean } };
+export type ArmPage<T> = { items: T[]; nextLink?: string; position: { first: boolean; last: boolean } };
 
 /** One page of a list ordered by key. Each page is read at its own time, so a list is no snapshot. */
-export function pageOf<T extends { key: string }>(call: Call, sorted: readonly T[]): Page<T> {
+export function pageOf<T extends { key: string }>(call: ArmCall, sorted: readonly T[]): ArmPage<T> {
   const { world, query, record } = call;
   const token = query.get("$skiptoken");
   if (token !== null && strikes(call, "failedPage")) {

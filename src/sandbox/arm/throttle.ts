@@ -1,8 +1,8 @@
 import type { World } from "../world.ts";
-import { type Call, Refusal, timestamp } from "./protocol.ts";
+import { type ArmCall, ArmRefusal, timestamp } from "./protocol.ts";
 import { strikes } from "./reads.ts";
 
-export type Policy = {
+export type ThrottlePolicy = {
   provider: "arm" | "compute" | "aks";
   name: string;
   /** `resource` is the outermost resource of the path, and `child` the one inside it. */
@@ -16,15 +16,15 @@ export type Policy = {
   queues?: boolean;
 };
 
-type Bucket = {
+type TokenBucket = {
   key: string;
-  policy: Policy;
+  policy: ThrottlePolicy;
   tokens: number;
   refilledAt: number;
   forced?: { until: number; waitMs: number; era: number };
 };
 
-const armPolicy = (name: string, size: number, refill: number): Policy => ({
+const armPolicy = (name: string, size: number, refill: number): ThrottlePolicy => ({
   provider: "arm",
   name,
   per: "subscription",
@@ -38,20 +38,20 @@ const armDeletes = armPolicy("deletes", 200, 10);
 /** The bucket that all principals share is this many times one principal's. */
 const globalFactor = 15;
 
-export function armPolicyFor(method: string): Policy {
+export function armPolicyFor(method: string): ThrottlePolicy {
   if (method === "GET") return armReads;
   return method === "DELETE" ? armDeletes : armWrites;
 }
 
 /** The documented token buckets. A sandbox counts as one region. */
 export class Throttle {
-  private readonly buckets = new Map<string, Bucket>();
+  private readonly buckets = new Map<string, TokenBucket>();
   private pruneAbove = 10_000;
 
   constructor(private readonly world: World) {}
 
   /** Takes a token from each bucket or refuses with 429, and writes the remaining counts into `headers`. */
-  admit(call: Call, policies: readonly Policy[], headers: Record<string, string>): void {
+  admit(call: ArmCall, policies: readonly ThrottlePolicy[], headers: Record<string, string>): void {
     this.prune();
     const buckets = policies.map((policy) => this.bucketFor(call, policy));
     call.record.buckets = buckets.map((bucket) => bucket.key);
@@ -68,7 +68,7 @@ export class Throttle {
     if (empty) throw this.refusal(call, empty);
   }
 
-  private maybeForce(call: Call, buckets: Bucket[]): void {
+  private maybeForce(call: ArmCall, buckets: TokenBucket[]): void {
     const aim = buckets.length > 0 && strikes(call, "throttle");
     if (!aim) return;
     const { random, faults, now } = this.world;
@@ -77,11 +77,11 @@ export class Throttle {
     (aimed ?? random.pick(buckets)).forced = { until: now + waitMs, waitMs, era: faults.era };
   }
 
-  private isForced({ forced }: Bucket): boolean {
+  private isForced({ forced }: TokenBucket): boolean {
     return forced !== undefined && forced.era === this.world.faults.era && forced.until > this.world.now;
   }
 
-  private refusal(call: Call, bucket: Bucket): Refusal {
+  private refusal(call: ArmCall, bucket: TokenBucket): ArmRefusal {
     const { now } = this.world;
     let until = bucket.refilledAt + bucket.policy.everyMs;
     if (bucket.forced && this.isForced(bucket)) {
@@ -93,7 +93,7 @@ export class Throttle {
     return tooManyRequests(call, bucket.policy, seconds);
   }
 
-  private bucketFor(call: Call, policy: Policy): Bucket {
+  private bucketFor(call: ArmCall, policy: ThrottlePolicy): TokenBucket {
     const key = `${policy.provider}/${policy.name} ${ownerOf(call, policy).toLowerCase()}`;
     let bucket = this.buckets.get(key);
     if (!bucket) {
@@ -104,7 +104,7 @@ export class Throttle {
     return bucket;
   }
 
-  private refill(bucket: Bucket): void {
+  private refill(bucket: TokenBucket): void {
     const { size, refill, everyMs } = bucket.policy;
     const periods = Math.floor((this.world.now - bucket.refilledAt) / everyMs);
     bucket.tokens = Math.min(size, bucket.tokens + periods * refill);
@@ -122,18 +122,18 @@ export class Throttle {
   }
 }
 
-function levelOf(policy: Policy): "arm" | "subscription" | "resource" {
+function levelOf(policy: ThrottlePolicy): "arm" | "subscription" | "resource" {
   if (policy.provider === "arm") return "arm";
   return policy.per === "subscription" ? "subscription" : "resource";
 }
 
-function ownerOf(call: Call, { per }: Policy): string {
+function ownerOf(call: ArmCall, { per }: ThrottlePolicy): string {
   if (per === "subscription") return call.subscription;
   if (per === "scope") return call.scope;
   return per === "resource" ? call.resourcePath : `${call.resourcePath}/${call.names[1]}`;
 }
 
-function writeRemaining(buckets: Bucket[], empty: Bucket | undefined, headers: Record<string, string>): void {
+function writeRemaining(buckets: TokenBucket[], empty: TokenBucket | undefined, headers: Record<string, string>): void {
   const compute: string[] = [];
   for (const bucket of buckets) {
     const { provider, name, size, unlisted } = bucket.policy;
@@ -152,15 +152,15 @@ function writeRemaining(buckets: Bucket[], empty: Bucket | undefined, headers: R
   }
 }
 
-function tooManyRequests({ world, subscription }: Call, policy: Policy, seconds: number): Refusal {
+function tooManyRequests({ world, subscription }: ArmCall, policy: ThrottlePolicy, seconds: number): ArmRefusal {
   const headers = { "retry-after": String(seconds) };
   if (policy.provider === "arm") {
     const message = `Number of '${policy.name.slice(0, -1)}' requests for subscription '${subscription}' exceeded the limit. Please try again after '${seconds}' seconds.`;
-    return new Refusal(429, { code: "SubscriptionRequestsThrottled", message }, { headers });
+    return new ArmRefusal(429, { code: "SubscriptionRequestsThrottled", message }, { headers });
   }
   if (policy.provider === "aks") {
     const message = `The ${policy.name} request limit has been exceeded for SubID='${subscription}', please retry again in ${seconds} seconds.`;
-    return new Refusal(429, { code: "Throttled", message }, { headers });
+    return new ArmRefusal(429, { code: "Throttled", message }, { headers });
   }
   const measured = {
     operationGroup: policy.name,
@@ -174,5 +174,5 @@ function tooManyRequests({ world, subscription }: Call, policy: Policy, seconds:
     message: "The server rejected the request because too many requests have been received for this subscription.",
     details: [{ code: "TooManyRequests", target: policy.name, message: JSON.stringify(measured) }],
   };
-  return new Refusal(429, error, { headers, unwrapped: !world.switches.throttleBodyWrapped });
+  return new ArmRefusal(429, error, { headers, unwrapped: !world.switches.throttleBodyWrapped });
 }

@@ -5,11 +5,11 @@ import {
   changeMachine,
   changeSet,
   isDeleting,
-  type Machine,
-  type MachineState,
   namesOf,
-  type ScaleSet,
+  type SimulatedScaleSet,
+  type SimulatedVm,
   stateOf,
+  type VmState,
 } from "./model.ts";
 import { quotaOf } from "./room.ts";
 import { sizeNamed } from "./sizes.ts";
@@ -17,13 +17,13 @@ import { sizeNamed } from "./sizes.ts";
 const faultDomains = 5;
 
 /** Adds a machine to the set. One that is set up by a test has always been there, so no lagging read misses it. */
-export function addMachine(world: World, set: ScaleSet, patch: Partial<MachineState>, cause: Cause): Machine {
+export function addMachine(world: World, set: SimulatedScaleSet, patch: Partial<VmState>, cause: Cause): SimulatedVm {
   const { id: setId, name: setName, mode, computerNamePrefix } = stateOf(set);
   const uniform = mode === "Uniform";
   const number = nextNumber(world, set, uniform);
   const instanceId = uniform ? String(number) : `${setName}_${world.random.hex()}`;
   const serial = number.toString(36).padStart(6, "0").toUpperCase();
-  const state: MachineState = {
+  const state: VmState = {
     id: uniform
       ? `${setId}/virtualMachines/${instanceId}`
       : setId.replace(/[^/]+\/[^/]+$/, `virtualMachines/${instanceId}`),
@@ -48,7 +48,7 @@ export function addMachine(world: World, set: ScaleSet, patch: Partial<MachineSt
   };
   const history = new History(state, cause.by === "setup" ? Number.NEGATIVE_INFINITY : world.now);
   const key = uniform ? instanceId.padStart(9, "0") : instanceId.toLowerCase();
-  const machine: Machine = { key, set, history, inCapacity: !state.overprovisioned, work: undefined };
+  const machine: SimulatedVm = { key, set, history, inCapacity: !state.overprovisioned, work: undefined };
   set.machines.set(instanceId.toLowerCase(), machine);
   if (!state.overprovisioned) {
     useQuota(world, set, 1);
@@ -59,7 +59,7 @@ export function addMachine(world: World, set: ScaleSet, patch: Partial<MachineSt
   return machine;
 }
 
-export function removeMachine(world: World, machine: Machine, cause: Cause): void {
+export function removeMachine(world: World, machine: SimulatedVm, cause: Cause): void {
   const { set } = machine;
   const { instanceId, overprovisioned } = stateOf(machine);
   set.machines.delete(instanceId.toLowerCase());
@@ -74,7 +74,7 @@ export function removeMachine(world: World, machine: Machine, cause: Cause): voi
 }
 
 /** Takes a leaving machine out of `sku.capacity`, at once or after a lag. */
-export function lowerCapacityFor(world: World, machine: Machine, cause: Cause): void {
+export function lowerCapacityFor(world: World, machine: SimulatedVm, cause: Cause): void {
   if (!machine.inCapacity) return;
   const lower = (): void => {
     // A capacity write has settled it meanwhile, or the delete has failed.
@@ -96,24 +96,24 @@ export function lowerCapacityFor(world: World, machine: Machine, cause: Cause): 
 }
 
 /** A machine whose delete came to nothing counts again. */
-export function restoreCapacityFor(world: World, machine: Machine, cause: Cause): void {
+export function restoreCapacityFor(world: World, machine: SimulatedVm, cause: Cause): void {
   if (machine.inCapacity || stateOf(machine).overprovisioned) return;
   machine.inCapacity = true;
   changeSet(world, machine.set, { capacity: stateOf(machine.set).capacity + 1 }, cause);
 }
 
-function useQuota(world: World, set: ScaleSet, machines: number): void {
+function useQuota(world: World, set: SimulatedScaleSet, machines: number): void {
   quotaOf(world, stateOf(set)).used += machines * sizeNamed(stateOf(set).vmSize).vCpus;
 }
 
-function nextNumber(world: World, set: ScaleSet, uniform: boolean): number {
+function nextNumber(world: World, set: SimulatedScaleSet, uniform: boolean): number {
   if (uniform && world.switches.reuseInstanceIds && set.machines.size < set.nextInstanceId) {
     for (let number = 0; ; number++) if (!set.machines.has(String(number))) return number;
   }
   return set.nextInstanceId++;
 }
 
-function emptiestZone(set: ScaleSet): string | undefined {
+function emptiestZone(set: SimulatedScaleSet): string | undefined {
   const counts = new Map(stateOf(set).zones.map((zone) => [zone, 0]));
   if (counts.size === 0) return undefined;
   for (const machine of set.machines.values()) {

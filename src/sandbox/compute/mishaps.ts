@@ -2,23 +2,23 @@ import { raiseCallEvent, raiseHealthEvent } from "../../sandbox/arm/events.ts";
 import { type Outcome, preempted } from "../../sandbox/arm/operations.ts";
 import type { World } from "../world.ts";
 import { lowerCapacityFor, removeMachine } from "./membership.ts";
-import { changeMachine, isDeleting, type Machine, namesOf, stateOf } from "./model.ts";
+import { changeMachine, isDeleting, namesOf, type SimulatedVm, stateOf } from "./model.ts";
 
 /** Ends the machine's current work, if any, and lets what was queued behind it try again. */
-export function endWork(world: World, machine: Machine, outcome: Outcome): void {
+export function endWork(world: World, machine: SimulatedVm, outcome: Outcome): void {
   const { work } = machine;
   machine.work = undefined;
   for (const done of work?.waiting ?? []) done(outcome);
   for (const retry of work?.queued ?? []) world.timeline.after(0, retry);
 }
 
-export function raiseHealth(world: World, machine: Machine, annotation: string): void {
+export function raiseHealth(world: World, machine: SimulatedVm, annotation: string): void {
   if (stateOf(machine.set).mode === "Uniform" && !world.switches.healthEventsCoverUniform) return;
   raiseHealthEvent(world, stateOf(machine).id, annotation);
 }
 
 /** The guest powers itself off: still allocated, still billed, and no ARM event. False if it was not running. */
-export function shutDownGuest(world: World, machine: Machine, healthEvent: boolean): boolean {
+export function shutDownGuest(world: World, machine: SimulatedVm, healthEvent: boolean): boolean {
   if (stateOf(machine).power !== "running" || machine.work) return false;
   changeMachine(world, machine, { power: "stopped" }, { by: "guest" });
   if (healthEvent) raiseHealth(world, machine, "VirtualMachineStoppedInternally");
@@ -26,7 +26,12 @@ export function shutDownGuest(world: World, machine: Machine, healthEvent: boole
 }
 
 /** The guest restarts, and shows `stopped` meanwhile. False if it was not running. */
-export function reboot(world: World, machine: Machine, healthEvent: boolean, forMs = world.timings.rebootMs): boolean {
+export function reboot(
+  world: World,
+  machine: SimulatedVm,
+  healthEvent: boolean,
+  forMs = world.timings.rebootMs,
+): boolean {
   const { power, boots } = stateOf(machine);
   if (power !== "running" || machine.work) return false;
   const cause = { by: "reboot" } as const;
@@ -41,7 +46,7 @@ export function reboot(world: World, machine: Machine, healthEvent: boolean, for
 }
 
 /** Azure takes a Spot machine back, by the set's eviction policy. False if it held no host. */
-export function evict(world: World, machine: Machine, healthEvent: boolean): boolean {
+export function evictSpotVm(world: World, machine: SimulatedVm, healthEvent: boolean): boolean {
   const { power, id } = stateOf(machine);
   const { spot, name } = stateOf(machine.set);
   if (!spot) throw new Error(`Scale set "${name}" is not Spot, so Azure never evicts its machines.`);
@@ -64,11 +69,11 @@ export function evict(world: World, machine: Machine, healthEvent: boolean): boo
 }
 
 /** At each boot, decides whether this run of the machine ends in a reboot, a guest shutdown or an eviction. */
-export function drawMishaps(world: World, machine: Machine): void {
+export function drawMishaps(world: World, machine: SimulatedVm): void {
   const { faults, random, timings, timeline } = world;
   const { era } = faults;
   const { boots } = stateOf(machine);
-  const draw = (fault: "reboot" | "guestShutdown" | "spotEviction", strike: typeof evict): void => {
+  const draw = (fault: "reboot" | "guestShutdown" | "spotEviction", strike: typeof evictSpotVm): void => {
     const aim = faults.draw(fault, { names: namesOf(machine) });
     if (!aim) return;
     timeline.after(aim.forMs ?? random.between(1, timings.mishapWithinMs), () => {
@@ -79,5 +84,5 @@ export function drawMishaps(world: World, machine: Machine): void {
   };
   draw("reboot", reboot);
   draw("guestShutdown", shutDownGuest);
-  if (stateOf(machine.set).spot) draw("spotEviction", evict);
+  if (stateOf(machine.set).spot) draw("spotEviction", evictSpotVm);
 }

@@ -4,13 +4,13 @@ import type { Cause } from "../audit.ts";
 import type { History } from "../history.ts";
 import type { World } from "../world.ts";
 
-export type Power = "starting" | "running" | "stopping" | "stopped" | "deallocating" | "deallocated";
-export type Provisioning = "Creating" | "Updating" | "Succeeded" | "Failed" | "Deleting";
+export type VmPower = "starting" | "running" | "stopping" | "stopped" | "deallocating" | "deallocated";
+export type VmProvisioning = "Creating" | "Updating" | "Succeeded" | "Failed" | "Deleting";
 export type Protection = "scaleIn" | "scaleSetActions";
 export type WorkKind = "create" | "start" | "deallocate" | "powerOff" | "delete";
 
 /** The truth about a machine at one moment. Never changed, so logs can hold on to it. */
-export type MachineState = Readonly<{
+export type VmState = Readonly<{
   /** Its ARM id, which a later machine may reuse. */
   id: string;
   setId: string;
@@ -24,9 +24,9 @@ export type MachineState = Readonly<{
   changedAt: number;
   /** False once it is deleted. */
   exists: boolean;
-  provisioning: Provisioning;
+  provisioning: VmProvisioning;
   /** Undefined until it is first given a host. */
-  power: Power | undefined;
+  power: VmPower | undefined;
   error: ErrorBody | undefined;
   protection: Protection | undefined;
   latestModelApplied: boolean;
@@ -48,7 +48,7 @@ export type ScaleSetState = Readonly<{
   /** `sku.capacity` as Azure shows it, which can trail the machines. */
   capacity: number;
   etag: number;
-  provisioning: Provisioning;
+  provisioning: VmProvisioning;
   tags: Readonly<Record<string, string>>;
   zones: readonly string[];
   /** The eviction policy of a Spot set. */
@@ -62,24 +62,24 @@ export type ScaleSetState = Readonly<{
 
 export type Work = { kind: WorkKind; waiting: ((outcome: Outcome) => void)[]; queued: (() => void)[] };
 
-export type Machine = {
+export type SimulatedVm = {
   /** Its place in a listing. */
   readonly key: string;
-  readonly set: ScaleSet;
-  readonly history: History<MachineState>;
+  readonly set: SimulatedScaleSet;
+  readonly history: History<VmState>;
   /** Whether `sku.capacity` still includes it. */
   inCapacity: boolean;
   work: Work | undefined;
 };
 
-export type ScaleSet = {
+export type SimulatedScaleSet = {
   /** Its lower-case id. */
   readonly key: string;
   readonly history: History<ScaleSetState>;
   /** Live machines by lower-case instance id. */
-  readonly machines: Map<string, Machine>;
+  readonly machines: Map<string, SimulatedVm>;
   /** Deleted machines that a lagging read or a lagging capacity may still show. */
-  readonly departed: Set<Machine>;
+  readonly departed: Set<SimulatedVm>;
   /** Other names that an aimed fault may know it by. */
   readonly aliases: string[];
   nextInstanceId: number;
@@ -93,14 +93,14 @@ export type ScaleSet = {
   shortSpell: { hidden: ReadonlySet<string>; endsAt: number } | undefined;
   rollingUpgrade: { startedAt: number; endsAt: number } | undefined;
   /** Lets AKS follow the machines of a set that it owns. */
-  onMachineChange: ((machine: Machine, cause: Cause) => void) | undefined;
+  onMachineChange: ((machine: SimulatedVm, cause: Cause) => void) | undefined;
 };
 
 export function stateOf<State>(thing: { history: History<State> }): State {
   return thing.history.current;
 }
 
-export function changeMachine(world: World, machine: Machine, patch: Partial<MachineState>, cause: Cause): void {
+export function changeMachine(world: World, machine: SimulatedVm, patch: Partial<VmState>, cause: Cause): void {
   const before = stateOf(machine);
   const after = { ...before, ...patch, changedAt: world.now };
   machine.history.record(after, world.now, world.timings.maxReadLagMs);
@@ -108,7 +108,7 @@ export function changeMachine(world: World, machine: Machine, patch: Partial<Mac
   machine.set.onMachineChange?.(machine, cause);
 }
 
-export function changeSet(world: World, set: ScaleSet, patch: Partial<ScaleSetState>, cause: Cause): void {
+export function changeSet(world: World, set: SimulatedScaleSet, patch: Partial<ScaleSetState>, cause: Cause): void {
   const before = stateOf(set);
   const after = { ...before, ...patch };
   set.history.record(after, world.now, world.timings.maxReadLagMs);
@@ -116,9 +116,9 @@ export function changeSet(world: World, set: ScaleSet, patch: Partial<ScaleSetSt
 }
 
 /** Everything that an aimed fault may know a machine by. */
-export function namesOf(machine: Machine): string[] {
+export function namesOf(machine: SimulatedVm): string[] {
   const { vmId, name, computerName, id, setId } = stateOf(machine);
   return [vmId, name, computerName, id, setId, stateOf(machine.set).name, ...machine.set.aliases];
 }
 
-export const isDeleting = (machine: Machine): boolean => stateOf(machine).provisioning === "Deleting";
+export const isDeleting = (machine: SimulatedVm): boolean => stateOf(machine).provisioning === "Deleting";

@@ -1,13 +1,13 @@
 import { acceptCall } from "../../sandbox/arm/operations.ts";
-import { type Call, type Reply, refuse } from "../../sandbox/arm/protocol.ts";
+import { type ArmCall, type ArmReply, refuse } from "../../sandbox/arm/protocol.ts";
 import { checkInstanceId, findFlexibleMachine, findMember, findSet } from "./lookup.ts";
-import { isDeleting, type Machine, type ScaleSet, stateOf, type WorkKind } from "./model.ts";
+import { isDeleting, type SimulatedScaleSet, type SimulatedVm, stateOf, type WorkKind } from "./model.ts";
 import { orderWork, overlaps } from "./work.ts";
 
-export type Action = Exclude<WorkKind, "create">;
+export type PowerAction = Exclude<WorkKind, "create">;
 
 /** `POST {set}/start` and its kin. Without ids it means every machine. */
-export function actOnBatch(call: Call, action: Action): Reply {
+export function actOnBatch(call: ArmCall, action: PowerAction): ArmReply {
   const set = findSet(call);
   const { switches } = call.world;
   const ids = call.body.instanceIds ?? undefined;
@@ -28,33 +28,33 @@ export function actOnBatch(call: Call, action: Action): Reply {
   }
   return unnamed || ids.includes("*")
     ? actOnAll(call, set, action)
-    : act(call, set, namedMachines(call, set, ids, action), action);
+    : actOnMachines(call, set, namedMachines(call, set, ids, action), action);
 }
 
 /** `{set}/virtualMachines/{id}`, where even the id can be `*`. */
-export function actOnMember(call: Call, action: Action): Reply {
+export function actOnMember(call: ArmCall, action: PowerAction): ArmReply {
   if (call.names[1] === "*") return actOnAll(call, findSet(call), action);
   const machine = findMember(call);
-  return act(call, machine.set, [machine], action);
+  return actOnMachines(call, machine.set, [machine], action);
 }
 
-export function actOnFlexibleMachine(call: Call, action: Action): Reply {
+export function actOnFlexibleMachine(call: ArmCall, action: PowerAction): ArmReply {
   const machine = findFlexibleMachine(call);
-  return act(call, machine.set, [machine], action);
+  return actOnMachines(call, machine.set, [machine], action);
 }
 
-function actOnAll(call: Call, set: ScaleSet, action: Action): Reply {
+function actOnAll(call: ArmCall, set: SimulatedScaleSet, action: PowerAction): ArmReply {
   const machines = [...set.machines.values()].filter(
     (machine) => !isDeleting(machine) && stateOf(machine).protection !== "scaleSetActions",
   );
-  const reply = act(call, set, machines, action);
+  const reply = actOnMachines(call, set, machines, action);
   call.record.victims.push(...call.record.hit);
   return reply;
 }
 
-function namedMachines(call: Call, set: ScaleSet, ids: unknown[], action: Action): Machine[] {
+function namedMachines(call: ArmCall, set: SimulatedScaleSet, ids: unknown[], action: PowerAction): SimulatedVm[] {
   const { switches } = call.world;
-  const machines: Machine[] = [];
+  const machines: SimulatedVm[] = [];
   let vanished: string | undefined;
   for (const id of new Set(ids.map((each) => checkInstanceId(set, each)))) {
     const machine = set.machines.get(id);
@@ -76,7 +76,7 @@ function namedMachines(call: Call, set: ScaleSet, ids: unknown[], action: Action
   return machines;
 }
 
-function act(call: Call, set: ScaleSet, machines: Machine[], action: Action): Reply {
+function actOnMachines(call: ArmCall, set: SimulatedScaleSet, machines: SimulatedVm[], action: PowerAction): ArmReply {
   const { world, cause, subject } = call;
   const { ephemeralRefusalCode, overlappingWrite } = world.switches;
   if (action === "deallocate" && stateOf(set).ephemeral) {

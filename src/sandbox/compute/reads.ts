@@ -1,31 +1,38 @@
 import { byKey } from "../../sandbox/arm/catalog.ts";
-import { type Call, type Json, type Reply, refuse, refuseMissing, timestamp } from "../../sandbox/arm/protocol.ts";
+import {
+  type ArmCall,
+  type ArmReply,
+  type Json,
+  refuse,
+  refuseMissing,
+  timestamp,
+} from "../../sandbox/arm/protocol.ts";
 import { pageOf, readTime } from "../../sandbox/arm/reads.ts";
 import type { Served } from "../audit.ts";
 import { sandboxDefaults } from "../world.ts";
 import { filteredSetId, findFlexibleMachine, findMember, findSet } from "./lookup.ts";
-import { type Machine, type MachineState, namesOf, type ScaleSet, stateOf } from "./model.ts";
+import { namesOf, type SimulatedScaleSet, type SimulatedVm, stateOf, type VmState } from "./model.ts";
 import {
-  etagOf,
   provisioningStatus,
   renderFlexibleStub,
   renderInstanceView,
   renderMachine,
   renderSet,
+  scaleSetEtag,
   setType,
   type View,
 } from "./render.ts";
 import { renderSkus } from "./sizes.ts";
 
-export function getSet(call: Call): Reply {
+export function getSet(call: ArmCall): ArmReply {
   const set = findSet(call);
   const asOf = readTime(call);
   const state = set.history.asOf(asOf) ?? refuseMissing(call, setType);
   call.record.served = { asOf, sets: [state] };
-  return { status: 200, headers: { etag: etagOf(state) }, body: renderSet(state) };
+  return { status: 200, headers: { etag: scaleSetEtag(state) }, body: renderSet(state) };
 }
 
-export function listSets(call: Call): Reply {
+export function listSets(call: ArmCall): ArmReply {
   const { items, nextLink, position } = pageOf(call, call.world.scaleSets.under(call.scope));
   const asOf = readTime(call);
   const sets = items.flatMap((set) => set.history.asOf(asOf) ?? []);
@@ -33,7 +40,7 @@ export function listSets(call: Call): Reply {
   return { status: 200, body: { value: sets.map(renderSet), nextLink } };
 }
 
-export function getSetInstanceView(call: Call): Reply {
+export function getSetInstanceView(call: ArmCall): ArmReply {
   const set = findSet(call);
   const { mode, provisioning } = stateOf(set);
   if (mode === "Flexible")
@@ -52,7 +59,7 @@ export function getSetInstanceView(call: Call): Reply {
   return { status: 200, body: { virtualMachine: { statusesSummary }, statuses } };
 }
 
-export function getLatestUpgrade(call: Call): Reply {
+export function getLatestUpgrade(call: ArmCall): ArmReply {
   const set = findSet(call);
   const upgrade = set.rollingUpgrade ?? refuse(404, "NotFound", "The entity was not found in this Azure location.");
   const startTime = timestamp(upgrade.startedAt);
@@ -61,13 +68,13 @@ export function getLatestUpgrade(call: Call): Reply {
   return { status: 200, body: { type: `${setType}/rollingUpgrades`, location: stateOf(set).location, properties } };
 }
 
-export function listMembers(call: Call): Reply {
+export function listMembers(call: ArmCall): ArmReply {
   const set = findSet(call);
   return listMachines(call, [set], stateOf(set).mode === "Flexible");
 }
 
 /** The group's ordinary VMs: the members of its Flexible sets. */
-export function listGroupMachines(call: Call): Reply {
+export function listGroupMachines(call: ArmCall): ArmReply {
   const { world, query, scope } = call;
   const filter = query.get("$filter");
   let sets = world.scaleSets.under(scope);
@@ -90,9 +97,9 @@ export function listGroupMachines(call: Call): Reply {
   );
 }
 
-function listMachines(call: Call, sets: readonly ScaleSet[], asStubs: boolean): Reply {
+function listMachines(call: ArmCall, sets: readonly SimulatedScaleSet[], asStubs: boolean): ArmReply {
   const asOf = readTime(call);
-  const present: { key: string; machine: Machine; state: MachineState }[] = [];
+  const present: { key: string; machine: SimulatedVm; state: VmState }[] = [];
   for (const set of sets) {
     const hidden = hiddenMachines(call, set);
     for (const machine of [...set.machines.values(), ...set.departed]) {
@@ -113,7 +120,7 @@ function listMachines(call: Call, sets: readonly ScaleSet[], asStubs: boolean): 
 }
 
 /** The vmIds that this listing leaves out, as a replica that has lost track of them would. */
-function hiddenMachines({ world, subject }: Call, set: ScaleSet): ReadonlySet<string> | undefined {
+function hiddenMachines({ world, subject }: ArmCall, set: SimulatedScaleSet): ReadonlySet<string> | undefined {
   const { now, random, timings, faults } = world;
   const { hidden, endsAt = Number.NEGATIVE_INFINITY } = set.shortSpell ?? {};
   if (!subject || now <= endsAt) return subject && hidden;
@@ -129,9 +136,9 @@ function hiddenMachines({ world, subject }: Call, set: ScaleSet): ReadonlySet<st
   return set.shortSpell.hidden;
 }
 
-const isExpanded = (call: Call): boolean => call.query.get("$expand")?.toLowerCase() === "instanceview";
+const isExpanded = (call: ArmCall): boolean => call.query.get("$expand")?.toLowerCase() === "instanceview";
 
-function viewOf({ world, subject }: Call, machine: Machine, served: Served, wanted: boolean): View {
+function viewOf({ world, subject }: ArmCall, machine: SimulatedVm, served: Served, wanted: boolean): View {
   if (!wanted) return "none";
   if (!subject) return "whole";
   const target = { ...subject, names: namesOf(machine) };
@@ -141,7 +148,7 @@ function viewOf({ world, subject }: Call, machine: Machine, served: Served, want
   return missing ? "none" : "withoutPower";
 }
 
-export function getMachine(call: Call, part: "machine" | "instanceView"): Reply {
+export function getMachine(call: ArmCall, part: "machine" | "instanceView"): ArmReply {
   const isMember = call.names.length > 1;
   const machine = isMember ? findMember(call) : findFlexibleMachine(call);
   const asOf = readTime(call);
@@ -157,7 +164,7 @@ export function getMachine(call: Call, part: "machine" | "instanceView"): Reply 
   return { status: 200, headers: { ...headers, etag: '"1"' }, body };
 }
 
-export function listSkus({ query, world }: Call): Reply {
+export function listSkus({ query, world }: ArmCall): ArmReply {
   const location = /^location eq '([^']+)'$/i.exec(query.get("$filter") ?? "")?.[1];
   // Without the filter Azure sends every region at once, in tens of megabytes.
   const locations = location

@@ -1,5 +1,5 @@
 import { type Json, timestamp } from "../../sandbox/arm/protocol.ts";
-import type { MachineState, ScaleSetState } from "./model.ts";
+import type { ScaleSetState, VmState } from "./model.ts";
 
 export const setType = "Microsoft.Compute/virtualMachineScaleSets";
 export const vmType = "Microsoft.Compute/virtualMachines";
@@ -7,7 +7,7 @@ export const vmType = "Microsoft.Compute/virtualMachines";
 /** How much of the instance view a reply shows. */
 export type View = "none" | "withoutPower" | "whole";
 
-export const etagOf = (set: ScaleSetState): string => `"${set.etag}"`;
+export const scaleSetEtag = (set: ScaleSetState): string => `"${set.etag}"`;
 
 function storageProfile(set: ScaleSetState): Json {
   return {
@@ -33,7 +33,7 @@ export function renderSet(set: ScaleSetState): Json {
     tags: set.tags,
     sku: { name: set.vmSize, tier: "Standard", capacity: set.capacity },
     zones: set.zones.length > 0 ? set.zones : undefined,
-    etag: etagOf(set),
+    etag: scaleSetEtag(set),
     properties: {
       singlePlacementGroup: false,
       orchestrationMode: set.mode,
@@ -56,7 +56,7 @@ export function provisioningStatus({
   provisioning,
   error,
   changedAt,
-}: Pick<MachineState, "provisioning" | "error" | "changedAt">): Json {
+}: Pick<VmState, "provisioning" | "error" | "changedAt">): Json {
   const state = provisioning.toLowerCase();
   const settled = provisioning === "Succeeded" || provisioning === "Failed";
   return {
@@ -68,7 +68,7 @@ export function provisioningStatus({
   };
 }
 
-export function renderInstanceView(machine: MachineState, view: View): Json {
+export function renderInstanceView(machine: VmState, view: View): Json {
   const { power } = machine;
   const statuses = [provisioningStatus(machine)];
   if (power && view === "whole")
@@ -84,7 +84,7 @@ export function renderInstanceView(machine: MachineState, view: View): Json {
 }
 
 /** A member of a Uniform set, or the ordinary VM that a Flexible set's member is. */
-export function renderMachine(set: ScaleSetState, machine: MachineState, view: View): Json {
+export function renderMachine(set: ScaleSetState, machine: VmState, view: View): Json {
   const uniform = set.mode === "Uniform";
   const { protection } = machine;
   return {
@@ -112,12 +112,12 @@ export function renderMachine(set: ScaleSetState, machine: MachineState, view: V
   };
 }
 
-function protectionPolicy(protection: MachineState["protection"]): Json | undefined {
+function protectionPolicy(protection: VmState["protection"]): Json | undefined {
   return protection && { protectFromScaleIn: true, protectFromScaleSetActions: protection === "scaleSetActions" };
 }
 
 /** All that a Flexible set's own list says of a member: no vmId and no power state. */
-export function renderFlexibleStub(set: ScaleSetState, machine: MachineState): Json {
+export function renderFlexibleStub(set: ScaleSetState, machine: VmState): Json {
   const { name, instanceId, zone, protection } = machine;
   return {
     name,

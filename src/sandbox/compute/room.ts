@@ -1,6 +1,6 @@
 import type { ErrorBody } from "../../sandbox/arm/protocol.ts";
 import type { World } from "../world.ts";
-import { type ScaleSet, type ScaleSetState, stateOf } from "./model.ts";
+import { type ScaleSetState, type SimulatedScaleSet, stateOf } from "./model.ts";
 import { sizeNamed } from "./sizes.ts";
 
 type QuotaHolder = Pick<ScaleSetState, "id" | "location" | "vmSize" | "spot">;
@@ -26,13 +26,13 @@ export function quotaError(world: World, set: QuotaHolder, newMachines: number):
   return { code: world.switches.quotaCode, message };
 }
 
-export function subnetError(set: ScaleSet, newMachines: number): ErrorBody | undefined {
+export function subnetError(set: SimulatedScaleSet, newMachines: number): ErrorBody | undefined {
   if (newMachines <= 0 || set.machines.size + newMachines <= set.subnetSize) return undefined;
   const message = `Subnet default with address prefix 10.224.0.0/16 does not have enough capacity for ${newMachines} IP addresses.`;
   return { code: "SubnetIsFull", message };
 }
 
-export function allocationError(set: ScaleSet, code: string | undefined): ErrorBody {
+export function allocationError(set: SimulatedScaleSet, code: string | undefined): ErrorBody {
   const zonal = stateOf(set).zones.length > 0;
   return {
     code: code ?? (zonal ? "ZonalAllocationFailed" : "AllocationFailed"),

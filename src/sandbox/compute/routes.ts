@@ -1,6 +1,6 @@
 import { operationResult, operationStatus } from "../../sandbox/arm/operations.ts";
-import { type Route, routeMaker } from "../../sandbox/arm/protocol.ts";
-import type { Policy } from "../../sandbox/arm/throttle.ts";
+import { type ArmRoute, routeMaker } from "../../sandbox/arm/protocol.ts";
+import type { ThrottlePolicy } from "../../sandbox/arm/throttle.ts";
 import { identifySet } from "./lookup.ts";
 import { actOnBatch, actOnFlexibleMachine, actOnMember } from "./power.ts";
 import {
@@ -16,13 +16,13 @@ import {
 import { deleteSet, putSet, updateMember, updateSet } from "./writes.ts";
 
 /** Compute's buckets refill by a third of their size each minute. */
-function bucket(name: string, per: Policy["per"], size: number): Policy {
+function bucket(name: string, per: ThrottlePolicy["per"], size: number): ThrottlePolicy {
   const suffix = per === "subscription" ? "SubscriptionMaximum" : "Resource";
   const queues = /^(Delete)?VMScaleSet/.test(name);
   return { provider: "compute", name: name + suffix, per, size, refill: size / 3, everyMs: 60_000, queues };
 }
 
-function buckets(name: string, subscriptionSize: number, per?: Policy["per"], size = 12): Policy[] {
+function buckets(name: string, subscriptionSize: number, per?: ThrottlePolicy["per"], size = 12): ThrottlePolicy[] {
   return [bucket(name, "subscription", subscriptionSize), ...(per ? [bucket(name, per, size)] : [])];
 }
 
@@ -58,7 +58,7 @@ const powerLimits = {
 } as const;
 
 const powerRoutes = (["start", "deallocate", "powerOff"] as const).flatMap((action) => {
-  const post = (name: string, type: string, limit: keyof typeof limits, act: typeof actOnBatch): Route =>
+  const post = (name: string, type: string, limit: keyof typeof limits, act: typeof actOnBatch): ArmRoute =>
     route(`${name}.${action}`, `POST ${type}/${action}/`, `${type}/${action}/action`, limit, (call) =>
       act(call, action),
     );
@@ -69,11 +69,11 @@ const powerRoutes = (["start", "deallocate", "powerOff"] as const).flatMap((acti
   ];
 });
 
-const readOperation: Route["handle"] = (call) =>
+const readOperation: ArmRoute["handle"] = (call) =>
   call.query.has("monitor") ? operationResult(call, 200) : operationStatus(call, "+00:00");
 
 // biome-ignore format: one route to a line reads as a table
-export const computeRoutes: readonly Route[] = [
+export const computeRoutes: readonly ArmRoute[] = [
   route("scaleSet.get", `GET ${set}`, `${set}/read`, "setGet", getSet),
   route("scaleSet.list", `GET ${set}/`, `${set}/read`, "setList", listSets),
   route("scaleSet.list", `GET ${set}/`, `${set}/read`, "setList", listSets, false),

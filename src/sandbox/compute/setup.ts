@@ -4,17 +4,17 @@ import { sandboxDefaults, type World } from "../world.ts";
 import { addMachine } from "./membership.ts";
 import {
   changeSet,
-  type MachineState,
-  type Provisioning,
-  type ScaleSet,
   type ScaleSetState,
+  type SimulatedScaleSet,
   stateOf,
+  type VmProvisioning,
+  type VmState,
 } from "./model.ts";
 import { setType } from "./render.ts";
 import { sizeNamed } from "./sizes.ts";
 
 export type MachineSetup = Partial<
-  Pick<MachineState, "power" | "provisioning" | "error" | "zone" | "protection" | "latestModelApplied" | "createdAt">
+  Pick<VmState, "power" | "provisioning" | "error" | "zone" | "protection" | "latestModelApplied" | "createdAt">
 >;
 
 export type ScaleSetSetup = Partial<
@@ -50,7 +50,7 @@ export type ScaleSetSetup = Partial<
 };
 
 /** An empty set that Azure does not list yet. One that starts out Succeeded has always been there. */
-export function newSet(world: World, provisioning: Provisioning, setup: ScaleSetSetup): ScaleSet {
+export function newSet(world: World, provisioning: VmProvisioning, setup: ScaleSetSetup): SimulatedScaleSet {
   const { name } = setup;
   if (setup.mode === "Flexible" && setup.overprovision)
     throw new Error(`"${name}": a Flexible set cannot overprovision.`);
@@ -98,7 +98,7 @@ export function newSet(world: World, provisioning: Provisioning, setup: ScaleSet
   };
 }
 
-export function registerSet(world: World, set: ScaleSet, cause: Cause): void {
+export function registerSet(world: World, set: SimulatedScaleSet, cause: Cause): void {
   const state = stateOf(set);
   if (world.scaleSets.get(state.id)) throw new Error(`The scale set ${state.id} already exists.`);
   world.scaleSets.add(set);
@@ -107,13 +107,13 @@ export function registerSet(world: World, set: ScaleSet, cause: Cause): void {
 }
 
 /** Its aliases stay, so that a test can still ask what became of its machines. */
-export function forgetSet(world: World, set: ScaleSet, cause: Cause): void {
+export function forgetSet(world: World, set: SimulatedScaleSet, cause: Cause): void {
   if (!stateOf(set).exists) return;
   world.scaleSets.remove(set);
   changeSet(world, set, { exists: false }, cause);
 }
 
-export function addScaleSet(world: World, setup: ScaleSetSetup, aliases: string[] = []): ScaleSet {
+export function addScaleSet(world: World, setup: ScaleSetSetup, aliases: string[] = []): SimulatedScaleSet {
   const cause = { by: "setup" } as const;
   const set = newSet(world, "Succeeded", setup);
   set.aliases.push(...aliases);
@@ -125,7 +125,6 @@ export function addScaleSet(world: World, setup: ScaleSetSetup, aliases: string[
 }
 
 function machinesOf({ running = 0, parked = 0, stopped = 0, machines = [] }: ScaleSetSetup): MachineSetup[] {
-  const many = (length: number, power: MachineState["power"]): MachineSetup[] =>
-    Array.from({ length }, () => ({ power }));
+  const many = (length: number, power: VmState["power"]): MachineSetup[] => Array.from({ length }, () => ({ power }));
   return [...many(running, "running"), ...many(parked, "deallocated"), ...many(stopped, "stopped"), ...machines];
 }

@@ -1,4 +1,10 @@
-import { failed, type Operation, type Outcome, preempted, succeeded } from "../../sandbox/arm/operations.ts";
+import {
+  type AsyncOperation,
+  failedOutcome,
+  type Outcome,
+  preempted,
+  succeeded,
+} from "../../sandbox/arm/operations.ts";
 import type { ErrorBody } from "../../sandbox/arm/protocol.ts";
 import type { Cause } from "../audit.ts";
 import type { Aim, FaultName } from "../faults.ts";
@@ -7,21 +13,21 @@ import { lowerCapacityFor, removeMachine, restoreCapacityFor } from "./membershi
 import { drawMishaps, endWork, raiseHealth } from "./mishaps.ts";
 import {
   changeMachine,
-  type Machine,
-  type MachineState,
   namesOf,
-  type Power,
+  type SimulatedVm,
   stateOf,
+  type VmPower,
+  type VmState,
   type Work,
   type WorkKind,
 } from "./model.ts";
 import { allocationError } from "./room.ts";
 
 /** `doom` is an error that the work is already known to end in. */
-export type Order = { kind: WorkKind; operation: Operation; cause: Cause; doom?: ErrorBody };
+export type WorkOrder = { kind: WorkKind; operation: AsyncOperation; cause: Cause; doom?: ErrorBody };
 
 const goals = { create: "running", start: "running", deallocate: "deallocated", powerOff: "stopped" } as const;
-const resting: Partial<Record<Power, Power>> = {
+const resting: Partial<Record<VmPower, VmPower>> = {
   starting: "deallocated",
   deallocating: "deallocated",
   stopping: "stopped",
@@ -31,12 +37,12 @@ const joins = (running: WorkKind, next: WorkKind): boolean =>
   running === next || (running === "create" && next === "start");
 
 /** Whether this kind of work would have to displace, or wait for, what the machine is doing. */
-export function overlaps({ work }: Machine, kind: WorkKind): boolean {
+export function overlaps({ work }: SimulatedVm, kind: WorkKind): boolean {
   return work !== undefined && kind !== "delete" && !joins(work.kind, kind);
 }
 
 /** Makes work on one machine a part of an operation. */
-export function orderWork(world: World, machine: Machine, order: Order): void {
+export function orderWork(world: World, machine: SimulatedVm, order: WorkOrder): void {
   const { call, by } = order.cause;
   if (call && order.kind !== "create" && by !== "overprovisioning") {
     call.hit.push(stateOf(machine));
@@ -45,7 +51,7 @@ export function orderWork(world: World, machine: Machine, order: Order): void {
   dispatch(world, machine, order, order.operation.addPart());
 }
 
-function dispatch(world: World, machine: Machine, order: Order, done: (outcome: Outcome) => void): void {
+function dispatch(world: World, machine: SimulatedVm, order: WorkOrder, done: (outcome: Outcome) => void): void {
   const { work } = machine;
   if (work && joins(work.kind, order.kind)) {
     work.waiting.push(done);
@@ -61,12 +67,12 @@ function dispatch(world: World, machine: Machine, order: Order, done: (outcome: 
   }
 }
 
-function isAlreadyThere({ power }: MachineState, kind: WorkKind): boolean {
+function isAlreadyThere({ power }: VmState, kind: WorkKind): boolean {
   return kind !== "delete" && (power === goals[kind] || (kind === "powerOff" && power === "deallocated"));
 }
 
 /** Where a machine comes to rest when work on it comes to nothing. An earlier failure still stands. */
-function undone({ power, error }: MachineState): Partial<MachineState> {
+function undone({ power, error }: VmState): Partial<VmState> {
   if (power === undefined) return { power: error ? undefined : "deallocated", error };
   return { power: resting[power] ?? power, error };
 }
@@ -74,13 +80,13 @@ function undone({ power, error }: MachineState): Partial<MachineState> {
 /** One machine's way from one resting state to the next. Its steps lapse once other work has taken the machine. */
 class Job {
   private readonly work: Work;
-  private readonly before: MachineState;
+  private readonly before: VmState;
   private readonly durationMs: number;
 
   constructor(
     private readonly world: World,
-    private readonly machine: Machine,
-    private readonly order: Order,
+    private readonly machine: SimulatedVm,
+    private readonly order: WorkOrder,
     done: (outcome: Outcome) => void,
   ) {
     const { timings, random } = world;
@@ -116,7 +122,7 @@ class Job {
     const error = this.order.doom ?? this.drawBootError(kind);
     if (kind === "start") this.change({ provisioning: "Updating", power: "starting", error: undefined });
     if (error) {
-      this.at(0.3, () => this.undo(failed(error)));
+      this.at(0.3, () => this.undo(failedOutcome(error)));
       return;
     }
     if (this.strikes("stoppedFlash")) this.at(0.1, () => this.change({ power: "stopped" }));
@@ -128,7 +134,7 @@ class Job {
       const failure = extension && { code: extension.code ?? "VMExtensionProvisioningError", message };
       this.rest(
         { power: "running", boots: before.boots + 1, latestModelApplied },
-        failure ? failed(failure) : succeeded,
+        failure ? failedOutcome(failure) : succeeded,
       );
       drawMishaps(world, machine);
     });
@@ -168,7 +174,7 @@ class Job {
       operation.unlessHung(() => {
         if (this.machine.work !== this.work) return;
         const { fate } = operation;
-        if (fate?.kind === "fails") this.undo(failed(fate.error));
+        if (fate?.kind === "fails") this.undo(failedOutcome(fate.error));
         else if (fate?.kind !== "preempted" || switches.preemptedWork === "all") finish();
         else if (switches.preemptedWork === "some" && random.chance(0.5)) finish();
         else this.undo(preempted);
@@ -193,7 +199,7 @@ class Job {
     endWork(world, machine, outcome);
   }
 
-  private rest(patch: Partial<MachineState>, outcome = succeeded): void {
+  private rest(patch: Partial<VmState>, outcome = succeeded): void {
     const error = outcome.status === "Failed" ? outcome.error : patch.error;
     this.change({ ...patch, provisioning: error ? "Failed" : "Succeeded", error });
     endWork(this.world, this.machine, outcome);
@@ -203,7 +209,7 @@ class Job {
     this.world.timeline.after(this.durationMs * share, () => this.machine.work === this.work && step());
   }
 
-  private change(patch: Partial<MachineState>): void {
+  private change(patch: Partial<VmState>): void {
     changeMachine(this.world, this.machine, patch, this.order.cause);
   }
 

@@ -1,17 +1,17 @@
-import { acceptCall, type Operation } from "../../sandbox/arm/operations.ts";
-import { type Call, dig, isJson, type Reply, refuse } from "../../sandbox/arm/protocol.ts";
+import { type AsyncOperation, acceptCall } from "../../sandbox/arm/operations.ts";
+import { type ArmCall, type ArmReply, dig, isJson, refuse } from "../../sandbox/arm/protocol.ts";
 import { strikes } from "../../sandbox/arm/reads.ts";
 import type { Cause } from "../audit.ts";
 import type { World } from "../world.ts";
 import { checkCapacity, writeCapacity } from "./capacity.ts";
 import { findMember, findSet } from "./lookup.ts";
-import { changeMachine, changeSet, isDeleting, type Protection, type ScaleSet, stateOf } from "./model.ts";
-import { etagOf, renderMachine, renderSet } from "./render.ts";
+import { changeMachine, changeSet, isDeleting, type Protection, type SimulatedScaleSet, stateOf } from "./model.ts";
+import { renderMachine, renderSet, scaleSetEtag } from "./render.ts";
 import { forgetSet, newSet, registerSet } from "./setup.ts";
 import { findSize } from "./sizes.ts";
 import { orderWork } from "./work.ts";
 
-function checkEtag({ record }: Call, etag: string): void {
+function checkEtag({ record }: ArmCall, etag: string): void {
   if (record.ifMatch === undefined || record.ifMatch === "*" || record.ifMatch === etag) return;
   refuse(
     412,
@@ -23,13 +23,13 @@ function checkEtag({ record }: Call, etag: string): void {
 const imageVersionPath = ["properties", "virtualMachineProfile", "storageProfile", "imageReference", "version"];
 
 /** PATCH, or PUT of an existing set. A capacity in the body resizes the set, however stale it is. */
-export function updateSet(call: Call): Reply {
+export function updateSet(call: ArmCall): ArmReply {
   const { world, body, cause, record } = call;
   const set = findSet(call);
   if (record.ifMatch && strikes(call, "staleEtag"))
     changeSet(world, set, { etag: stateOf(set).etag + 1 }, { by: "other" });
   const before = stateOf(set);
-  checkEtag(call, etagOf(before));
+  checkEtag(call, scaleSetEtag(before));
   if (before.provisioning === "Deleting") refuse(409, "OperationNotAllowed", "The scale set is marked for deletion.");
   const size = dig(body, "sku", "name") ?? before.vmSize;
   if (String(size).toLowerCase() !== before.vmSize.toLowerCase())
@@ -58,7 +58,7 @@ export function updateSet(call: Call): Reply {
   return writeReply(call, set, 200, operation, statusHeaders);
 }
 
-export function putSet(call: Call): Reply {
+export function putSet(call: ArmCall): ArmReply {
   const { world, body, cause } = call;
   if (world.scaleSets.get(call.resourcePath)) return updateSet(call);
   const vmSize = String(dig(body, "sku", "name"));
@@ -85,12 +85,12 @@ export function putSet(call: Call): Reply {
 }
 
 function writeReply(
-  { world, cause, record }: Call,
-  set: ScaleSet,
+  { world, cause, record }: ArmCall,
+  set: SimulatedScaleSet,
   status: number,
-  operation: Operation,
-  headers: Reply["headers"],
-): Reply {
+  operation: AsyncOperation,
+  headers: ArmReply["headers"],
+): ArmReply {
   set.openWrites++;
   operation.onEnd((outcome) => {
     if (--set.openWrites > 0 || stateOf(set).provisioning === "Deleting") return;
@@ -99,12 +99,12 @@ function writeReply(
   const charge = String(record.created.length + record.hit.length);
   return {
     status,
-    headers: { ...headers, etag: etagOf(stateOf(set)), "x-ms-request-charge": charge },
+    headers: { ...headers, etag: scaleSetEtag(stateOf(set)), "x-ms-request-charge": charge },
     body: renderSet(stateOf(set)),
   };
 }
 
-export function deleteSet(call: Call): Reply {
+export function deleteSet(call: ArmCall): ArmReply {
   if (!call.world.scaleSets.get(call.resourcePath)) return { status: 204 };
   const set = findSet(call);
   const { operation, headers } = acceptCall(call, "Microsoft.Compute", stateOf(set).location);
@@ -112,7 +112,7 @@ export function deleteSet(call: Call): Reply {
   return { status: 202, headers: { ...headers, "x-ms-request-charge": String(set.machines.size) } };
 }
 
-export function tearDownSet(world: World, set: ScaleSet, operation: Operation, cause: Cause): void {
+export function tearDownSet(world: World, set: SimulatedScaleSet, operation: AsyncOperation, cause: Cause): void {
   changeSet(world, set, { provisioning: "Deleting" }, cause);
   for (const machine of set.machines.values()) orderWork(world, machine, { kind: "delete", operation, cause });
   operation.onEnd(({ status }) => {
@@ -122,7 +122,7 @@ export function tearDownSet(world: World, set: ScaleSet, operation: Operation, c
 }
 
 /** PUT of a member, which is how protection is set. */
-export function updateMember(call: Call): Reply {
+export function updateMember(call: ArmCall): ArmReply {
   const machine = findMember(call);
   checkEtag(call, '"1"');
   if (isDeleting(machine)) refuse(409, "OperationNotAllowed", "The VM is marked for deletion.");

@@ -1,5 +1,5 @@
 import type { PoolState } from "../../sandbox/aks/model.ts";
-import type { MachineState, ScaleSetState } from "../../sandbox/compute/model.ts";
+import type { ScaleSetState, VmState } from "../../sandbox/compute/model.ts";
 import type { ChangeRecord } from "../audit.ts";
 import type { World } from "../world.ts";
 
@@ -14,7 +14,7 @@ export class GraphIndex {
 
   readonly sets = new Map<string, ScaleSetState>();
   /** By the id of their set, then by vmId. */
-  readonly machines = new Map<string, Map<string, MachineState>>();
+  readonly machines = new Map<string, Map<string, VmState>>();
   readonly pools = new Map<string, PoolState>();
   private readonly onTheirWay: ChangeRecord[] = [];
 
@@ -36,7 +36,7 @@ export class GraphIndex {
     if (kind === "scaleSet") keep(this.sets, after.id, after);
     else if (kind === "agentPool") keep(this.pools, after.id, after);
     else {
-      const members = this.machines.get(after.setId) ?? new Map<string, MachineState>();
+      const members = this.machines.get(after.setId) ?? new Map<string, VmState>();
       keep(members, after.vmId, after);
       if (members.size > 0) this.machines.set(after.setId, members);
       else this.machines.delete(after.setId);

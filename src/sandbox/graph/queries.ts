@@ -1,9 +1,9 @@
 import { renderCluster } from "../../sandbox/aks/render.ts";
-import { type Call, dig, type Json, refuse } from "../../sandbox/arm/protocol.ts";
+import { type ArmCall, dig, type Json, refuse } from "../../sandbox/arm/protocol.ts";
 import type { ScaleSetState } from "../../sandbox/compute/model.ts";
 import type { GraphIndex } from "./graph-index.ts";
 
-export type Row = Json & { id: string };
+export type GraphRow = Json & { id: string };
 
 const scopeFilter =
   /\| where subscriptionId in~ \(([^|]*?)\) or strcat\(subscriptionId, '\/', resourceGroup\) in~ \(([^|]*)\) \|/;
@@ -15,7 +15,7 @@ const powerSummary = `
   | order by id asc`;
 
 /** The sandbox has no KQL engine. It knows these queries word for word, so that a changed one cannot pass unseen. */
-const known = new Map<string, (index: GraphIndex, call: Call) => Row[]>([
+const known = new Map<string, (index: GraphIndex, call: ArmCall) => GraphRow[]>([
   [
     oneLine(`resources
       | where type in~ ('microsoft.compute/virtualmachinescalesets', 'microsoft.containerservice/managedclusters')
@@ -43,13 +43,13 @@ function oneLine(query: string): string {
 }
 
 /** Every row of a query, in its order. */
-export function rowsOf(index: GraphIndex, call: Call, subscriptions: ReadonlySet<string>): Row[] {
+export function rowsOf(index: GraphIndex, call: ArmCall, subscriptions: ReadonlySet<string>): GraphRow[] {
   const query = oneLine(String(call.body.query));
   const [, whole, groups] = scopeFilter.exec(query) ?? [];
   const answer = known.get(query.replace(scopeFilter, "|"));
   if (!answer) refuse(400, "BadRequest", "The sandbox does not simulate this query.");
   const scopes = new Set([...`${whole} ${groups}`.toLowerCase().matchAll(/'([^']*)'/g)].map(([, scope]) => scope));
-  const asked = ({ id }: Row): boolean => {
+  const asked = ({ id }: GraphRow): boolean => {
     const [, , subscription = "", , group] = id.toLowerCase().split("/", 5);
     const inScope = whole === undefined || scopes.has(subscription) || scopes.has(`${subscription}/${group}`);
     return inScope && subscriptions.has(subscription);
@@ -59,7 +59,7 @@ export function rowsOf(index: GraphIndex, call: Call, subscriptions: ReadonlySet
     .sort((a, b) => (a.id < b.id ? -1 : 1));
 }
 
-function setRows({ sets }: GraphIndex): Row[] {
+function setRows({ sets }: GraphIndex): GraphRow[] {
   return [...sets.values()].map(({ id, capacity, tags }) => ({
     id,
     capacity,
@@ -69,7 +69,7 @@ function setRows({ sets }: GraphIndex): Row[] {
   }));
 }
 
-function clusterRows(index: GraphIndex, call: Call): Row[] {
+function clusterRows(index: GraphIndex, call: ArmCall): GraphRow[] {
   return call.world.clusters.under("").map((cluster) => {
     const pools = [...cluster.pools.values()].flatMap((pool) => {
       const state = index.pools.get(pool.history.current.id);
@@ -81,7 +81,7 @@ function clusterRows(index: GraphIndex, call: Call): Row[] {
   });
 }
 
-function powerRows({ sets, machines }: GraphIndex, mode: ScaleSetState["mode"]): Row[] {
+function powerRows({ sets, machines }: GraphIndex, mode: ScaleSetState["mode"]): GraphRow[] {
   return [...machines]
     .filter(([setId]) => sets.get(setId)?.mode === mode)
     .map(([setId, members]) => {

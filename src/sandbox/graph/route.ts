@@ -1,4 +1,4 @@
-import { type Call, dig, Refusal, type Reply, type Route, refuse } from "../../sandbox/arm/protocol.ts";
+import { type ArmCall, ArmRefusal, type ArmReply, type ArmRoute, dig, refuse } from "../../sandbox/arm/protocol.ts";
 import type { GraphIndex } from "./graph-index.ts";
 import { rowsOf } from "./queries.ts";
 
@@ -6,7 +6,7 @@ const mostRows = 1000;
 const queriesPerWindow = 15;
 const windowMs = 5000;
 
-export function graphRoute(index: GraphIndex): Route {
+export function graphRoute(index: GraphIndex): ArmRoute {
   const quota = new Quota();
   return {
     name: "graph.query",
@@ -23,7 +23,7 @@ export function graphRoute(index: GraphIndex): Route {
 }
 
 /** A page is an offset into whatever the rows are by then. */
-function answerPage(index: GraphIndex, call: Call): Reply {
+function answerPage(index: GraphIndex, call: ArmCall): ArmReply {
   const { body, world } = call;
   if (!Array.isArray(body.subscriptions)) refuse(400, "BadRequest", "The sandbox needs a list of subscriptions.");
   const readable = body.subscriptions.map((id) => String(id).toLowerCase()).filter((id) => !index.hidden.has(id));
@@ -45,7 +45,7 @@ class Quota {
   private resetsAt = 0;
   private left = 0;
 
-  spend({ world, record }: Call): Record<string, string> {
+  spend({ world, record }: ArmCall): Record<string, string> {
     if (world.now >= this.resetsAt || !world.throttling) {
       this.resetsAt = world.now + windowMs;
       this.left = queriesPerWindow;
@@ -60,6 +60,6 @@ class Quota {
     if (this.left-- > 0) return headers;
     record.refusedBy = { bucket, until: world.now + seconds * 1000 };
     const error = { code: "RateLimiting", message: "Too many requests. Try again after the time in Retry-After." };
-    throw new Refusal(429, error, { headers: { ...headers, "retry-after": String(seconds) } });
+    throw new ArmRefusal(429, error, { headers: { ...headers, "retry-after": String(seconds) } });
   }
 }

@@ -3,10 +3,10 @@ import { terminate, wake } from "./pods.ts";
 import { renderAutoscalerStatus, renderBudget, renderDaemonSet, renderNode, renderPod } from "./render.ts";
 import {
   allPods,
-  type ClusterState,
   changeNode,
   disruptionsAllowed,
   isHealthy,
+  type KubernetesState,
   recordOf,
   type SimulatedNode,
   type SimulatedPod,
@@ -36,7 +36,7 @@ export class KubeApi {
   /** The rest of each list that is being paged, as it was when its first page was served. */
   private readonly openLists = new Map<string, object[]>();
 
-  constructor(private readonly state: ClusterState) {}
+  constructor(private readonly state: KubernetesState) {}
 
   answer({ method, path: target, body, caller = "" }: KubeRequest): KubeReply {
     const [path = "", search] = target.split("?");
@@ -79,7 +79,7 @@ export class KubeApi {
         return [...state.nodes.values()].map((node) => renderNode(state, node));
       case "/api/v1/pods":
         return allPods(state)
-          .filter(matching(fieldSelector))
+          .filter(selectedBy(fieldSelector))
           .map((pod) => renderPod(state, pod));
       case "/apis/apps/v1/daemonsets":
         return [...state.workloads.values()].filter(({ kind }) => kind === "DaemonSet").map(renderDaemonSet);
@@ -124,7 +124,7 @@ export class KubeApi {
   }
 }
 
-function matching(fieldSelector: string): (pod: SimulatedPod) => boolean {
+function selectedBy(fieldSelector: string): (pod: SimulatedPod) => boolean {
   const terms = [...fieldSelector.matchAll(/([\w.]+)(!?=)([^,]*)/g)];
   return (pod) =>
     terms.every(([, field, operator, value]) => {

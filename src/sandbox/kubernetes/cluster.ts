@@ -1,17 +1,17 @@
 import { resolveCluster } from "../../sandbox/aks/setup.ts";
-import type { MachineState } from "../../sandbox/compute/model.ts";
+import type { VmState } from "../../sandbox/compute/model.ts";
 import type { SimulatedAzure } from "../azure.ts";
 import type { SetRef } from "../truth.ts";
 import { KubeApi, type KubeReply, type KubeRequest, status } from "./api.ts";
 import { assumedClusterTimings, type ClusterTimings, Kubelets } from "./kubelets.ts";
 import type { NodeSetup, Workload } from "./manifests.ts";
 import { flapNode, nodeRegistry } from "./nodes.ts";
-import { bindAfter, keepReplicas, remove, succeed, takeTurn, wake } from "./pods.ts";
+import { bindAfter, keepReplicas, removePod, succeed, takeTurn, wake } from "./pods.ts";
 import {
   allPods,
   type ClusterAudit,
-  type ClusterState,
   changeNode,
+  type KubernetesState,
   type SimulatedNode,
   type SimulatedPod,
 } from "./state.ts";
@@ -29,7 +29,7 @@ export class SimulatedCluster {
   /** Runs before each request is answered. It may change the cluster, or answer instead. */
   intercept: ((request: KubeRequest) => KubeReply | undefined) | undefined;
   readonly api: KubeApi;
-  private readonly state: ClusterState;
+  private readonly state: KubernetesState;
   private readonly kubelets: Kubelets;
   private readonly aksId: string | undefined;
   private unreachableUntil = 0;
@@ -86,7 +86,7 @@ export class SimulatedCluster {
   }
 
   /** A running machine that had not joined becomes a Ready Node now. */
-  joinLate(machine: MachineState): void {
+  joinLate(machine: VmState): void {
     this.azure.advance();
     this.kubelets.joinLate(machine);
   }
@@ -113,7 +113,7 @@ export class SimulatedCluster {
 
   /** Deletes a workload and its pods, or one pod, at once. */
   delete(name: string): void {
-    for (const pod of this.pods(name)) remove(this.state, pod);
+    for (const pod of this.pods(name)) removePod(this.state, pod);
     this.state.workloads.delete(name);
   }
 

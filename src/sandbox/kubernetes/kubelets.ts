@@ -1,5 +1,5 @@
 import type { PoolState } from "../../sandbox/aks/model.ts";
-import type { MachineState } from "../../sandbox/compute/model.ts";
+import type { VmState } from "../../sandbox/compute/model.ts";
 import type { Cause, ChangeRecord } from "../audit.ts";
 import type { SimulatedAzure } from "../azure.ts";
 import type { SetRef } from "../truth.ts";
@@ -34,7 +34,7 @@ export type NodeRegistry = {
   reconfigure(before: NodeManifest, after: NodeManifest): void;
   liftTaints(name: string, keys: string[]): void;
   /** The machine has stopped, which the control plane has yet to notice. */
-  fallSilent(name: string, machine: MachineState, cause: Cause): void;
+  fallSilent(name: string, machine: VmState, cause: Cause): void;
   markUnreachable(name: string): void;
 };
 
@@ -42,7 +42,7 @@ type Member = { setup: NodeSetup; pool?: PoolState };
 
 const longAgoMs = 3_600_000;
 
-const isAlive = (machine: MachineState | undefined): boolean =>
+const isAlive = (machine: VmState | undefined): boolean =>
   machine?.exists === true && machine.power === "running" && machine.provisioning !== "Deleting";
 
 /** Turns what happens to machines into what happens to Nodes. */
@@ -79,7 +79,7 @@ export class Kubelets {
   }
 
   /** The kubelet of a running machine that had not joined gets through at last. */
-  joinLate(machine: MachineState): void {
+  joinLate(machine: VmState): void {
     const member = this.members.get(machine.setId);
     if (member && isAlive(machine))
       this.registry.report(this.manifest(machine, member), this.azure.world.now, { taints: [], evenIfKnown: false });
@@ -127,7 +127,7 @@ export class Kubelets {
     }
   }
 
-  private manifest(machine: MachineState, { setup, pool }: Member): NodeManifest {
+  private manifest(machine: VmState, { setup, pool }: Member): NodeManifest {
     return nodeManifest(machine, this.azure.scaleSet(machine.setId), setup, pool);
   }
 }

@@ -1,6 +1,6 @@
 import type { V1Node, V1PodSpec, V1Taint } from "@kubernetes/client-node";
 import type { PoolState } from "../../sandbox/aks/model.ts";
-import type { MachineState, ScaleSetState } from "../../sandbox/compute/model.ts";
+import type { ScaleSetState, VmState } from "../../sandbox/compute/model.ts";
 import { sizeNamed } from "../../sandbox/compute/sizes.ts";
 
 export type Workload = {
@@ -35,8 +35,8 @@ export type NodeSetup = {
   /** Whether a restarted machine sets itself up again. A kubelet alone applies its taints only when it registers. */
   setsUpEveryBoot?: boolean;
   /** Keeps a machine's kubelet from reaching the cluster. */
-  neverJoins?: (machine: MachineState) => boolean;
-  providerId?: (machine: MachineState) => string | undefined;
+  neverJoins?: (machine: VmState) => boolean;
+  providerId?: (machine: VmState) => string | undefined;
 };
 
 export type NodeManifest = {
@@ -79,12 +79,7 @@ function taintOf(text: string): NodeManifest["taints"][number] {
 
 const reservedMillicores: Record<number, number> = { 1: 60, 2: 100, 4: 140 };
 
-export function nodeManifest(
-  machine: MachineState,
-  set: ScaleSetState,
-  setup: NodeSetup,
-  pool?: PoolState,
-): NodeManifest {
+export function nodeManifest(machine: VmState, set: ScaleSetState, setup: NodeSetup, pool?: PoolState): NodeManifest {
   const size = sizeNamed(set.vmSize);
   const name = machine.computerName.toLowerCase();
   const zone = machine.zone && `${set.location}-${machine.zone}`;

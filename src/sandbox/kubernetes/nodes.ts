@@ -1,7 +1,7 @@
 import type { NodeRegistry } from "./kubelets.ts";
 import type { NodeManifest } from "./manifests.ts";
-import { remove, run, terminate, wake } from "./pods.ts";
-import { type ClusterState, changeNode, newUid, recordOf, type SimulatedNode, type SimulatedPod } from "./state.ts";
+import { removePod, run, terminate, wake } from "./pods.ts";
+import { changeNode, type KubernetesState, newUid, recordOf, type SimulatedNode, type SimulatedPod } from "./state.ts";
 
 type Taints = NodeManifest["taints"];
 
@@ -10,7 +10,7 @@ export const absenceTaints: Taints = [
   { key: "node.cloudprovider.kubernetes.io/shutdown", effect: "NoSchedule" },
 ];
 
-export function without(taints: Taints, unwanted: readonly { key: string }[]): Taints {
+export function taintsWithout(taints: Taints, unwanted: readonly { key: string }[]): Taints {
   return taints.filter((taint) => !unwanted.some(({ key }) => key === taint.key));
 }
 
@@ -18,7 +18,7 @@ function tenantsOf(node: SimulatedNode): SimulatedPod[] {
   return [...node.pods].filter(({ workload }) => workload.kind !== "DaemonSet");
 }
 
-export function nodeRegistry(state: ClusterState): NodeRegistry {
+export function nodeRegistry(state: KubernetesState): NodeRegistry {
   const { world, audit, nodes } = state;
   const change = (name: string, patch: (node: SimulatedNode) => Partial<SimulatedNode>): void => {
     const node = nodes.get(name);
@@ -31,7 +31,7 @@ export function nodeRegistry(state: ClusterState): NodeRegistry {
       const node = known ?? register(state, manifest);
       const setup = (known && !startup.evenIfKnown ? [] : startup.taints).map((key) => ({ key, effect: "NoSchedule" }));
       const own = [...manifest.taints, ...setup];
-      const taints = [...without(node.taints, [...absenceTaints, ...own]), ...own];
+      const taints = [...taintsWithout(node.taints, [...absenceTaints, ...own]), ...own];
       const readyChangedAt = node.ready ? node.readyChangedAt : since;
       const labels = { ...node.labels, ...manifest.labels };
       change(node.name, () => ({
@@ -43,7 +43,7 @@ export function nodeRegistry(state: ClusterState): NodeRegistry {
         reportedAt: since,
         alive: true,
       }));
-      for (const pod of [...node.pods]) (pod.goneBy === undefined ? run : remove)(state, pod);
+      for (const pod of [...node.pods]) (pod.goneBy === undefined ? run : removePod)(state, pod);
     },
     reconfigure(before, after) {
       change(after.name, (node) => ({
@@ -51,7 +51,7 @@ export function nodeRegistry(state: ClusterState): NodeRegistry {
           ...Object.fromEntries(Object.entries(node.labels).filter(([key]) => !(key in before.labels))),
           ...after.labels,
         },
-        taints: [...without(node.taints, before.taints), ...after.taints],
+        taints: [...taintsWithout(node.taints, before.taints), ...after.taints],
       }));
     },
     liftTaints(name, keys) {
@@ -63,7 +63,7 @@ export function nodeRegistry(state: ClusterState): NodeRegistry {
       // AKS drains the nodes that it picks, whatever their pods' annotations say. Here that takes no time.
       for (const pod of cause.by === "aksChoice" ? tenantsOf(node) : []) {
         audit.evictions.push({ ...recordOf(pod), at: world.now, node: name, caller: "aks", cause });
-        remove(state, pod);
+        removePod(state, pod);
       }
       if (cause.by !== "setup")
         audit.stops.push({ at: world.now, node: name, machine, cause, pods: tenantsOf(node).map(recordOf) });
@@ -77,7 +77,7 @@ export function nodeRegistry(state: ClusterState): NodeRegistry {
   };
 }
 
-function turnUnready(state: ClusterState, node: SimulatedNode): void {
+function turnUnready(state: KubernetesState, node: SimulatedNode): void {
   const since = state.world.now;
   changeNode(state, node, { ready: false, readyChangedAt: since, taints: [...node.taints, ...absenceTaints] });
   wake(state);
@@ -88,21 +88,21 @@ function turnUnready(state: ClusterState, node: SimulatedNode): void {
 }
 
 /** The control plane loses touch with a Node whose machine runs on. False if it was not Ready. */
-export function flapNode(state: ClusterState, node: SimulatedNode, forMs: number): boolean {
+export function flapNode(state: KubernetesState, node: SimulatedNode, forMs: number): boolean {
   if (!node.ready || !node.alive) return false;
   turnUnready(state, node);
   const { world } = state;
   const since = world.now;
   world.timeline.after(forMs, () => {
     if (!node.alive || node.readyChangedAt !== since) return;
-    const taints = without(node.taints, absenceTaints);
+    const taints = taintsWithout(node.taints, absenceTaints);
     changeNode(state, node, { ready: true, readyChangedAt: world.now, reportedAt: world.now, taints });
     wake(state);
   });
   return true;
 }
 
-function register(state: ClusterState, manifest: NodeManifest): SimulatedNode {
+function register(state: KubernetesState, manifest: NodeManifest): SimulatedNode {
   const blank = { annotations: {}, cordoned: false, ready: false, alive: false, readyChangedAt: 0, reportedAt: 0 };
   const node: SimulatedNode = {
     ...manifest,
@@ -119,12 +119,12 @@ function register(state: ClusterState, manifest: NodeManifest): SimulatedNode {
 const statusEveryMs = 300_000;
 
 /** A kubelet with nothing new to say writes its status every five minutes. */
-export function lastHeartbeat({ world }: ClusterState, { alive, reportedAt }: SimulatedNode): number {
+export function lastHeartbeat({ world }: KubernetesState, { alive, reportedAt }: SimulatedNode): number {
   return alive ? world.now - ((world.now - reportedAt) % statusEveryMs) : reportedAt;
 }
 
 /** Its pods go with it, and a running kubelet does not register again. */
-export function deleteNode(state: ClusterState, node: SimulatedNode): void {
-  for (const pod of [...node.pods]) remove(state, pod);
+export function deleteNode(state: KubernetesState, node: SimulatedNode): void {
+  for (const pod of [...node.pods]) removePod(state, pod);
   state.nodes.delete(node.name);
 }

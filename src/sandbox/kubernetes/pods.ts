@@ -1,16 +1,23 @@
 import { cordonTaint, demandOf } from "./manifests.ts";
-import { allPods, type ClusterState, type Controller, newUid, type SimulatedNode, type SimulatedPod } from "./state.ts";
+import {
+  allPods,
+  type Controller,
+  type KubernetesState,
+  newUid,
+  type SimulatedNode,
+  type SimulatedPod,
+} from "./state.ts";
 
 // The workload controllers, the scheduler and the kubelet's handling of pods.
 
 /** Lets the controllers and the scheduler take a turn shortly. */
-export function wake(state: ClusterState): void {
+export function wake(state: KubernetesState): void {
   if (state.isTurnDue) return;
   state.isTurnDue = true;
   state.world.timeline.after(state.timings.scheduleMs, () => takeTurn(state));
 }
 
-export function takeTurn(state: ClusterState): void {
+export function takeTurn(state: KubernetesState): void {
   state.isTurnDue = false;
   for (const workload of state.workloads.values()) {
     if (workload.kind === "DaemonSet") runOnEveryNode(state, workload);
@@ -26,7 +33,7 @@ export function takeTurn(state: ClusterState): void {
   }
 }
 
-function create(state: ClusterState, workload: Controller, suffix: string | number): SimulatedPod {
+function create(state: KubernetesState, workload: Controller, suffix: string | number): SimulatedPod {
   const name = `${workload.name}-${suffix}`;
   const pod: SimulatedPod = { uid: newUid(state), name, workload, phase: "Pending", unschedulable: false, runs: 0 };
   workload.created++;
@@ -34,7 +41,7 @@ function create(state: ClusterState, workload: Controller, suffix: string | numb
   return pod;
 }
 
-function runOnEveryNode(state: ClusterState, workload: Controller): void {
+function runOnEveryNode(state: KubernetesState, workload: Controller): void {
   const served = new Set([...workload.pods].map(({ nodeName }) => nodeName));
   for (const node of state.nodes.values()) {
     if (!served.has(node.name) && hasLabels(node, workload))
@@ -42,7 +49,7 @@ function runOnEveryNode(state: ClusterState, workload: Controller): void {
   }
 }
 
-export function keepReplicas(state: ClusterState, workload: Controller): void {
+export function keepReplicas(state: KubernetesState, workload: Controller): void {
   const { kind, replicas, pods } = workload;
   const active = [...pods].filter((pod) => pod.goneBy === undefined && pod.phase !== "Succeeded");
   for (const pod of active.slice(replicas)) terminate(state, pod);
@@ -62,7 +69,7 @@ function hasLabels(node: SimulatedNode, { nodeSelector = {} }: Controller): bool
   return Object.entries(nodeSelector).every(([key, value]) => node.labels[key] === value);
 }
 
-function emptiestFit(state: ClusterState, workload: Controller): SimulatedNode | undefined {
+function emptiestFit(state: KubernetesState, workload: Controller): SimulatedNode | undefined {
   let best: { node: SimulatedNode; spareCpu: number } | undefined;
   for (const node of state.nodes.values()) {
     const tolerated = node.taints.every(
@@ -84,7 +91,7 @@ function emptiestFit(state: ClusterState, workload: Controller): SimulatedNode |
 }
 
 /** The scheduler does not look at the Node again, so a cordon that comes meanwhile does not keep the pod off. */
-export function bindAfter(state: ClusterState, pod: SimulatedPod, node: SimulatedNode, delayMs: number): void {
+export function bindAfter(state: KubernetesState, pod: SimulatedPod, node: SimulatedNode, delayMs: number): void {
   if (delayMs === 0) {
     bind(state, pod, node);
     return;
@@ -99,7 +106,7 @@ export function bindAfter(state: ClusterState, pod: SimulatedPod, node: Simulate
   });
 }
 
-function bind(state: ClusterState, pod: SimulatedPod, node: SimulatedNode): void {
+function bind(state: KubernetesState, pod: SimulatedPod, node: SimulatedNode): void {
   pod.nodeName = node.name;
   pod.boundAt = state.world.now;
   pod.unschedulable = false;
@@ -108,7 +115,7 @@ function bind(state: ClusterState, pod: SimulatedPod, node: SimulatedNode): void
 }
 
 /** Starts the pod's work from the beginning. */
-export function run(state: ClusterState, pod: SimulatedPod): void {
+export function run(state: KubernetesState, pod: SimulatedPod): void {
   const attempt = ++pod.runs;
   pod.phase = "Running";
   if (pod.workload.runMs === undefined) return;
@@ -116,7 +123,7 @@ export function run(state: ClusterState, pod: SimulatedPod): void {
 }
 
 /** The pod stays listed, as a finished job's does. */
-export function succeed(state: ClusterState, pod: SimulatedPod): void {
+export function succeed(state: KubernetesState, pod: SimulatedPod): void {
   pod.runs++;
   pod.phase = "Succeeded";
   pod.workload.succeeded++;
@@ -125,19 +132,19 @@ export function succeed(state: ClusterState, pod: SimulatedPod): void {
 }
 
 /** Only a live kubelet can confirm that a pod has ended. */
-export function terminate(state: ClusterState, pod: SimulatedPod): void {
+export function terminate(state: KubernetesState, pod: SimulatedPod): void {
   const node = state.nodes.get(pod.nodeName ?? "");
   const graceMs = pod.workload.graceMs ?? state.timings.graceMs;
-  if (!node || pod.phase === "Succeeded") remove(state, pod);
+  if (!node || pod.phase === "Succeeded") removePod(state, pod);
   else if (pod.goneBy === undefined) {
     pod.runs++;
     pod.goneBy = state.world.now + graceMs;
-    state.world.timeline.after(graceMs, () => node.alive && remove(state, pod));
+    state.world.timeline.after(graceMs, () => node.alive && removePod(state, pod));
     wake(state);
   }
 }
 
-export function remove(state: ClusterState, pod: SimulatedPod): void {
+export function removePod(state: KubernetesState, pod: SimulatedPod): void {
   pod.runs++;
   pod.workload.pods.delete(pod);
   state.nodes.get(pod.nodeName ?? "")?.pods.delete(pod);

@@ -1,11 +1,11 @@
 import { annotationsOf, cordonTaint, podSpecOf } from "./manifests.ts";
 import { lastHeartbeat } from "./nodes.ts";
 import {
-  type Budget,
-  type ClusterState,
   type Controller,
   disruptionsAllowed,
   isHealthy,
+  type KubernetesState,
+  type SimulatedBudget,
   type SimulatedNode,
   type SimulatedPod,
 } from "./state.ts";
@@ -13,7 +13,7 @@ import {
 /** Kubernetes keeps whole seconds. */
 const timeOf = (instant: number): string => `${new Date(instant).toISOString().slice(0, 19)}Z`;
 
-export function renderNode(state: ClusterState, node: SimulatedNode): object {
+export function renderNode(state: KubernetesState, node: SimulatedNode): object {
   const { name, uid, labels, annotations, providerID, cordoned, allocatable } = node;
   const taints = [...node.taints, ...(cordoned ? [{ key: cordonTaint, effect: "NoSchedule" }] : [])];
   const ready = {
@@ -29,7 +29,7 @@ export function renderNode(state: ClusterState, node: SimulatedNode): object {
   };
 }
 
-export function renderPod(state: ClusterState, pod: SimulatedPod): object {
+export function renderPod(state: KubernetesState, pod: SimulatedPod): object {
   const { name, uid, workload, nodeName, phase, goneBy } = pod;
   const kind = workload.kind === "Deployment" ? "ReplicaSet" : workload.kind;
   const conditions = nodeName
@@ -55,7 +55,7 @@ export function renderDaemonSet(workload: Controller): object {
   return { metadata: { name, namespace }, spec: { template: { spec: podSpecOf(workload) } } };
 }
 
-export function renderBudget(state: ClusterState, budget: Budget): object {
+export function renderBudget(state: KubernetesState, budget: SimulatedBudget): object {
   return {
     metadata: { name: budget.workload, namespace: state.workloads.get(budget.workload)?.namespace ?? "default" },
     spec: { minAvailable: budget.minAvailable, selector: { matchLabels: { app: budget.workload } } },

@@ -1,4 +1,4 @@
-import type { MachineState } from "../../sandbox/compute/model.ts";
+import type { VmState } from "../../sandbox/compute/model.ts";
 import type { Cause } from "../audit.ts";
 import type { World } from "../world.ts";
 import type { ClusterTimings } from "./kubelets.ts";
@@ -43,7 +43,7 @@ export type Controller = Required<Pick<Workload, "kind" | "namespace" | "replica
     succeeded: number;
   };
 
-export type Budget = { workload: string; minAvailable: number };
+export type SimulatedBudget = { workload: string; minAvailable: number };
 
 export type PodRecord = { name: string; uid: string; workload: string; kind: string; protected: boolean };
 
@@ -51,18 +51,18 @@ export type ClusterAudit = {
   /** Every eviction that was granted, by poolkeeper or by AKS in a scale-in of its own. */
   evictions: (PodRecord & { at: number; node: string | undefined; caller: string; cause?: Cause })[];
   /** Every stop of a Node's machine, with the pods other than daemons that were on it. */
-  stops: { at: number; node: string; machine: MachineState; cause: Cause; pods: PodRecord[] }[];
+  stops: { at: number; node: string; machine: VmState; cause: Cause; pods: PodRecord[] }[];
   /** Every request that was not a read. */
   writes: { at: number; caller: string; method: string; path: string; status: number }[];
   reads: number;
 };
 
-export type ClusterState = {
+export type KubernetesState = {
   world: World;
   timings: ClusterTimings;
   nodes: Map<string, SimulatedNode>;
   workloads: Map<string, Controller>;
-  budgets: Map<string, Budget>;
+  budgets: Map<string, SimulatedBudget>;
   audit: ClusterAudit;
   autoscaler?: { groups: string[]; stoppedAt?: number };
   /** Numbers uids and resource versions. */
@@ -70,15 +70,15 @@ export type ClusterState = {
   isTurnDue: boolean;
 };
 
-export function allPods(state: ClusterState): SimulatedPod[] {
+export function allPods(state: KubernetesState): SimulatedPod[] {
   return [...state.workloads.values()].flatMap(({ pods }) => [...pods]);
 }
 
-export function newUid(state: ClusterState): string {
+export function newUid(state: KubernetesState): string {
   return `00000000-0000-4000-8000-${String(++state.serial).padStart(12, "0")}`;
 }
 
-export function changeNode(state: ClusterState, node: SimulatedNode, patch: Partial<SimulatedNode>): void {
+export function changeNode(state: KubernetesState, node: SimulatedNode, patch: Partial<SimulatedNode>): void {
   Object.assign(node, patch, { version: ++state.serial });
 }
 
@@ -86,11 +86,11 @@ export function recordOf({ name, uid, workload }: SimulatedPod): PodRecord {
   return { name, uid, workload: workload.name, kind: workload.kind, protected: workload.protected === true };
 }
 
-export function isHealthy(state: ClusterState, pod: SimulatedPod): boolean {
+export function isHealthy(state: KubernetesState, pod: SimulatedPod): boolean {
   return pod.phase === "Running" && pod.goneBy === undefined && state.nodes.get(pod.nodeName ?? "")?.ready === true;
 }
 
-export function disruptionsAllowed(state: ClusterState, { workload, minAvailable }: Budget): number {
+export function disruptionsAllowed(state: KubernetesState, { workload, minAvailable }: SimulatedBudget): number {
   const pods = [...(state.workloads.get(workload)?.pods ?? [])];
   return Math.max(0, pods.filter((pod) => isHealthy(state, pod)).length - minAvailable);
 }

@@ -5,11 +5,11 @@ import { plural } from "../../model/wording.ts";
 import { Stat } from "../../ui/parts/card.tsx";
 import { Ago } from "../../ui/parts/time.tsx";
 import { figure } from "../format.ts";
-import { standingOf } from "../standing.ts";
+import { healthOf } from "../health.ts";
 
 export function FleetStats({ pools, health }: { pools: PoolView[]; health?: HealthView }): VNode {
   const total = (part: (status: StatusView) => number): number => sum(pools.map(({ status }) => part(status)));
-  const blocked = total((status) => Number(standingOf(status).standing === "Blocked"));
+  const blocked = total((status) => Number(healthOf(status).health === "Blocked"));
   const throttles = health?.throttles.length;
   return (
     <dl class="stats">

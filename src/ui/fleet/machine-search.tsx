@@ -4,7 +4,7 @@ import { messageOf } from "../../model/errors.ts";
 import type { RemovalView } from "../../model/views.ts";
 import { Card } from "../../ui/parts/card.tsx";
 import { RemovalTable } from "../../ui/parts/removal-table.tsx";
-import { poolLink } from "../route.ts";
+import { poolHref } from "../route.ts";
 import { useSession } from "../session.ts";
 
 /** Who removed a machine, from its name alone. It reads every pool's ledger, so it waits to be asked. */
@@ -31,7 +31,7 @@ export function MachineSearch({ machine }: { machine: string }): VNode {
           {answer}
         </p>
       ) : (
-        <RemovalTable removals={answer} extra={({ pool }) => <a href={poolLink(pool)}>{pool}</a>} />
+        <RemovalTable removals={answer} extra={({ pool }) => <a href={poolHref(pool)}>{pool}</a>} />
       )}
     </Card>
   );

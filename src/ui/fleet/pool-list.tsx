@@ -1,15 +1,15 @@
 import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import type { PoolView } from "../../model/views.ts";
-import { STANDING_LOOKS, StandingBadge } from "../../ui/parts/badge.tsx";
-import { Card, Table } from "../../ui/parts/card.tsx";
+import { HEALTH_STYLES, HealthBadge } from "../../ui/parts/badge.tsx";
+import { Card, DataTable } from "../../ui/parts/card.tsx";
 import { Search, Toggle } from "../../ui/parts/controls.tsx";
 import { Icon } from "../../ui/parts/icon.tsx";
 import { StateBar } from "../../ui/parts/state-bar.tsx";
 import { capitalized, figure, inWords } from "../format.ts";
+import { type HealthSummary, healthOf, POOL_HEALTHS, type PoolHealth } from "../health.ts";
 import { placeOf } from "../resource.ts";
-import { poolLink } from "../route.ts";
-import { STANDINGS, type Standing, standingOf, type Verdict } from "../standing.ts";
+import { poolHref } from "../route.ts";
 import { MachineSearch } from "./machine-search.tsx";
 
 const PAGE = 50;
@@ -17,7 +17,7 @@ const byName = new Intl.Collator("en", { numeric: true }).compare;
 
 export interface PoolFilter {
   query: string;
-  only?: Standing;
+  only?: PoolHealth;
 }
 
 export interface Filtering {
@@ -25,40 +25,40 @@ export interface Filtering {
   onFilter(filter: PoolFilter): void;
 }
 
-interface Row extends PoolView, Verdict {
+interface ListedPool extends PoolView, HealthSummary {
   /** What a search looks in. */
   text: string;
 }
 
-function rowsOf(pools: PoolView[]): Row[] {
-  const rank = ({ standing }: Row): number => STANDINGS.indexOf(standing);
+function listedPools(pools: PoolView[]): ListedPool[] {
+  const rank = ({ health }: ListedPool): number => POOL_HEALTHS.indexOf(health);
   return pools
     .map((pool) => {
-      const verdict = standingOf(pool.status);
+      const summary = healthOf(pool.status);
       // The part of a resource id that all pools share would make a search for "machine" or "compute" match them all.
       const names = pool.spec.resourceId.split("/").filter((_, index) => index % 2 === 0 && index !== 6);
-      const text = [pool.name, pool.spec.owner, ...names, verdict.reason, verdict.message].join(" ").toLowerCase();
-      return { ...pool, ...verdict, text };
+      const text = [pool.name, pool.spec.owner, ...names, summary.reason, summary.message].join(" ").toLowerCase();
+      return { ...pool, ...summary, text };
     })
     .sort((a, b) => rank(a) - rank(b) || byName(a.name, b.name));
 }
 
 export function PoolList({ pools, filter: { query, only }, onFilter }: { pools: PoolView[] } & Filtering): VNode {
   const setQuery = (typed: string): void => onFilter({ query: typed, only });
-  const setOnly = (standing?: Standing): void => onFilter({ query, only: standing });
+  const setOnly = (health?: PoolHealth): void => onFilter({ query, only: health });
   const [most, setMost] = useState(PAGE);
-  const rows = useMemo(() => rowsOf(pools), [pools]);
+  const rows = useMemo(() => listedPools(pools), [pools]);
   const words = query.toLowerCase().split(/\s+/).filter(Boolean);
   const found = rows.filter(({ text }) => words.every((word) => text.includes(word)));
-  const shown = found.filter(({ standing }) => !only || standing === only);
+  const shown = found.filter(({ health }) => !only || health === only);
 
-  const filters = STANDINGS.map((standing) => {
-    const count = found.filter((row) => row.standing === standing).length;
+  const filters = POOL_HEALTHS.map((health) => {
+    const count = found.filter((row) => row.health === health).length;
     return (
-      (count > 0 || only === standing) && (
-        <Toggle key={standing} value={only === standing} onChange={(on) => setOnly(on ? standing : undefined)}>
-          <Icon name={STANDING_LOOKS[standing].icon} />
-          {figure(count)} {standing.toLowerCase()}
+      (count > 0 || only === health) && (
+        <Toggle key={health} value={only === health} onChange={(on) => setOnly(on ? health : undefined)}>
+          <Icon name={HEALTH_STYLES[health].icon} />
+          {figure(count)} {health.toLowerCase()}
         </Toggle>
       )
     );
@@ -68,11 +68,11 @@ export function PoolList({ pools, filter: { query, only }, onFilter }: { pools: 
     <>
       <Card title="Pools" tools={[filters, search]}>
         {shown.length > 0 && (
-          <Table columns={["Pool", "Status", "Machines", "Target"]}>
+          <DataTable columns={["Pool", "Status", "Machines", "Target"]}>
             {shown.slice(0, most).map((row) => (
-              <PoolRow key={row.name} row={row} />
+              <PoolListRow key={row.name} row={row} />
             ))}
-          </Table>
+          </DataTable>
         )}
         {pools.length === 0 && (
           <p class="empty">
@@ -95,16 +95,16 @@ export function PoolList({ pools, filter: { query, only }, onFilter }: { pools: 
   );
 }
 
-function PoolRow({ row: { name, spec, status, standing, reason, message } }: { row: Row }): VNode {
+function PoolListRow({ row: { name, spec, status, health, reason, message } }: { row: ListedPool }): VNode {
   return (
     <tr class="pool-row">
       <th scope="row">
-        <a href={poolLink(name)}>{name}</a>
+        <a href={poolHref(name)}>{name}</a>
         <small>{placeOf(spec)}</small>
       </th>
       <td>
-        <StandingBadge standing={standing} />
-        {standing === "Blocked" && <span class="reason">{inWords(reason)}</span>}
+        <HealthBadge health={health} />
+        {health === "Blocked" && <span class="reason">{inWords(reason)}</span>}
         {message && <small title={message}>{message}</small>}
       </td>
       <td>

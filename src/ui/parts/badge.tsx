@@ -1,13 +1,13 @@
 import type { ComponentChildren, VNode } from "preact";
-import type { Standing } from "../standing.ts";
+import type { PoolHealth } from "../health.ts";
 import { Icon, type IconName } from "./icon.tsx";
 
-export interface Look {
+export interface BadgeStyle {
   tone: "good" | "busy" | "warn" | "bad" | "plain";
   icon: IconName;
 }
 
-export const STANDING_LOOKS: Record<Standing, Look> = {
+export const HEALTH_STYLES: Record<PoolHealth, BadgeStyle> = {
   Blocked: { tone: "bad", icon: "blocked" },
   Unhealthy: { tone: "warn", icon: "failed" },
   Suspended: { tone: "warn", icon: "pause" },
@@ -15,7 +15,7 @@ export const STANDING_LOOKS: Record<Standing, Look> = {
   Ready: { tone: "good", icon: "check" },
 };
 
-export function Badge({ tone, icon, children }: Look & { children: ComponentChildren }): VNode {
+export function Badge({ tone, icon, children }: BadgeStyle & { children: ComponentChildren }): VNode {
   return (
     <span class={`badge ${tone}`}>
       <Icon name={icon} />
@@ -24,6 +24,6 @@ export function Badge({ tone, icon, children }: Look & { children: ComponentChil
   );
 }
 
-export function StandingBadge({ standing }: { standing: Standing }): VNode {
-  return <Badge {...STANDING_LOOKS[standing]}>{standing}</Badge>;
+export function HealthBadge({ health }: { health: PoolHealth }): VNode {
+  return <Badge {...HEALTH_STYLES[health]}>{health}</Badge>;
 }

@@ -28,7 +28,7 @@ export function Stat(props: { label: string; value: ComponentChildren; children:
   );
 }
 
-export function Table({ columns, children }: { columns: string[]; children: ComponentChildren }): VNode {
+export function DataTable({ columns, children }: { columns: string[]; children: ComponentChildren }): VNode {
   return (
     <table>
       <thead>

@@ -66,9 +66,9 @@ export function Dialog({ title, verb, destructive, onConfirm, onClose, children 
   );
 }
 
-export function Outlook({ sentences }: { sentences: string[] }): VNode {
+export function Consequences({ sentences }: { sentences: string[] }): VNode {
   return (
-    <div class="outlook" aria-live="polite">
+    <div class="consequences" aria-live="polite">
       <h3>What will happen</h3>
       <ul>
         {sentences.map((sentence) => (

@@ -1,8 +1,8 @@
 import type { ComponentChildren, VNode } from "preact";
-import type { Look } from "./badge.tsx";
+import type { BadgeStyle } from "./badge.tsx";
 import { Icon } from "./icon.tsx";
 
-interface Props extends Look {
+interface Props extends BadgeStyle {
   title: ComponentChildren;
   children?: ComponentChildren;
   /** Has a screen reader say it at once. */

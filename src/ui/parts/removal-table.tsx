@@ -2,11 +2,11 @@ import type { ComponentChildren, VNode } from "preact";
 import type { RemovalState } from "../../model/ledger.ts";
 import type { RemovalView } from "../../model/views.ts";
 import { capitalized } from "../format.ts";
-import { Badge, type Look } from "./badge.tsx";
-import { Table } from "./card.tsx";
+import { Badge, type BadgeStyle } from "./badge.tsx";
+import { DataTable } from "./card.tsx";
 import { Stamp } from "./time.tsx";
 
-const LOOKS: Record<RemovalState, Look> = {
+const LOOKS: Record<RemovalState, BadgeStyle> = {
   pending: { tone: "warn", icon: "clock" },
   draining: { tone: "warn", icon: "draining" },
   sent: { tone: "busy", icon: "changing" },
@@ -22,7 +22,7 @@ interface Props {
 
 export function RemovalTable({ removals, extra }: Props): VNode {
   return (
-    <Table columns={["Asked (UTC)", "Machine", "Why", "By", "State"]}>
+    <DataTable columns={["Asked (UTC)", "Machine", "Why", "By", "State"]}>
       {removals.map((removal) => (
         <tr key={removal.id}>
           <td class="when">
@@ -47,6 +47,6 @@ export function RemovalTable({ removals, extra }: Props): VNode {
           </td>
         </tr>
       ))}
-    </Table>
+    </DataTable>
   );
 }

@@ -5,20 +5,20 @@ import { listed } from "../../model/wording.ts";
 import { failedWith, poolPath } from "../api.ts";
 import { useSession } from "../session.ts";
 import { Choice, ReasonField } from "./controls.tsx";
-import { Dialog, Outlook } from "./dialog.tsx";
+import { Consequences, Dialog } from "./dialog.tsx";
 import { Icon } from "./icon.tsx";
 import { Notice } from "./notice.tsx";
 import { Ago } from "./time.tsx";
 
 /** Without a pool, these act on all pools. */
-interface Scope {
+interface SuspensionSubject {
   pool?: string;
 }
 
-type DialogProps = Scope & { onClose(): void };
+type DialogProps = SuspensionSubject & { onClose(): void };
 type Risk = { pool: string; machines: number };
 
-export function SuspensionButton({ pool, suspended }: Scope & { suspended: boolean }): VNode | null {
+export function SuspensionButton({ pool, suspended }: SuspensionSubject & { suspended: boolean }): VNode | null {
   const [asking, setAsking] = useState<"suspend" | "resume">();
   if (!useSession().may.write) return null;
   const close = (): void => setAsking(undefined);
@@ -35,7 +35,7 @@ export function SuspensionButton({ pool, suspended }: Scope & { suspended: boole
   );
 }
 
-export function SuspensionNotice({ pool, suspended }: Scope & Pick<StatusView, "suspended">): VNode | null {
+export function SuspensionNotice({ pool, suspended }: SuspensionSubject & Pick<StatusView, "suspended">): VNode | null {
   if (!suspended) return null;
   return (
     <Notice tone="warn" icon="pause" title={pool ? "This pool is suspended" : "All pools were suspended"}>
@@ -59,7 +59,7 @@ function SuspendDialog({ pool, onClose }: DialogProps): VNode {
   return (
     <Dialog title={`Suspend ${subject}`} verb="Suspend" onConfirm={suspend} onClose={onClose}>
       <ReasonField value={reason} onChange={setReason} />
-      <Outlook sentences={sentences} />
+      <Consequences sentences={sentences} />
     </Dialog>
   );
 }
@@ -107,7 +107,7 @@ function ResumeDialog({ pool, onClose }: DialogProps): VNode {
           />
         </>
       ) : (
-        <Outlook sentences={sentences} />
+        <Consequences sentences={sentences} />
       )}
     </Dialog>
   );

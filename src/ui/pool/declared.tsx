@@ -1,10 +1,10 @@
 // What the owner declared: settings, schedules and the spec itself.
 import type { VNode } from "preact";
-import type { Change } from "../../model/agent-pool/difference.ts";
+import type { ChangeKind } from "../../model/agent-pool/difference.ts";
 import type { Schedule } from "../../model/spec/schedule.ts";
 import type { PoolView, StatusView } from "../../model/views.ts";
 import { Badge } from "../../ui/parts/badge.tsx";
-import { Card, Table } from "../../ui/parts/card.tsx";
+import { Card, DataTable } from "../../ui/parts/card.tsx";
 import { Ago } from "../../ui/parts/time.tsx";
 
 const OUTCOMES: Record<string, string> = {
@@ -13,7 +13,7 @@ const OUTCOMES: Record<string, string> = {
   Downgrade: "Never moved to an older version",
   AheadOfControlPlane: "Upgrade the cluster first",
   GivenUp: "Keeps changing back; no longer written",
-} satisfies Record<Change, string>;
+} satisfies Record<ChangeKind, string>;
 
 function shown(value: unknown): VNode | string {
   return value === undefined || value === null ? "unset" : <code>{JSON.stringify(value)}</code>;
@@ -23,7 +23,7 @@ export function DiffCard({ status: { diff } }: { status: StatusView }): VNode | 
   if (!diff?.length) return null;
   return (
     <Card title="Settings that differ from the spec">
-      <Table columns={["Setting", "Difference", "Outcome"]}>
+      <DataTable columns={["Setting", "Difference", "Outcome"]}>
         {diff.map(({ field, live, wanted, change }) => (
           <tr key={field}>
             <th scope="row">{field}</th>
@@ -37,7 +37,7 @@ export function DiffCard({ status: { diff } }: { status: StatusView }): VNode | 
             </td>
           </tr>
         ))}
-      </Table>
+      </DataTable>
     </Card>
   );
 }
@@ -58,7 +58,7 @@ export function SchedulesCard({ pool: { spec, status } }: { pool: PoolView }): V
   const change = nextChangeAt && <Ago time={nextChangeAt} />;
   return (
     <Card title="Schedules">
-      <Table columns={["Name", "When", "Machines", "Now"]}>
+      <DataTable columns={["Name", "When", "Machines", "Now"]}>
         {spec.schedules.map((schedule) => (
           <tr key={schedule.name}>
             <th scope="row">{schedule.name}</th>
@@ -78,7 +78,7 @@ export function SchedulesCard({ pool: { spec, status } }: { pool: PoolView }): V
             </td>
           </tr>
         ))}
-      </Table>
+      </DataTable>
     </Card>
   );
 }

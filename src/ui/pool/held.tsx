@@ -3,7 +3,7 @@ import { groupBy } from "../../model/collections.ts";
 import { firstBlocker } from "../../model/held.ts";
 import type { HeldView, StatusView } from "../../model/views.ts";
 import { listed } from "../../model/wording.ts";
-import { Card, Table } from "../../ui/parts/card.tsx";
+import { Card, DataTable } from "../../ui/parts/card.tsx";
 import { Notice } from "../../ui/parts/notice.tsx";
 import { Ago } from "../../ui/parts/time.tsx";
 import { inWords } from "../format.ts";
@@ -46,14 +46,14 @@ export function UnplaceableCard({ status: { unplaceable } }: { status: StatusVie
   if (!unplaceable?.length) return null;
   return (
     <Card title="Pods that no machine would help">
-      <Table columns={["Pods", "Why"]}>
+      <DataTable columns={["Pods", "Why"]}>
         {[...groupBy(unplaceable, ({ reason }) => reason)].map(([reason, pods]) => (
           <tr key={reason}>
             <th scope="row">{listed(pods.map(({ pod }) => pod))}</th>
             <td>{reason}</td>
           </tr>
         ))}
-      </Table>
+      </DataTable>
     </Card>
   );
 }

@@ -1,25 +1,25 @@
 import type { VNode } from "preact";
 import type { HistoryView } from "../../model/views.ts";
 import { listed } from "../../model/wording.ts";
-import { Table } from "../../ui/parts/card.tsx";
+import { DataTable } from "../../ui/parts/card.tsx";
 import { Stamp } from "../../ui/parts/time.tsx";
 import { poolPath } from "../api.ts";
 import { inWords } from "../format.ts";
 import { type Records, RecordsCard, useRecords } from "./records.tsx";
 
-type History = Records<{ entries: HistoryView[] }>;
+type HistoryCard = Records<{ entries: HistoryView[] }>;
 
 const ENTRIES_FOR_CHART = 200;
 
-export function useHistory(pool: string): History {
+export function useHistory(pool: string): HistoryCard {
   return useRecords(poolPath(pool, "history"), ENTRIES_FOR_CHART);
 }
 
-export function HistoryCard({ history }: { history: History }): VNode {
+export function HistoryCard({ history }: { history: HistoryCard }): VNode {
   const entries = history.live.data?.entries ?? [];
   return (
     <RecordsCard title="History" records={history} count={entries.length} whenEmpty="Nothing has happened yet.">
-      <Table columns={["Time (UTC)", "What", "Why", "By"]}>
+      <DataTable columns={["Time (UTC)", "What", "Why", "By"]}>
         {entries.slice(0, history.rows).map(({ id, at, action, reason, by, instances, correlationId }) => (
           <tr key={id}>
             <td class="when">
@@ -35,7 +35,7 @@ export function HistoryCard({ history }: { history: History }): VNode {
             <td class="who">{by}</td>
           </tr>
         ))}
-      </Table>
+      </DataTable>
     </RecordsCard>
   );
 }

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { RemovalView } from "../../model/views.ts";
-import { Dialog, Outlook } from "../../ui/parts/dialog.tsx";
+import { Consequences, Dialog } from "../../ui/parts/dialog.tsx";
 import { RemovalTable } from "../../ui/parts/removal-table.tsx";
 import { poolPath } from "../api.ts";
 import { useSession } from "../session.ts";
@@ -48,7 +48,7 @@ function CancelDialog({ removal, onClose }: { removal: RemovalView; onClose(): v
   ];
   return (
     <Dialog title={`Cancel the removal of ${name}`} verb="Keep the machine" onConfirm={cancel} onClose={onClose}>
-      <Outlook sentences={sentences} />
+      <Consequences sentences={sentences} />
     </Dialog>
   );
 }

@@ -8,7 +8,7 @@ import { Search, Toggle } from "../../ui/parts/controls.tsx";
 import { StateCount, statesIn } from "../../ui/parts/state-bar.tsx";
 import { useSession } from "../session.ts";
 import { RemoveDialog } from "./remove-dialog.tsx";
-import { isLeaving, Zone } from "./zone.tsx";
+import { isLeaving, ZoneColumn } from "./zone.tsx";
 
 /** Above this many machines, tiles shrink and a search appears. */
 const MOST_LARGE_TILES = 24;
@@ -41,7 +41,7 @@ export function MachinesCard({ pool }: { pool: PoolView }): VNode {
       {(dense || query) && <Search label="Find a machine" value={query} onChange={setQuery} shortcut />}
       <div class={dense ? "zones dense" : "zones"}>
         {zones.map(([zone, machines]) => (
-          <Zone key={zone} zone={zone} machines={machines} dense={dense} chosen={chosen} onToggle={toggle} />
+          <ZoneColumn key={zone} zone={zone} machines={machines} dense={dense} chosen={chosen} onToggle={toggle} />
         ))}
         {shown.length === 0 && <p class="empty">{instances.length > 0 ? "No machine matches." : "No machines."}</p>}
       </div>

@@ -2,18 +2,18 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { boundsOf } from "../../model/spec/policy.ts";
 import type { PoolView } from "../../model/views.ts";
-import { StandingBadge } from "../../ui/parts/badge.tsx";
+import { HealthBadge } from "../../ui/parts/badge.tsx";
 import { Freshness } from "../../ui/parts/freshness.tsx";
 import { Heading } from "../../ui/parts/heading.tsx";
 import { Icon } from "../../ui/parts/icon.tsx";
 import { SuspensionButton, SuspensionNotice } from "../../ui/parts/suspension.tsx";
 import { Ago } from "../../ui/parts/time.tsx";
 import { failedWith, poolPath } from "../api.ts";
+import { healthOf } from "../health.ts";
 import { useLive } from "../live.ts";
 import { placeOf } from "../resource.ts";
 import { FLEET_LINK } from "../route.ts";
 import { useSession } from "../session.ts";
-import { standingOf } from "../standing.ts";
 import { ChartCard } from "./chart-card.tsx";
 import { DiffCard, SchedulesCard, SpecCard } from "./declared.tsx";
 import { HeldNotices, UnplaceableCard } from "./held.tsx";
@@ -42,7 +42,7 @@ export function PoolPage({ name }: { name: string }): VNode {
           </a>
           <div class="tools">
             <Heading>{name}</Heading>
-            {pool && <StandingBadge standing={standingOf(pool.status).standing} />}
+            {pool && <HealthBadge health={healthOf(pool.status).health} />}
           </div>
           {pool && <Subtitle pool={pool} />}
         </div>

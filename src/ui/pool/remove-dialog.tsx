@@ -4,10 +4,10 @@ import { abilitiesOf, statedMode } from "../../model/spec/kinds.ts";
 import type { InstanceView, PoolView } from "../../model/views.ts";
 import { plural } from "../../model/wording.ts";
 import { Choice, ReasonField } from "../../ui/parts/controls.tsx";
-import { Dialog, Outlook } from "../../ui/parts/dialog.tsx";
+import { Consequences, Dialog } from "../../ui/parts/dialog.tsx";
 import { poolPath } from "../api.ts";
 import { useSession } from "../session.ts";
-import { type RemovalTerms, removalOutlook } from "./outlook.ts";
+import { forecastRemoval, type RemovalTerms } from "./forecast.ts";
 
 interface Props {
   pool: PoolView;
@@ -79,7 +79,7 @@ export function RemoveDialog({ pool, machines, onRemoved, onClose }: Props): VNo
         <Choice label="Skip the drain" hint="Do not wait for pods" {...bind("skipDrain")} />
       )}
       <Choice label="Ignore protection" hint="Also if Azure protects it from scale-in" {...bind("ignoreProtection")} />
-      <Outlook sentences={removalOutlook(pool, machines, terms)} />
+      <Consequences sentences={forecastRemoval(pool, machines, terms)} />
     </Dialog>
   );
 }

@@ -2,10 +2,10 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Bounds } from "../../model/spec/policy.ts";
 import type { PoolView } from "../../model/views.ts";
-import { Dialog, Outlook } from "../../ui/parts/dialog.tsx";
+import { Consequences, Dialog } from "../../ui/parts/dialog.tsx";
 import { ApiError, failedWith, poolPath } from "../api.ts";
 import { useSession } from "../session.ts";
-import { scaleOutlook } from "./outlook.ts";
+import { forecastScale } from "./forecast.ts";
 
 interface Props {
   pool: PoolView;
@@ -22,7 +22,7 @@ export function ScaleDialog({ pool, bounds: { min, max }, etag, onClose }: Props
   const count = Number(typed);
   const valid = typed !== "" && Number.isInteger(count) && count >= min && count <= max;
   const { sentences, deletes } = valid
-    ? scaleOutlook(pool, count)
+    ? forecastScale(pool, count)
     : { sentences: [`Nothing, until the count is a whole number from ${min} to ${max}.`], deletes: false };
 
   async function scale(): Promise<string> {
@@ -52,7 +52,7 @@ export function ScaleDialog({ pool, bounds: { min, max }, etag, onClose }: Props
           Now {status.desired ?? "not set"}. The spec allows {min} to {max}.
         </small>
       </label>
-      <Outlook sentences={sentences} />
+      <Consequences sentences={sentences} />
     </Dialog>
   );
 }

@@ -20,7 +20,7 @@ export function isLeaving({ state }: InstanceView): boolean {
 }
 
 /** A zone is one stop for the Tab key, however many machines it has. The arrow keys move inside it. */
-export function Zone({ zone, machines, dense, chosen, onToggle }: Props): VNode {
+export function ZoneColumn({ zone, machines, dense, chosen, onToggle }: Props): VNode {
   const [focused, setFocused] = useState<string>();
   const stop = machines.find(({ vmId }) => vmId === focused) ?? machines[0];
   const title = zone ? `Zone ${zone}` : "No zone";

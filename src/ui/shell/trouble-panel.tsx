@@ -24,7 +24,7 @@ export function TroublePanel({ path, pool }: Props): VNode {
             <small>{live.data.description}</small>
           </div>
           {live.data.troubles.map((trouble) => (
-            <Trouble key={`${trouble.id}/${pool}`} trouble={trouble} path={path} pool={pool} />
+            <TroubleItem key={`${trouble.id}/${pool}`} trouble={trouble} path={path} pool={pool} />
           ))}
         </>
       ) : (
@@ -34,7 +34,11 @@ export function TroublePanel({ path, pool }: Props): VNode {
   );
 }
 
-function Trouble({ trouble: { id, label, description, pools }, path, pool }: Props & { trouble: TroubleView }): VNode {
+function TroubleItem({
+  trouble: { id, label, description, pools },
+  path,
+  pool,
+}: Props & { trouble: TroubleView }): VNode {
   const { api } = useSession();
   const [chosen, setChosen] = useState(pool);
   const [outcome, setOutcome] = useState("");

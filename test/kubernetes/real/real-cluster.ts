@@ -1,5 +1,5 @@
 import { assumedClusterTimings, Kubelets } from "../../../src/sandbox/kubernetes/kubelets.ts";
-import { absenceTaints, without } from "../../../src/sandbox/kubernetes/nodes.ts";
+import { absenceTaints, taintsWithout } from "../../../src/sandbox/kubernetes/nodes.ts";
 import { until } from "./control-plane.ts";
 
 const NODES = "/api/v1/nodes";
@@ -161,7 +161,7 @@ export class RealCluster {
           if (!known)
             return call("POST", NODES, { metadata: { name, labels }, spec: { providerID, taints: own }, status });
           await call("PATCH", `${NODES}/${name}/status`, { metadata: { labels }, status });
-          return retaint(name, (now) => [...without(now, [...absenceTaints, ...own]), ...own]);
+          return retaint(name, (now) => [...taintsWithout(now, [...absenceTaints, ...own]), ...own]);
         }),
       reconfigure: () => {
         throw new Error("These kubelets do not follow a change of an agent pool's labels or taints.");
@@ -178,7 +178,7 @@ export class RealCluster {
         const status = { conditions: readyCondition("Unknown", this.azure.world.now) };
         queue(name, async () => {
           if (this.alive.has(name)) return;
-          await retaint(name, (now) => [...without(now, absenceTaints), ...absenceTaints]);
+          await retaint(name, (now) => [...taintsWithout(now, absenceTaints), ...absenceTaints]);
           await call("PATCH", `${NODES}/${name}/status`, { status }, [404]);
         });
       },

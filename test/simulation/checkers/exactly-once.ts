@@ -1,12 +1,12 @@
 import type { Entry } from "../../../src/model/ledger.ts";
-import type { MachineState } from "../../../src/sandbox/compute/model.ts";
+import type { VmState } from "../../../src/sandbox/compute/model.ts";
 import { type Checker, type Commit, stopsMachines, type UserRequest } from "../events.ts";
 import type { Invocation } from "../invocation.ts";
 import { describeMachine } from "../trace.ts";
 import type { ShownMachine } from "../view.ts";
 import { isOpen } from "../watched-pool.ts";
 
-const aliasesOf = ({ instanceId, vmId, name, computerName, id }: MachineState): string[] =>
+const aliasesOf = ({ instanceId, vmId, name, computerName, id }: VmState): string[] =>
   [instanceId, vmId, name, computerName, `azure://${id}`].map((alias) => alias.toLowerCase());
 
 /** The machines of the commit's view that its removal request names. */

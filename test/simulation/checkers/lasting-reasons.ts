@@ -1,5 +1,5 @@
 import { resolvePool } from "../../../src/sandbox/aks/setup.ts";
-import type { MachineState, ScaleSetState } from "../../../src/sandbox/compute/model.ts";
+import type { ScaleSetState, VmState } from "../../../src/sandbox/compute/model.ts";
 import { quotaOf } from "../../../src/sandbox/compute/room.ts";
 import { sizeNamed } from "../../../src/sandbox/compute/sizes.ts";
 import type { Census } from "../../../src/sandbox/truth.ts";
@@ -36,11 +36,11 @@ const hasFailedPool = ({ pool }: Facts): boolean =>
 const waitsForPods = ({ kind }: Difference, facts: Facts): boolean =>
   hasFailedPool(facts) || ["removalOpen", "setting", "nodeNotSetUp", "tooFewParked", ...NO_SCALE_IN].includes(kind);
 
-function brokenMachines({ pool, spec, truth }: Facts): MachineState[] {
-  const neverJoined = (machine: MachineState) =>
+function brokenMachines({ pool, spec, truth }: Facts): VmState[] {
+  const neverJoined = (machine: VmState) =>
     spec.kubernetes && machine.power !== "deallocated" && !pool.isSetUp(machine);
   // One that stopped before any read showed its boot end looks like one that never came up.
-  const neverCameUp = (machine: MachineState) => {
+  const neverCameUp = (machine: VmState) => {
     const { bootingAt, shownRunningAt = 0 } = pool.lifeOf(machine);
     return machine.power === "stopped" && bootingAt !== undefined && shownRunningAt < bootingAt;
   };
@@ -53,7 +53,7 @@ function brokenMachines({ pool, spec, truth }: Facts): MachineState[] {
 }
 
 /** It was parked when it was named, AKS has started it since, and the spec gives us no way to drain it. */
-function wokeBeforeRemoval({ pool, spec }: Facts, machine: MachineState): boolean {
+function wokeBeforeRemoval({ pool, spec }: Facts, machine: VmState): boolean {
   const entry = pool.entryOf(machine);
   return (
     !!pool.live() && !spec.kubernetes && machine.power === "running" && entry?.cause === "request" && !entry.skipDrain
@@ -67,7 +67,7 @@ function aksCannotDelete({ pool, truth }: Facts): boolean {
   return !!pool.live() && deleteMachinesOnParked === "refused" && (truth.parked > 0 || parksInstead);
 }
 
-const isLocked = ({ protection }: MachineState): boolean => protection === "scaleSetActions";
+const isLocked = ({ protection }: VmState): boolean => protection === "scaleSetActions";
 
 const NO_GROWTH: DifferenceKind[] = ["tooFewRunning", "tooFewParked", "aged"];
 const NO_SCALE_IN: DifferenceKind[] = ["tooManyRunning", "notRetired", "cordoned"];

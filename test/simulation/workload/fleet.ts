@@ -1,4 +1,4 @@
-import type { MachineState } from "../../../src/sandbox/compute/model.ts";
+import type { VmState } from "../../../src/sandbox/compute/model.ts";
 import type { MachineSetup } from "../../../src/sandbox/compute/setup.ts";
 import type { Simulation } from "../simulation.ts";
 import type { WatchedPool } from "../watched-pool.ts";
@@ -79,9 +79,9 @@ export function drawFleet(sim: Simulation, hasLargePool: boolean): Pool[] {
 }
 
 /** A pool's machines in random order. Half the time, those that something is happening to come first. */
-export function drawMachines({ random }: Simulation, pool: WatchedPool): MachineState[] {
+export function drawMachines({ random }: Simulation, pool: WatchedPool): VmState[] {
   const machines = random.shuffled(pool.truth().all);
-  const isInPlay = (machine: MachineState): number =>
+  const isInPlay = (machine: VmState): number =>
     Number(pool.entryOf(machine) !== undefined || machine.provisioning !== "Succeeded");
   return random.chance(0.5) ? machines.sort((a, b) => isInPlay(b) - isInPlay(a)) : machines;
 }

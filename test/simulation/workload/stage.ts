@@ -1,5 +1,5 @@
 import type { PoolSpec } from "../../../src/model/spec/schema.ts";
-import type { MachineState } from "../../../src/sandbox/compute/model.ts";
+import type { VmState } from "../../../src/sandbox/compute/model.ts";
 import { SECOND } from "../../support/world.ts";
 import type { Reply } from "../events.ts";
 import type { Platform } from "../platform.ts";
@@ -20,7 +20,7 @@ export interface Traits {
   links?: Pick<PoolSpec, "fallbackTo" | "replaces" | "replacedBy" | "fallbackFor">;
   /** Its specs name this cluster, which its machines do not join. */
   wrongCluster?: string;
-  lastNamed?: MachineState;
+  lastNamed?: VmState;
   /** How many of its users' declarations are under way. */
   declaring?: number;
 }

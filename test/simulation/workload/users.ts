@@ -1,5 +1,5 @@
 import type { RemovalRequest } from "../../../src/model/ledger.ts";
-import type { MachineState } from "../../../src/sandbox/compute/model.ts";
+import type { VmState } from "../../../src/sandbox/compute/model.ts";
 import type { Random } from "../../../src/sandbox/random.ts";
 import { MINUTE, SECOND } from "../../support/world.ts";
 import { addScaleSet, drawMachines } from "./fleet.ts";
@@ -40,7 +40,7 @@ const scale: Action = async ({ sim: { random }, api, pause }, pool) => {
   }
 };
 
-function aliasOf(random: Random, machine: MachineState): string {
+function aliasOf(random: Random, machine: VmState): string {
   const { instanceId, vmId, name, computerName, id } = machine;
   return random.pick([instanceId, instanceId, instanceId, vmId, name, computerName.toLowerCase(), `azure://${id}`]);
 }
@@ -124,7 +124,7 @@ export const nameWrongCluster: Action = async (stage, pool) => {
     pool.wrongCluster = emptyCluster(sim);
     await declare(stage, pool);
     if (!growsFirst) await grow();
-    const isOurs = (machine: MachineState) =>
+    const isOurs = (machine: VmState) =>
       ["call", "aks"].includes(pool.lifeOf(machine).createdBy ?? "") && machine.power === "running";
     for (let waited = 0; !pool.truth().all.some(isOurs) && waited < 8; waited++) await pause(MINUTE);
     for (const { vmId } of pool.truth().all.filter(isOurs).slice(-3))

@@ -1,6 +1,6 @@
 // What the dashboard says will happen is held against what the controller then does.
 import { expect, test } from "vitest";
-import { removalOutlook, scaleOutlook } from "../../src/ui/pool/outlook.ts";
+import { forecastRemoval, forecastScale } from "../../src/ui/pool/forecast.ts";
 import { samplesOf } from "../../src/ui/pool/samples.ts";
 import { DAY, HOUR, MINUTE, World, world } from "../support/world.ts";
 
@@ -44,7 +44,7 @@ test.each([
   await pool.scaleTo(count);
   await settle();
   expect(azure.machines(pool)).toMatchObject(outcome);
-  expect(scaleOutlook(view, count)).toEqual({ sentences, deletes: azure.machines(pool).everDeleted > 0 });
+  expect(forecastScale(view, count)).toEqual({ sentences, deletes: azure.machines(pool).everDeleted > 0 });
 });
 
 test.each([
@@ -63,7 +63,7 @@ test.each([
   const { pool, view } = await settled(setup);
   const machines = view.status.instances.filter(({ id }) => ids.includes(id));
   const terms = { action: "Delete", keepDesired, skipDrain: false } as const;
-  expect(removalOutlook(view, machines, terms).at(-1)).toContain(sentence);
+  expect(forecastRemoval(view, machines, terms).at(-1)).toContain(sentence);
   expect([(await pool.remove(ids, terms)).status, (await pool.status()).desired]).toEqual(outcome);
 });
 

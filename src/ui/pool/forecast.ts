@@ -28,7 +28,7 @@ function boundsInForce({ spec, status }: PoolView): { min: number; max: number; 
   return { min: schedule?.min ?? bounds.min, max: schedule?.max ?? bounds.max, schedule: schedule?.name };
 }
 
-export function scaleOutlook(pool: PoolView, count: number): Forecast {
+export function forecastScale(pool: PoolView, count: number): Forecast {
   const { spec, status } = pool;
   const { min, max, schedule } = boundsInForce(pool);
   const target = clamp(count, min, max);
@@ -64,19 +64,19 @@ function shrinking({ spec, status }: PoolView, surplus: number): Forecast {
   return { sentences: [`Parks ${machines}, keeping the disks.`, ...deleting], deletes: overCap > 0 };
 }
 
-export function removalOutlook(pool: PoolView, machines: InstanceView[], terms: RemovalTerms): string[] {
+export function forecastRemoval(pool: PoolView, machines: InstanceView[], terms: RemovalTerms): string[] {
   const names = listed(
     machines.map(({ name }) => name),
     10,
   );
   return [
     terms.action === "Delete" ? `Deletes ${names}, for good.` : `Parks ${names}, keeping the disks.`,
-    ...drainOutlook(pool, machines, terms),
-    countOutlook(pool, machines.filter(({ state }) => countsTowardTarget(state)).length, terms),
+    ...forecastDrain(pool, machines, terms),
+    forecastCount(pool, machines.filter(({ state }) => countsTowardTarget(state)).length, terms),
   ];
 }
 
-function drainOutlook({ spec }: PoolView, machines: InstanceView[], { skipDrain }: RemovalTerms): string[] {
+function forecastDrain({ spec }: PoolView, machines: InstanceView[], { skipDrain }: RemovalTerms): string[] {
   if (skipDrain) return ["Nodes are not drained: their pods stop without notice."];
   if (spec.kubernetes?.drain === "WhenIdle") return ["Nodes are cordoned first, and go when their pods have ended."];
   if (spec.kubernetes) return ["Nodes are cordoned first, and their pods evicted."];
@@ -85,7 +85,7 @@ function drainOutlook({ spec }: PoolView, machines: InstanceView[], { skipDrain 
     : [];
 }
 
-function countOutlook(pool: PoolView, working: number, { keepDesired }: RemovalTerms): string {
+function forecastCount(pool: PoolView, working: number, { keepDesired }: RemovalTerms): string {
   const { desired, counts } = pool.status;
   if (desired === null) return "Someone else owns this pool's count, and may replace what goes.";
   if (keepDesired) return `The desired count stays at ${desired}, and what the target calls for is replaced.`;

@@ -2,15 +2,18 @@ import { isOpen } from "../model/ledger.ts";
 import type { Services } from "../model/ports/services.ts";
 import type { PoolRecord } from "../model/record.ts";
 
-export function hasUnfiled({ ledger, history }: PoolRecord): boolean {
+export function hasUnarchived({ ledger, history }: PoolRecord): boolean {
   return history.length > 0 || !ledger.every(isOpen);
 }
 
 /** Copies a committed record's history and finished entries to the archive, and gives the way to drop them from it. */
-export async function file({ store, log }: Services, record: PoolRecord): Promise<(later: PoolRecord) => PoolRecord> {
+export async function archive(
+  { store, log }: Services,
+  record: PoolRecord,
+): Promise<(later: PoolRecord) => PoolRecord> {
   const pool = record.spec.name;
   const finished = record.ledger.filter((entry) => !isOpen(entry));
-  if (hasUnfiled(record)) await store.archive.file(pool, finished, record.history);
+  if (hasUnarchived(record)) await store.archive.add(pool, finished, record.history);
   for (const { id, action, reason, by, correlationId = id, machines } of record.history) {
     log({
       event: "decision",
@@ -22,10 +25,10 @@ export async function file({ store, log }: Services, record: PoolRecord): Promis
       instances: machines?.slice(0, 100).map(({ name }) => name),
     });
   }
-  const filed = new Set([...finished.map(({ id }) => `entry ${id}`), ...record.history.map(({ id }) => id)]);
+  const archived = new Set([...finished.map(({ id }) => `entry ${id}`), ...record.history.map(({ id }) => id)]);
   return (later) => ({
     ...later,
-    ledger: later.ledger.filter(({ id }) => !filed.has(`entry ${id}`)),
-    history: later.history.filter(({ id }) => !filed.has(id)),
+    ledger: later.ledger.filter(({ id }) => !archived.has(`entry ${id}`)),
+    history: later.history.filter(({ id }) => !archived.has(id)),
   });
 }

@@ -3,10 +3,10 @@ import { agentPoolFingerprint, setFingerprint } from "../../model/observation.ts
 import { isInScope, type Scope } from "../../model/resource-id.ts";
 import { type GraphRows, NO_MACHINES, powerFingerprint, type SetRow } from "../../model/sweep.ts";
 import { isEnabledByTag } from "../../model/tags.ts";
-import type { Subject } from "./subject.ts";
+import type { SweptPool } from "../kinds/swept-pool.ts";
 
 /** What Resource Graph or ARM's lists showed in one sweep, and of which scopes. */
-export interface Witness {
+export interface Inventory {
   setScopes: readonly Scope[];
   clusterScopes: readonly Scope[];
   sets: ReadonlyMap<string, SetRow>;
@@ -14,11 +14,11 @@ export interface Witness {
   power: GraphRows["power"];
 }
 
-export function witnessOf(
+export function inventoryOf(
   { sets, clusters, power }: GraphRows,
   setScopes: readonly Scope[],
   clusterScopes: readonly Scope[],
-): Witness {
+): Inventory {
   const pools = clusters.flatMap((cluster) => cluster.pools);
   return {
     setScopes,
@@ -29,8 +29,8 @@ export function witnessOf(
   };
 }
 
-export interface Testimony {
-  /** All that the witness shows of the pool. */
+export interface Comparison {
+  /** All that the inventory shows of the pool. */
   row: string;
   /** Where that differs from the last direct read. */
   differs?: "machines" | "agentPool" | "existence";
@@ -38,29 +38,34 @@ export interface Testimony {
 
 const MISSING = "missing";
 
-/** Nothing if the witness did not look where the pool is. */
-export function testimonyOf(witness: Witness, { resource, set, summary, standing }: Subject): Testimony | undefined {
-  const seesSet = set !== undefined && isInScope(set, witness.setScopes);
-  const seesPool = resource.kind === "agentPool" && isInScope(resource, witness.clusterScopes);
+/** Nothing if the inventory did not look where the pool is. */
+export function compareWithLastRead(
+  inventory: Inventory,
+  { resource, set, summary, visibility }: SweptPool,
+): Comparison | undefined {
+  const seesSet = set !== undefined && isInScope(set, inventory.setScopes);
+  const seesPool = resource.kind === "agentPool" && isInScope(resource, inventory.clusterScopes);
   if (!seesSet && !seesPool) return undefined;
-  const setRow = set && witness.sets.get(set.key);
-  const properties = witness.agentPools.get(resource.key);
-  const { sighting } = summary;
-  if (standing === "absent" || !sighting) {
+  const setRow = set && inventory.sets.get(set.key);
+  const properties = inventory.agentPools.get(resource.key);
+  const { fingerprints } = summary;
+  if (visibility === "absent" || !fingerprints) {
     const exists = resource.kind === "agentPool" ? properties : setRow;
     return exists ? { row: "exists", differs: "existence" } : { row: MISSING };
   }
-  const powerRows = seesSet && sighting.power !== undefined ? witness.power[sighting.orchestration] : undefined;
+  const powerRows =
+    seesSet && fingerprints.power !== undefined ? inventory.power[fingerprints.orchestration] : undefined;
   const model = seesSet ? (setRow ? setFingerprint(setRow) : MISSING) : undefined;
   const power = set && powerRows && powerFingerprint(powerRows.get(set.key) ?? NO_MACHINES);
   const agentPool = seesPool ? (properties ? agentPoolFingerprint(properties) : MISSING) : undefined;
   const row = `${model?.slice(0, 12)} ${power} ${agentPool?.slice(0, 12)}`;
-  if ((model && model !== sighting.set) || (power && power !== sighting.power)) return { row, differs: "machines" };
-  return { row, differs: agentPool && agentPool !== sighting.agentPool ? "agentPool" : undefined };
+  if ((model && model !== fingerprints.set) || (power && power !== fingerprints.power))
+    return { row, differs: "machines" };
+  return { row, differs: agentPool && agentPool !== fingerprints.agentPool ? "agentPool" : undefined };
 }
 
 /** The sets whose tags ask for a pool that they do not have. */
-export function strangersOf({ sets, setScopes }: Witness, pools: readonly Subject[]): SetRow[] {
+export function unmanagedSetsOf({ sets, setScopes }: Inventory, pools: readonly SweptPool[]): SetRow[] {
   const held = new Set(pools.map(({ set }) => set?.key));
   return [...sets.values()].filter(
     ({ resource, tags }) => !held.has(resource.key) && isEnabledByTag(tags) && isInScope(resource, setScopes),

@@ -1,24 +1,27 @@
 import { digest } from "../../model/digest.ts";
-import type { Reading } from "../../model/kubernetes/cluster.ts";
+import type { ClusterResult } from "../../model/kubernetes/cluster.ts";
 import type { ClusterSnapshot } from "../../model/kubernetes/objects.ts";
 import { isSetUp } from "../../model/kubernetes/taints.ts";
 import type { ClusterWatch } from "../../model/ports/store.ts";
 import type { PoolSummary } from "../../model/record.ts";
+import { unneededAmong } from "../nodes/demand.ts";
+import { NodeView } from "../nodes/node-view.ts";
+import { digestOfNames } from "../nodes/summary.ts";
 import { isSettled } from "../scheduling/node-template.ts";
 import { scaleUp } from "../scheduling/scale-up.ts";
-import { unneededAmong } from "./demand.ts";
-import { NodeView } from "./node-view.ts";
-import { digestOfNames } from "./summary.ts";
 
-type Outlooks = Required<Pick<ClusterWatch, "outlooks" | "outdated">>;
+type ClusterDigests = Required<Pick<ClusterWatch, "digests" | "outdated">>;
 
 /**
  * For each pool, a digest of all that its pass would make of the cluster, worked out from stored state alone.
  * A pass costs ARM calls, so one is queued only when this changes.
  */
-export function outlooksOf(pools: readonly PoolSummary[], reading: Reading<ClusterSnapshot>): Outlooks {
+export function clusterDigestsOf(
+  pools: readonly PoolSummary[],
+  reading: ClusterResult<ClusterSnapshot>,
+): ClusterDigests {
   if (reading.kind === "failed")
-    return { outlooks: Object.fromEntries(pools.map(({ spec }) => [spec.name, "unreadable"])), outdated: {} };
+    return { digests: Object.fromEntries(pools.map(({ spec }) => [spec.name, "unreadable"])), outdated: {} };
   const snapshot = reading.value;
   const members = pools.flatMap(({ spec, nodes }) =>
     nodes && spec.kubernetes ? [{ name: spec.name, kubernetes: spec.kubernetes, ...nodes }] : [],
@@ -28,8 +31,8 @@ export function outlooksOf(pools: readonly PoolSummary[], reading: Reading<Clust
   const nodes = new Map(snapshot.nodes.map((node) => [node.name, node]));
   const view = new NodeView(snapshot, {});
 
-  const outdated: Outlooks["outdated"] = {};
-  const outlooks = members.map(({ name, kubernetes, offer, scaleSet, unavailable: away, unneeded: ofLastPass }) => {
+  const outdated: ClusterDigests["outdated"] = {};
+  const digests = members.map(({ name, kubernetes, offer, scaleSet, unavailable: away, unneeded: ofLastPass }) => {
     const names = (machines: typeof offer.running): string[] => machines.flatMap(({ nodeName }) => nodeName ?? []);
     const states = [...names(offer.running), ...names(offer.arriving)].map((nodeName) => {
       const node = nodes.get(nodeName);
@@ -58,5 +61,5 @@ export function outlooksOf(pools: readonly PoolSummary[], reading: Reading<Clust
       digest([states, drained, demand, snapshot.autoscalerGroups.includes(scaleSet), view.unmatched.length > 0]),
     ];
   });
-  return { outlooks: Object.fromEntries(outlooks), outdated };
+  return { digests: Object.fromEntries(digests), outdated };
 }
