@@ -5,10 +5,10 @@ import type { Entry } from "../model/ledger.ts";
 import type { BootTimes, PoolRecord, PoolSummary, Suspension } from "../model/record.ts";
 import { HOUR, type Instant, isoTime, SECOND } from "../model/time.ts";
 import type { HeldView, HistoryView, PlanView, PoolView, RemovalView, StatusView } from "../model/views.ts";
-import { describePlan } from "../plan/actions.ts";
 import { specChanges } from "../plan/requests/spec-changes.ts";
 import { type FleetState, suspensionOf } from "../plan/requests/suspension.ts";
-import { withSuspension } from "../plan/requests/suspension-status.ts";
+import { describePlan } from "../plan/status/actions.ts";
+import { withSuspension } from "../plan/status/suspension.ts";
 import type { DryRun } from "../reconcile/dry-run.ts";
 
 function timeOrNothing(instant: Instant | undefined): string | undefined {
@@ -53,8 +53,8 @@ export function poolView(pool: PoolSummary | PoolRecord, fleet: FleetState, now:
         : undefined,
     conditions: report.conditions.map((condition) => ({ ...condition, since: isoTime(condition.since) })),
     held: report.held.map(heldView),
-    diff: report.diff ?? [],
-    unplaceable: report.unplaceable ?? [],
+    diff: [...(report.diff ?? [])],
+    unplaceable: [...(report.unplaceable ?? [])],
     source: pool.source,
     schedule: schedule && {
       inForce: schedule.inForce ?? null,
@@ -115,6 +115,6 @@ export function planView({ stored, plan }: DryRun): PlanView {
     specChanges: changes,
     actions: describePlan(plan),
     held: plan.held.map(heldView),
-    diff: plan.record.report.diff ?? [],
+    diff: [...(plan.record.report.diff ?? [])],
   };
 }

@@ -1,6 +1,7 @@
-import { type Check, type Diagnosis, diagnosisOf } from "../model/diagnosis.ts";
+import { type Check, diagnosisOf } from "../model/diagnosis.ts";
 import { InputError, messageOf } from "../model/errors.ts";
 import type { Services } from "../model/ports/services.ts";
+import type { Diagnosis } from "../model/views.ts";
 import { checkRights } from "../reconcile/doctor/rights.ts";
 import { checkState, describeSettings } from "../reconcile/doctor/state.ts";
 import { type Environment, readSettings } from "./environment.ts";

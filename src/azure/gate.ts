@@ -80,8 +80,8 @@ export function gatePolicy(options: GateOptions): PipelinePolicy {
       logCall(response.status);
       if (response.status !== 429) await storeGauges(options, buckets, response);
       if (response.status < 300) return response;
-      const failure = classify(response.status, bodyOf(response));
-      if (response.status === 429) failure.retryAt = await storeThrottle(options, buckets, response);
+      const throttle = response.status === 429 && { retryAt: await storeThrottle(options, buckets, response) };
+      const failure = { ...classify(response.status, bodyOf(response)), ...throttle };
       throw new ArmError(failure, response.status >= 500 || response.status === 408);
     },
   };

@@ -20,7 +20,7 @@ export async function resolveNamespaces(api: KubernetesApi, pods: readonly Pod[]
         selected.get(labelSelector) ??
         (await api.list<V1Namespace, string>("/api/v1/namespaces", (each) => each.metadata?.name, { labelSelector }));
       selected.set(labelSelector, names);
-      term.namespaces = [...term.namespaces, ...names];
+      Object.assign(term, { namespaces: [...term.namespaces, ...names] });
       delete term.namespaceSelector;
     }
   }

@@ -32,11 +32,12 @@ async function readPods(api: KubernetesApi): Promise<Pod[]> {
   };
   const pods = await api.list<V1Pod, Pod>("/api/v1/pods", compact, { fieldSelector: UNFINISHED });
   await resolveNamespaces(api, pods);
-  if (claimants.size > 0) {
-    const rules = await readClaimRules(api);
-    for (const [pod, claims] of claimants) pod.needs = share(withVolumes(pod.needs, pod.namespace, claims, rules));
-  }
-  return pods;
+  if (claimants.size === 0) return pods;
+  const rules = await readClaimRules(api);
+  return pods.map((pod) => {
+    const claims = claimants.get(pod);
+    return claims ? { ...pod, needs: share(withVolumes(pod.needs, pod.namespace, claims, rules)) } : pod;
+  });
 }
 
 function compactDaemonSet({ metadata = {}, spec }: Wire<V1DaemonSet>): DaemonSet | undefined {

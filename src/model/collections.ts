@@ -1,5 +1,8 @@
 export type NonEmpty<T> = readonly [T, ...T[]];
 
+/** `T` with nothing in it that can be changed. */
+export type Immutable<T> = unknown extends T ? T : { readonly [Key in keyof T]: Immutable<T[Key]> };
+
 export function isNonEmpty<T>(items: readonly T[]): items is NonEmpty<T> {
   return items.length > 0;
 }
@@ -8,10 +11,11 @@ export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, T[]> {
+export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T, position: number) => K): Map<K, T[]> {
   const groups = new Map<K, T[]>();
+  let position = 0;
   for (const item of items) {
-    const key = keyOf(item);
+    const key = keyOf(item, position++);
     const group = groups.get(key);
     if (group) group.push(item);
     else groups.set(key, [item]);

@@ -5,3 +5,7 @@ import { canonicalJson } from "./collections.ts";
 export function digest(value: unknown): string {
   return createHash("sha256").update(canonicalJson(value)).digest("hex").slice(0, 32);
 }
+
+export function digestOfNames(named: readonly { name: string }[]): string {
+  return digest(named.map(({ name }) => name).sort());
+}

@@ -16,21 +16,21 @@ export type FailureKind =
   | "notSent";
 
 export interface CloudFailure {
-  kind: FailureKind;
-  code: string;
-  message: string;
+  readonly kind: FailureKind;
+  readonly code: string;
+  readonly message: string;
   /** When a throttle ends. */
-  retryAt?: Instant;
+  readonly retryAt?: Instant;
   /** The share of a refused request that the quota has room for, when Azure says. */
-  shareThatFits?: number;
+  readonly shareThatFits?: number;
 }
 
 export type Read<T> = { ok: true; value: T } | { ok: false; failure: CloudFailure };
 
 export interface Backoff {
-  attempts: number;
-  until: Instant;
-  failure: CloudFailure;
+  readonly attempts: number;
+  readonly until: Instant;
+  readonly failure: CloudFailure;
 }
 
 /** Azure has no machine to give, which says nothing about the health of ours. */

@@ -67,9 +67,9 @@ export type BlockingReason = (typeof BLOCKING_REASONS)[number];
 
 /** Something that the plan would do, and why it does not do it now. */
 export interface Held {
-  reason: BlockingReason | WaitingReason;
-  message: string;
-  lookAgainAt?: Instant;
+  readonly reason: BlockingReason | WaitingReason;
+  readonly message: string;
+  readonly lookAgainAt?: Instant;
 }
 
 export function firstBlocker(held: readonly Held[]): Held | undefined {

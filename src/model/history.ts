@@ -5,15 +5,15 @@ export const CONTROLLER = "poolkeeper";
 
 export interface HistoryEntry {
   /** See `orderedId`. */
-  id: string;
-  at: Instant;
-  action: string;
-  reason: string;
-  by: string;
-  machines?: MachineName[];
-  correlationId?: string;
-  target?: number;
-  counts: MachineCounts;
+  readonly id: string;
+  readonly at: Instant;
+  readonly action: string;
+  readonly reason: string;
+  readonly by: string;
+  readonly machines?: readonly MachineName[];
+  readonly correlationId?: string;
+  readonly target?: number;
+  readonly counts: MachineCounts;
 }
 
 export const ORDERED_ID = /^[\da-f]{22}$/;

@@ -10,31 +10,39 @@ export type RemovalCause = "request" | "scaleIn" | "stopped" | "repair" | "parke
 /** One time that a machine was sent on its way out. */
 export interface Entry {
   /** See `orderedId`. */
-  id: string;
-  machine: MachineName;
+  readonly id: string;
+  readonly machine: MachineName;
   /** See `machineKey`. */
-  key: string;
-  action: RemovalAction;
-  state: RemovalState;
-  cause: RemovalCause;
-  requestedBy: string;
-  reason: string;
+  readonly key: string;
+  readonly action: RemovalAction;
+  readonly state: RemovalState;
+  readonly cause: RemovalCause;
+  readonly requestedBy: string;
+  readonly reason: string;
   /** What was observed when it was decided, and when it ended. */
-  evidence: string;
-  requestedAt: Instant;
-  sentAt?: Instant;
-  finishedAt?: Instant;
+  readonly evidence: string;
+  readonly requestedAt: Instant;
+  readonly sentAt?: Instant;
+  readonly finishedAt?: Instant;
   /** By how much it lowered the desired count. */
-  lowered: 0 | 1;
-  keepDesired?: boolean;
-  ignoreProtection?: boolean;
-  skipDrain?: boolean;
-  operationId?: string;
+  readonly lowered: 0 | 1;
+  readonly keepDesired?: boolean;
+  readonly ignoreProtection?: boolean;
+  readonly skipDrain?: boolean;
+  readonly operationId?: string;
   /** It was decided on the promise of a drain, which a later spec cannot take away. */
-  mustDrain?: boolean;
-  retry?: Backoff;
+  readonly mustDrain?: boolean;
+  readonly retry?: Backoff;
   /** An earlier attempt may have reached the machine without a read showing it yet. */
-  inDoubtUntil?: Instant;
+  readonly inDoubtUntil?: Instant;
+}
+
+/** As much of an entry as is known before it is made. */
+export type Terms = Pick<Entry, "action" | "cause" | "reason"> & Partial<Entry>;
+
+/** Parking a machine that was created for it takes no work away. A retry was counted when it was first sent. */
+export function countsAgainstBrake({ cause, sentAt }: Terms): boolean {
+  return cause !== "request" && cause !== "warmedUp" && sentAt === undefined;
 }
 
 export function isOpen({ state }: Entry): boolean {
@@ -46,10 +54,10 @@ export function isUnsent({ state }: Entry): boolean {
 }
 
 export interface RemovalRequest {
-  instances: string[];
-  action?: RemovalAction;
-  keepDesired?: boolean;
-  ignoreProtection?: boolean;
-  skipDrain?: boolean;
-  reason?: string;
+  readonly instances: readonly string[];
+  readonly action?: RemovalAction;
+  readonly keepDesired?: boolean;
+  readonly ignoreProtection?: boolean;
+  readonly skipDrain?: boolean;
+  readonly reason?: string;
 }

@@ -20,14 +20,26 @@ export type MachineState = (typeof MACHINE_STATES)[number];
 /** What a machine is doing, whatever we intend for it. */
 export type MachineStage = Exclude<MachineState, "warming" | "draining">;
 
-export type MachineCounts = Record<MachineState, number>;
+export type MachineCounts = Readonly<Record<MachineState, number>>;
 
 export function countsTowardTarget(state: MachineState): boolean {
   return state === "running" || state === "starting" || state === "unknown";
 }
 
+/** The machine table's upper rows: what we intend for a machine outranks what it is doing. */
+export function stateOf({ stage, warm }: Pick<MachineRecord, "stage" | "warm">, isLeaving: boolean): MachineState {
+  if (stage === "deleting" || stage === "parking") return stage;
+  if (isLeaving) return "draining";
+  return warm && (stage === "running" || stage === "starting") ? "warming" : stage;
+}
+
+export function describeCounts(counts: MachineCounts): string {
+  const present = MACHINE_STATES.filter((state) => counts[state] > 0);
+  return present.map((state) => `${counts[state]} ${state}`).join(", ") || "no machines";
+}
+
 export function countByState(machines: readonly { state: MachineState }[]): MachineCounts {
-  const counts = Object.fromEntries(MACHINE_STATES.map((state) => [state, 0])) as MachineCounts;
+  const counts = Object.fromEntries(MACHINE_STATES.map((state) => [state, 0])) as Record<MachineState, number>;
   for (const { state } of machines) counts[state]++;
   return counts;
 }
@@ -41,12 +53,12 @@ export function isInstanceId(text: string): text is InstanceId {
 
 export interface MachineName {
   /** Azure reuses these. */
-  id: InstanceId;
+  readonly id: InstanceId;
   /** The only name that is never reused. */
-  vmId: string;
-  name: string;
-  computerName?: string;
-  nodeName?: string;
+  readonly vmId: string;
+  readonly name: string;
+  readonly computerName?: string;
+  readonly nodeName?: string;
 }
 
 export function nameOf({ id, vmId, name, computerName, nodeName }: MachineName): MachineName {
@@ -66,16 +78,16 @@ export type Power =
 
 export interface SeenMachine extends MachineName {
   /** See `machineKey`. */
-  key: string;
-  zone?: string;
-  provisioning: Provisioning;
-  power: Power;
-  protected: boolean;
-  outdated: boolean;
+  readonly key: string;
+  readonly zone?: string;
+  readonly provisioning: Provisioning;
+  readonly power: Power;
+  readonly protected: boolean;
+  readonly outdated: boolean;
   /** The version that `latest` stood for when it was made. */
-  imageVersion?: string;
+  readonly imageVersion?: string;
   /** Why provisioning failed, when the instance view says. */
-  failure?: CloudFailure;
+  readonly failure?: CloudFailure;
 }
 
 export function isPoweredOn({ power }: SeenMachine): boolean {
@@ -83,45 +95,45 @@ export function isPoweredOn({ power }: SeenMachine): boolean {
 }
 
 export interface Boot {
-  at: Instant;
-  by: "create" | "start" | "other";
+  readonly at: Instant;
+  readonly by: "create" | "start" | "other";
   /** When it was first listed, which can be long after we asked for it. `startTimeout` runs from then. */
-  seenAt?: Instant;
-  readyAt?: Instant;
+  readonly seenAt?: Instant;
+  readonly readyAt?: Instant;
 }
 
 export interface FailedStart extends Backoff {
-  operationId: string;
+  readonly operationId: string;
   /** Failures that were the machine's own fault. */
-  strikes: number;
+  readonly strikes: number;
   /** A failure before this is the same fault as the last strike's, however often a user has ended the rest. */
-  nextStrikeAt?: Instant;
+  readonly nextStrikeAt?: Instant;
 }
 
 /** What we remember of a machine between passes. */
 export interface MachineRecord extends MachineName {
-  zone?: string;
-  state: MachineState;
-  since: Instant;
-  stage: MachineStage;
-  stageSince: Instant;
-  boot?: Boot;
+  readonly zone?: string;
+  readonly state: MachineState;
+  readonly since: Instant;
+  readonly stage: MachineStage;
+  readonly stageSince: Instant;
+  readonly boot?: Boot;
   /** We watched it being created, and it has not run yet. */
-  newborn?: boolean;
+  readonly newborn?: boolean;
   /** Created to be parked. */
-  warm?: boolean;
+  readonly warm?: boolean;
   /** Azure keeps no such clock. */
-  parkedAt?: Instant;
-  failedStart?: FailedStart;
+  readonly parkedAt?: Instant;
+  readonly failedStart?: FailedStart;
   /** The reads in a row that showed it down, or powered on and not at work. */
-  trouble?: Streak;
+  readonly trouble?: Streak;
   /** Since when it may have been broken. Unlike `trouble`, this outlasts a blind spell. */
-  suspectSince?: Instant;
+  readonly suspectSince?: Instant;
   /** When it was first listed, or first seen powered on after it was parked. */
-  activeSince?: Instant;
+  readonly activeSince?: Instant;
   /** When our cordon was first known to be on its Node. */
-  cordonedAt?: Instant;
-  unneededSince?: Instant;
+  readonly cordonedAt?: Instant;
+  readonly unneededSince?: Instant;
   /** The last write that we saw take effect. For a short while it outweighs a read that says otherwise. */
-  settled?: { kind: "start" | "deallocate"; at: Instant };
+  readonly settled?: Readonly<{ kind: "start" | "deallocate"; at: Instant }>;
 }

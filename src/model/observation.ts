@@ -9,53 +9,53 @@ import { isAksOwned, ourTags, type Tags } from "./tags.ts";
 export type Orchestration = "Uniform" | "Flexible";
 
 export interface ScaleSet {
-  resource: ScaleSetId;
-  orchestration: Orchestration;
-  location: string;
-  sku: { name?: string; tier?: string };
-  osDisk: { osType?: string; sizeGB?: number };
+  readonly resource: ScaleSetId;
+  readonly orchestration: Orchestration;
+  readonly location: string;
+  readonly sku: Readonly<{ name?: string; tier?: string }>;
+  readonly osDisk: Readonly<{ osType?: string; sizeGB?: number }>;
   /** Counts parked machines, and lags behind deletes. */
-  capacity: number;
-  etag?: string;
-  updating: boolean;
-  tags: Tags;
-  zones: string[];
-  spot: boolean;
-  ephemeralDisk: boolean;
-  overprovisions: boolean;
+  readonly capacity: number;
+  readonly etag?: string;
+  readonly updating: boolean;
+  readonly tags: Tags;
+  readonly zones: readonly string[];
+  readonly spot: boolean;
+  readonly ephemeralDisk: boolean;
+  readonly overprovisions: boolean;
   /** Azure may start a rolling upgrade by itself. */
-  upgradesItself: boolean;
+  readonly upgradesItself: boolean;
 }
 
 export interface ManagedCluster {
-  resource: ClusterId;
-  nodeGroup: string;
-  provisioningState: string;
-  stopped: boolean;
-  version?: string;
+  readonly resource: ClusterId;
+  readonly nodeGroup: string;
+  readonly provisioningState: string;
+  readonly stopped: boolean;
+  readonly version?: string;
   /** Each pool's properties, as the cluster's own model has them. */
-  pools: { resource: AgentPoolId; properties: RawProperties }[];
+  readonly pools: readonly Readonly<{ resource: AgentPoolId; properties: RawProperties }>[];
 }
 
 export interface AgentPool {
-  resource: AgentPoolId;
-  cluster: ManagedCluster;
+  readonly resource: AgentPoolId;
+  readonly cluster: ManagedCluster;
   /** ARM's JSON, untouched, so that fields which the SDK does not know survive a write. */
-  properties: RawProperties;
-  etag?: string;
+  readonly properties: RawProperties;
+  readonly etag?: string;
   /** Leaves out parked nodes, and shows a new size before it is reached. */
-  count: number;
-  provisioningState: string;
-  stopped: boolean;
+  readonly count: number;
+  readonly provisioningState: string;
+  readonly stopped: boolean;
 }
 
 export interface Found {
-  agentPool?: AgentPool;
-  kind: "found";
-  set: ScaleSet;
+  readonly agentPool?: AgentPool;
+  readonly kind: "found";
+  readonly set: ScaleSet;
   /** Every page of the listing, or there is no observation. */
-  machines: SeenMachine[];
-  upgrading: boolean;
+  readonly machines: readonly SeenMachine[];
+  readonly upgrading: boolean;
 }
 
 export type Observation =
@@ -65,6 +65,8 @@ export type Observation =
   /** `cluster`: the one that an agent pool is missing from. */
   | { kind: "absent"; cluster?: ManagedCluster }
   | { kind: "unreadable"; failure: CloudFailure };
+
+export type WithoutSet = Observation & { kind: "absent" | "bare" };
 
 /** Only what a decision can depend on, so that any other change costs no pass. */
 export function setFingerprint({ capacity, tags }: Pick<ScaleSet, "capacity" | "tags">): string {

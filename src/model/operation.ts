@@ -24,7 +24,7 @@ export type AgentPoolWrite =
       properties: Record<string, unknown>;
       count: number;
       from?: { count: number; etag?: string };
-      fields: string[];
+      fields: readonly string[];
     };
 
 export type WriteOutcome =
@@ -45,29 +45,29 @@ export type OperationReport =
 /** A write that we committed to, kept until its effect is seen or it can have none. */
 export interface Operation {
   /** Sent as ARM's correlation id. */
-  id: string;
-  kind: Write["kind"];
+  readonly id: string;
+  readonly kind: Write["kind"];
   /** Every operation starts out unanswered, since the host may stop at any point of the call. */
-  phase: "unanswered" | "refused" | "accepted" | "succeeded" | "failed" | "lost";
-  sentAt: Instant;
-  expiresAt: Instant;
+  readonly phase: "unanswered" | "refused" | "accepted" | "succeeded" | "failed" | "lost";
+  readonly sentAt: Instant;
+  readonly expiresAt: Instant;
   /** The machines that it names and has not yet been seen to change. */
-  vmIds: string[];
-  growth?: Growth;
-  put?: PoolPut;
-  handle?: string;
-  pollAt?: Instant;
-  failure?: CloudFailure;
+  readonly vmIds: readonly string[];
+  readonly growth?: Growth;
+  readonly put?: PoolPut;
+  readonly handle?: string;
+  readonly pollAt?: Instant;
+  readonly failure?: CloudFailure;
 }
 
 export interface Growth {
-  asked: number;
+  readonly asked: number;
   /** Machines that it should add and that no listing has shown yet. */
-  awaited: number;
-  forParking: boolean;
+  readonly awaited: number;
+  readonly forParking: boolean;
   /** Asks for less than is needed, because the quota refused more. */
-  reduced: boolean;
-  etag?: string;
+  readonly reduced: boolean;
+  readonly etag?: string;
 }
 
 /** Azure took it, and has not reported a failure. */
@@ -75,15 +75,20 @@ export function wasAccepted({ phase }: Operation): boolean {
   return phase === "accepted" || phase === "succeeded" || phase === "lost";
 }
 
+/** Azure is done with it, and has not reported a failure. */
+export function hasEnded({ phase }: Operation): boolean {
+  return phase === "succeeded" || phase === "lost";
+}
+
 export function hasFailed({ phase }: Operation): boolean {
   return phase === "refused" || phase === "failed";
 }
 
 export interface PoolPut {
-  count: number;
+  readonly count: number;
   /** AKS picks the nodes that go. */
-  lowers: boolean;
-  etag?: string;
+  readonly lowers: boolean;
+  readonly etag?: string;
   /** What it is meant to mend, until the breaker has counted it. */
-  differences: Difference[];
+  readonly differences: readonly Difference[];
 }

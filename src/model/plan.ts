@@ -8,45 +8,47 @@ import type { Instant } from "./time.ts";
 
 /** The time and the randomness of one change, passed in so that every rule is a pure function. */
 export interface Moment {
-  now: Instant;
+  readonly now: Instant;
   /** A fresh UUID, from which ids and jitter are derived. */
-  nonce: string;
+  readonly nonce: string;
 }
 
 export interface PlanInput extends Moment {
-  record: PoolRecord;
-  observation: Observation;
+  readonly record: PoolRecord;
+  readonly observation: Observation;
   /** When the observation began. Several plans can be made from one. */
-  readAt: Instant;
+  readonly readAt: Instant;
   /** What the operations that were polled answered, by operation id. */
-  reports: ReadonlyMap<string, OperationReport>;
-  cluster?: ClusterReading;
+  readonly reports: ReadonlyMap<string, OperationReport>;
+  readonly cluster?: ClusterReading;
   /** The pools that name this one or are named by it, and the other pools of its cluster. */
-  peers: readonly PoolSummary[];
-  suspension?: Suspension;
-  leaseMs: number;
-  /** The observation says whether an upgrade is running. Without that, removals wait for the next pass. */
-  upgradeChecked: boolean;
+  readonly peers: readonly PoolSummary[];
+  readonly suspension?: Suspension;
+  readonly leaseMs: number;
+  /** The observation says whether an upgrade is running. Without that, no machine is stopped. */
+  readonly upgradeChecked: boolean;
 }
 
 export interface Action {
-  operationId: string;
-  write: Write;
-  reason: string;
+  readonly operationId: string;
+  readonly write: Write;
+  readonly reason: string;
   /** The drained Nodes of its machines. A pod found on one just before the call stops the call. */
-  drained?: string[];
+  readonly drained?: readonly string[];
   /** The keys of its machines that have no Node. A Node found for one just before the call stops the call. */
-  unjoined?: string[];
+  readonly unjoined?: readonly string[];
 }
 
 export interface Plan {
   /** To be committed before any action is taken. */
-  record: PoolRecord;
-  actions: Action[];
-  nodeActions?: NodeAction[];
-  held: Held[];
+  readonly record: PoolRecord;
+  readonly actions: readonly Action[];
+  readonly nodeActions?: readonly NodeAction[];
+  readonly held: readonly Held[];
+  /** The plan would stop machines, and holds all its calls back until the pass has asked whether an upgrade runs. */
+  readonly needsUpgradeCheck?: boolean;
   /** Nothing is left to wait for, and the record can go. */
-  forgotten?: boolean;
+  readonly forgotten?: boolean;
 }
 
 /** A write is sent within this long of the read that it rests on, or not at all. */
@@ -56,9 +58,9 @@ export function writeWindowMs(leaseMs: number): number {
 
 export interface ClusterReading {
   /** See `clusterOf`. */
-  name: string;
-  snapshot: ClusterResult<ClusterSnapshot>;
-  size?: SizeLookup;
+  readonly name: string;
+  readonly snapshot: ClusterResult<ClusterSnapshot>;
+  readonly size?: SizeLookup;
 }
 
 export type NodeAction = { reason: string } & (
@@ -72,8 +74,8 @@ export function hasWork({ actions, nodeActions = [] }: Plan): boolean {
 
 export interface Outcomes {
   /** By operation id. */
-  writes: ReadonlyMap<string, WriteOutcome>;
-  nodeFailure?: ClusterFailure;
+  readonly writes: ReadonlyMap<string, WriteOutcome>;
+  readonly nodeFailure?: ClusterFailure;
   /** The names of the Nodes whose cordon the cluster confirmed. */
-  cordoned?: readonly string[];
+  readonly cordoned?: readonly string[];
 }

@@ -13,187 +13,187 @@ import type { Streak } from "./streak.ts";
 import type { Instant } from "./time.ts";
 
 export interface Suspension {
-  by: string;
-  reason: string;
-  since: Instant;
+  readonly by: string;
+  readonly reason: string;
+  readonly since: Instant;
   /** `resume` cannot lift it. */
-  fixed?: boolean;
+  readonly fixed?: boolean;
 }
 
 export interface Condition {
-  type: "Ready" | "InSync" | "Blocked";
-  status: "True" | "False" | "Unknown";
-  reason: string;
-  message: string;
-  since: Instant;
+  readonly type: "Ready" | "InSync" | "Blocked";
+  readonly status: "True" | "False" | "Unknown";
+  readonly reason: string;
+  readonly message: string;
+  readonly since: Instant;
 }
 
 /** What the last pass made of the pool. */
 export interface Report {
-  observedAt?: Instant;
-  target?: number;
-  targetReason: string;
-  counts: MachineCounts;
-  conditions: Condition[];
-  held: Held[];
-  diff?: Difference[];
-  unplaceable?: { pod: string; reason: string }[];
-  schedule?: { inForce?: string; nextChangeAt?: Instant; next?: string };
+  readonly observedAt?: Instant;
+  readonly target?: number;
+  readonly targetReason: string;
+  readonly counts: MachineCounts;
+  readonly conditions: readonly Condition[];
+  readonly held: readonly Held[];
+  readonly diff?: readonly Difference[];
+  readonly unplaceable?: readonly Readonly<{ pod: string; reason: string }>[];
+  readonly schedule?: Readonly<{ inForce?: string; nextChangeAt?: Instant; next?: string }>;
 }
 
 export interface BootTimes {
-  count: number;
-  totalMs: number;
+  readonly count: number;
+  readonly totalMs: number;
 }
 
 export interface Savings {
-  parkedMs: number;
-  started: BootTimes;
-  created: BootTimes;
+  readonly parkedMs: number;
+  readonly started: BootTimes;
+  readonly created: BootTimes;
 }
 
 /** Machines that Azure refuses this pool, for its fallback to carry. */
 export interface Shortfall {
-  count: number;
-  expiresAt: Instant;
+  readonly count: number;
+  readonly expiresAt: Instant;
 }
 
 /** What the sweep compares with, so that it needs no read of its own for a pool that has not changed. */
 export interface Fingerprints {
-  orchestration: Orchestration;
-  agentPool?: string;
-  set: string;
-  machines: string;
+  readonly orchestration: Orchestration;
+  readonly agentPool?: string;
+  readonly set: string;
+  readonly machines: string;
   /** See `powerFingerprint`. Absent while a machine's power is unknown. */
-  power?: string;
+  readonly power?: string;
   /** When a read last found the pool changed. */
-  changedAt?: Instant;
+  readonly changedAt?: Instant;
   /** Our latest writes whose effect has been seen, so that their echoes need no look. */
-  seenWrites?: string[];
+  readonly seenWrites?: readonly string[];
   /** Its tags would make it a pool even without a spec. */
-  tagged: boolean;
+  readonly tagged: boolean;
   /** What its peers offered it; see `offersTo`. */
-  offers: string;
+  readonly offers: string;
 }
 
 /** The part of a pool that lists, sweeps and other pools read. */
 export interface PoolSummary {
-  spec: PoolSpec;
-  source: "applied" | "tags";
-  declaredAt: Instant;
+  readonly spec: PoolSpec;
+  readonly source: "applied" | "tags";
+  readonly declaredAt: Instant;
   /** Tells this pool from earlier and later ones of its name. Format 1 began without it. */
-  declarationId?: string;
+  readonly declarationId?: string;
   /** The `declarationId` of the pool that had the name in `spec.replaces` when that was written; see `bindReplaced`. */
-  replacedId?: string;
-  tagProblem?: string;
+  readonly replacedId?: string;
+  readonly tagProblem?: string;
   /** Absent until the pool is first seen, and when someone else owns the count. */
-  desired?: number;
+  readonly desired?: number;
   /** It was adopted while the count was not ours to set, and follows the pool until it is. */
-  desiredIsProvisional?: boolean;
+  readonly desiredIsProvisional?: boolean;
   /** Nobody has stated it, so it is provisional again whenever an autoscaler turns out to have the pool. */
-  desiredIsAdopted?: boolean;
-  suspension?: Suspension;
+  readonly desiredIsAdopted?: boolean;
+  readonly suspension?: Suspension;
   /** The `since` of the fleet's suspension that this pool alone was resumed from. */
-  resumedFrom?: Instant;
-  forgettingSince?: Instant;
-  nextLookAt?: Instant;
-  report: Report;
-  savings: Savings;
-  shortfall?: Shortfall;
+  readonly resumedFrom?: Instant;
+  readonly forgettingSince?: Instant;
+  readonly nextLookAt?: Instant;
+  readonly report: Report;
+  readonly savings: Savings;
+  readonly shortfall?: Shortfall;
   /** The scale set behind an agent pool. */
-  scaleSetId?: string;
+  readonly scaleSetId?: string;
   /** The pool that this one replaces, once this one has shown a working machine. */
-  retires?: string;
-  nodes?: NodesSummary;
-  fingerprints?: Fingerprints;
+  readonly retires?: string;
+  readonly nodes?: NodesSummary;
+  readonly fingerprints?: Fingerprints;
 }
 
 /** Changes of size that were not ours. */
 export interface Rivalry {
-  lastCorrection?: { direction: "up" | "down"; at: Instant };
-  reversals: Instant[];
-  yieldUntil?: Instant;
+  readonly lastCorrection?: Readonly<{ direction: "up" | "down"; at: Instant }>;
+  readonly reversals: readonly Instant[];
+  readonly yieldUntil?: Instant;
 }
 
 export interface PoolDetail {
-  machines: MachineRecord[];
+  readonly machines: readonly MachineRecord[];
   /** Recently gone, so that a stale listing cannot bring them back. */
-  departed: (MachineName & { at: Instant })[];
-  operations: Operation[];
+  readonly departed: readonly (MachineName & { at: Instant })[];
+  readonly operations: readonly Operation[];
   /** Open entries, and finished ones until a pass has archived them. */
-  ledger: Entry[];
+  readonly ledger: readonly Entry[];
   /** Entries wait here until a pass has archived them. */
-  history: HistoryEntry[];
-  pacing: Pacing;
-  aks?: AksMemory;
+  readonly history: readonly HistoryEntry[];
+  readonly pacing: Pacing;
+  readonly aks?: AksMemory;
 }
 
 /** The clocks and counters that keep the pool from acting too soon or too often. */
 export interface Pacing {
-  backoffs: Partial<Record<"read" | "start" | "grow" | "eviction" | "update" | "nodes", Backoff>>;
+  readonly backoffs: Readonly<Partial<Record<"read" | "start" | "grow" | "eviction" | "update" | "nodes", Backoff>>>;
   /** The most machines that the next growth may ask for, after the quota refused more. */
-  growthStep?: { size: number; failure: CloudFailure };
-  growthWaitingSince?: Instant;
+  readonly growthStep?: Readonly<{ size: number; failure: CloudFailure }>;
+  readonly growthWaitingSince?: Instant;
   /** By how much `sku.capacity` is above the listing, and how much of that may be machines that we cannot see. */
-  gap?: { size: number; unexplained: number; believedAt: Instant };
+  readonly gap?: Readonly<{ size: number; unexplained: number; believedAt: Instant }>;
   /** Machines that a recent listing lacked. If another shows one again, its id may be a new machine's by now. */
-  missed?: { vmId: string; at: Instant }[];
+  readonly missed?: readonly Readonly<{ vmId: string; at: Instant }>[];
   /** `sku.capacity` at the last read. */
-  lastCapacity?: number;
+  readonly lastCapacity?: number;
   /** Machines that the last listings lacked, while nothing else says that they are gone. */
-  unlisted?: { machine: MachineRecord; missing: Streak }[];
+  readonly unlisted?: readonly Readonly<{ machine: MachineRecord; missing: Streak }>[];
   /** The reads in which `sku.capacity` and the listing disagreed in the same way. */
-  disagreement?: Streak;
+  readonly disagreement?: Streak;
   /** A Cluster Autoscaler was seen to manage the pool. `gone` has the reads since then that did not show it. */
-  autoscaler?: { cluster?: string; gone?: Streak };
-  upgrading?: boolean;
+  readonly autoscaler?: Readonly<{ cluster?: string; gone?: Streak }>;
+  readonly upgrading?: boolean;
   /** The reads that found no such resource. */
-  absent?: Streak;
+  readonly absent?: Streak;
   /** It has grown for another pool, and has not yet handed all of that back. */
-  carrying?: boolean;
+  readonly carrying?: boolean;
   /** When each automatic removal of the last hour was sent. */
-  removals: Instant[];
-  rivalry: Rivalry;
+  readonly removals: readonly Instant[];
+  readonly rivalry: Rivalry;
 }
 
 /** Everything stored about one pool. It is read and written whole, so no change is ever half made. */
 export interface PoolRecord extends PoolSummary, PoolDetail {}
 
 export interface AksMemory {
-  applied: AppliedKeys;
-  breaker: Breaker;
+  readonly applied: AppliedKeys;
+  readonly breaker: Breaker;
   /** When AKS's allowance of pool PUTs is whole again. */
-  putsRestoredAt?: Instant;
+  readonly putsRestoredAt?: Instant;
   /** The pool has not been seen healthy since our last PUT, so a failed state is ours to retry. */
-  ownsOutcome?: boolean;
-  busySince?: Instant;
+  readonly ownsOutcome?: boolean;
+  readonly busySince?: Instant;
   /** Nobody documents whether deleting a parked node lowers `count`, so we watch. */
-  parkedDeletes?: { countBefore?: number; verdict?: "harmless" | "moveCount" };
+  readonly parkedDeletes?: Readonly<{ countBefore?: number; verdict?: "harmless" | "moveCount" }>;
 }
 
 /** What a pool with Nodes shows to the other pools of its cluster, and to the look for pending pods. */
 export interface NodesSummary {
-  cluster: string;
+  readonly cluster: string;
   /** The name that Cluster Autoscaler would know it by. */
-  scaleSet: string;
-  offer: PoolOffer;
+  readonly scaleSet: string;
+  readonly offer: PoolOffer;
   /** Nodes that may still look Ready, and whose machines are stopped or on their way out. */
-  unavailable: string[];
+  readonly unavailable: readonly string[];
   /** A digest of the Nodes that the last pass found unneeded. */
-  unneeded?: string;
+  readonly unneeded?: string;
   /** How many Nodes carry our mark. */
-  marked: number;
+  readonly marked: number;
   /** One of its machines has been a Node of this cluster, so the spec names the right one. */
-  joined?: boolean;
+  readonly joined?: boolean;
   /** A few Nodes of other pools, by which the cluster is known again while this pool has none. */
-  landmarks?: string[];
+  readonly landmarks?: readonly string[];
   /** Nodes whose machines are gone, until they are cleaned up. */
-  orphans: { name: string; since: Instant }[];
-  size?: SizeLookup;
+  readonly orphans: readonly Readonly<{ name: string; since: Instant }>[];
+  readonly size?: SizeLookup;
 }
 
 export interface SizeLookup {
-  vmSize: string;
-  at: Instant;
-  found?: VmSize;
+  readonly vmSize: string;
+  readonly at: Instant;
+  readonly found?: VmSize;
 }

@@ -19,7 +19,7 @@ export interface SetRow {
 export interface ClusterRow {
   resource: ClusterId;
   nodeGroup: string;
-  pools: { resource: AgentPoolId; properties: RawProperties }[];
+  pools: readonly { resource: AgentPoolId; properties: RawProperties }[];
 }
 
 /** A set's machines, counted by power state. */

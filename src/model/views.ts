@@ -1,141 +1,214 @@
-import type { Held } from "./held.ts";
-import type { RemovalCause, RemovalState } from "./ledger.ts";
-import type { MachineCounts, MachineState } from "./machine.ts";
-import type { Condition } from "./record.ts";
-import type { PoolSpec, RemovalAction } from "./spec/schema.ts";
+// What the HTTP API answers. The OpenAPI document and the types are both made from these schemas.
+import * as z from "zod";
+import { BLOCKING_REASONS, type Held } from "./held.ts";
+import type { RemovalCause } from "./ledger.ts";
+import { MACHINE_STATES } from "./machine.ts";
+import type { PoolSpec } from "./spec/schema.ts";
 
-// What the HTTP API answers. Times are ISO 8601 in UTC.
+export const components = z.registry<{ id: string }>();
 
-export interface InstanceView {
-  id: string;
-  vmId: string;
-  name: string;
-  state: MachineState;
-  zone?: string;
-  since: string;
+export function named<Schema extends z.ZodType>(id: string, schema: Schema): Schema {
+  components.add(schema, { id });
+  return schema;
 }
 
-export interface HeldView {
-  reason: Held["reason"];
-  message: string;
-  lookAgainAt?: string;
+/** Text of which later versions may have more values. */
+function openText<Value extends string>(description: string): z.ZodType<Value> {
+  return z.string().describe(description) as unknown as z.ZodType<Value>;
 }
 
-export interface StatusView {
-  /** Null before the pool is first seen, and when someone else owns the count. */
-  desired: number | null;
-  target: number | null;
-  targetReason: string;
-  observedAt: string | null;
-  suspended?: { by: string; reason: string; since: string };
-  counts: MachineCounts;
-  /** Left out of lists. */
-  instances?: InstanceView[];
-  conditions: (Omit<Condition, "since"> & { since: string })[];
-  held: HeldView[];
-  /** Agent pool settings that differ from the spec. */
-  diff: DifferenceView[];
-  /** Waiting pods that no pool of the cluster can take; at most 20. */
-  unplaceable: { pod: string; reason: string }[];
-  source: "applied" | "tags";
-  schedule?: { inForce: string | null; nextChangeAt: string | null; next: string | null };
-  /** Machines that Azure refuses, which the fallback pool is asked to carry. */
-  shortfall?: number;
-  parkedMachineHours: number;
-  /** Mean seconds from our call to a machine being ready, and over how many machines. */
-  timeToReady: Record<"started" | "created", { meanSeconds: number; machines: number } | null>;
-}
+const string = z.string();
+const count = z.number();
+/** ISO 8601, in UTC. */
+const time = z.string().meta({ format: "date-time" });
+const counts = named("Counts", z.record(z.enum(MACHINE_STATES), count).describe("Machines by state."));
+const bootTime = z.object({ meanSeconds: count, machines: count }).nullable();
 
-export interface PoolView {
-  name: string;
-  spec: PoolSpec;
-  status: StatusView;
-}
+/** Stands for the spec's own schema, which the document puts in its place. */
+const spec = named("PoolSpec", z.any()) as z.ZodType<PoolSpec>;
 
-export interface RemovalView {
-  id: string;
-  pool: string;
-  /** The instance id. */
-  instance: string;
-  name: string;
-  vmId: string;
-  action: RemovalAction;
-  state: RemovalState;
-  cause: RemovalCause;
-  requestedBy: string;
-  reason: string;
-  evidence: string;
-  loweredDesiredBy: number;
-  requestedAt: string;
-  sentAt?: string;
-  finishedAt?: string;
-  correlationId?: string;
-  error?: string;
-}
+const suspension = named("Suspension", z.object({ by: string, reason: string, since: time }));
 
-export interface HistoryView {
-  id: string;
-  at: string;
-  action: string;
-  reason: string;
-  by: string;
-  instances?: { id: string; vmId: string; name: string }[];
-  correlationId?: string;
-  target: number | null;
-  counts: MachineCounts;
-}
+const held = named(
+  "Held",
+  z.object({
+    reason: openText<Held["reason"]>(`An ordinary wait, or one that blocks: ${BLOCKING_REASONS.join(", ")}.`),
+    message: string,
+    lookAgainAt: time.optional(),
+  }),
+);
 
-export interface ActionView {
-  type: string;
-  /** What is done, in a few words. */
-  summary: string;
-  reason: string;
-  /** Instance ids. */
-  instances?: string[];
-  capacity?: number;
-}
+const difference = named(
+  "Difference",
+  z.object({
+    field: string,
+    wanted: z.unknown().optional(),
+    live: z.unknown().optional(),
+    change: string,
+    disruptive: z.boolean().optional().describe("Writing it makes AKS reimage, drain or remove nodes."),
+  }),
+);
 
-export interface SpecChangeView {
-  field: string;
-  from?: unknown;
-  to?: unknown;
-}
+const action = named(
+  "Action",
+  z.object({
+    type: string,
+    summary: string,
+    reason: string,
+    instances: string.array().optional(),
+    capacity: count.optional(),
+  }),
+);
 
-export interface DifferenceView {
-  field: string;
-  wanted?: unknown;
-  live?: unknown;
-  change: string;
-}
+const instance = z.object({ id: string, vmId: string, name: string });
 
-export interface PlanView {
-  name: string;
-  /** How the spec compares with the stored one; `unknown` when the plan was made without the stored state. */
-  spec: "new" | "changed" | "unchanged" | "unknown";
-  specChanges: SpecChangeView[];
-  actions: ActionView[];
-  held: HeldView[];
-  /** Agent pool settings that differ from the spec. */
-  diff: DifferenceView[];
-}
+const status = named(
+  "Status",
+  z.object({
+    desired: count.nullable().describe("Null before the pool is first seen, and when someone else owns the count."),
+    target: count.nullable(),
+    targetReason: string,
+    observedAt: time.nullable(),
+    suspended: suspension.optional(),
+    counts,
+    instances: instance
+      .extend({ state: z.enum(MACHINE_STATES), zone: string.optional(), since: time })
+      .array()
+      .optional()
+      .describe("Left out of lists."),
+    conditions: z
+      .object({
+        type: z.enum(["Ready", "InSync", "Blocked"]),
+        status: z.enum(["True", "False", "Unknown"]),
+        reason: string,
+        message: string,
+        since: time,
+      })
+      .array(),
+    held: held.array(),
+    diff: difference.array().describe("Agent pool settings that differ from the spec."),
+    unplaceable: z
+      .object({ pod: string, reason: string })
+      .array()
+      .describe("Waiting pods that no pool can take; at most 20."),
+    source: z.enum(["applied", "tags"]),
+    schedule: z
+      .object({ inForce: string.nullable(), nextChangeAt: time.nullable(), next: string.nullable() })
+      .optional(),
+    shortfall: count.optional().describe("Machines that Azure refuses, which the fallback pool is asked to carry."),
+    parkedMachineHours: count,
+    timeToReady: z
+      .object({ started: bootTime, created: bootTime })
+      .describe("Mean seconds from our call to a machine being ready, and over how many machines."),
+  }),
+);
 
-export interface PassView {
-  actions: ActionView[];
-  held: HeldView[];
-  status: StatusView;
-}
+const pool = named("Pool", z.object({ name: string, spec, status }));
 
-export interface HealthView {
-  /** `stale`: no sweep has finished for three periods. `degraded`: the last one could not read everything. */
-  status: "ok" | "starting" | "degraded" | "stale";
-  now: string;
-  lastSweep: { at: string; pools: number; queued: number; problems: string[] } | null;
-  /** Where the last sweep looked for changes. `armLists` costs more calls, and `reason` says why it had to. */
-  hints?: { source: "resourceGraph" | "armLists"; reason?: string };
-  throttles: { bucket: string; until: string }[];
-  suspended?: { by: string; reason: string; since: string };
-}
+const removal = named(
+  "Removal",
+  z.object({
+    id: string,
+    pool: string,
+    instance: string.describe("The instance id."),
+    name: string,
+    vmId: string,
+    action: z.enum(["Delete", "Deallocate"]),
+    state: z.enum(["pending", "draining", "sent", "done", "cancelled"]),
+    cause: openText<RemovalCause>("`request` for a user's removal, or the rule that made it."),
+    requestedBy: string,
+    reason: string,
+    evidence: string,
+    loweredDesiredBy: count,
+    requestedAt: time,
+    sentAt: time.optional(),
+    finishedAt: time.optional(),
+    correlationId: string.optional(),
+    error: string.optional(),
+  }),
+);
 
-export interface ErrorView {
-  error: { code: string; message: string; details?: unknown };
-}
+const historyEntry = named(
+  "HistoryEntry",
+  z.object({
+    id: string,
+    at: time,
+    action: string,
+    reason: string,
+    by: string,
+    instances: instance.array().optional(),
+    correlationId: string.optional(),
+    target: count.nullable(),
+    counts,
+  }),
+);
+
+const plan = named(
+  "Plan",
+  z.object({
+    name: string,
+    spec: z
+      .enum(["new", "changed", "unchanged", "unknown"])
+      .describe("How the spec compares with the stored one; unknown if the plan was made without the stored state."),
+    specChanges: z.object({ field: string, from: z.unknown().optional(), to: z.unknown().optional() }).array(),
+    actions: action.array(),
+    held: held.array(),
+    diff: difference.array(),
+  }),
+);
+
+const pass = named("Pass", z.object({ actions: action.array(), held: held.array(), status }));
+
+const health = named(
+  "Health",
+  z.object({
+    status: z
+      .enum(["ok", "starting", "degraded", "stale"])
+      .describe("stale: no sweep has finished for three periods. degraded: the last one could not read everything."),
+    now: time,
+    lastSweep: z.object({ at: time, pools: count, queued: count, problems: string.array() }).nullable(),
+    hints: z
+      .object({ source: z.enum(["resourceGraph", "armLists"]), reason: string.optional() })
+      .optional()
+      .describe("Where the last sweep looked for changes. armLists costs more calls, and reason says why it had to."),
+    throttles: z.object({ bucket: string, until: time }).array(),
+    suspended: suspension.optional(),
+  }),
+);
+
+const diagnosis = named(
+  "Diagnosis",
+  z.object({
+    healthy: z.boolean(),
+    checks: z
+      .object({
+        subject: string,
+        status: z.enum(["ok", "warning", "failed"]),
+        message: string,
+        remedy: string.optional(),
+      })
+      .array(),
+  }),
+);
+
+const error = named(
+  "Error",
+  z.object({ error: z.object({ code: string, message: string, details: z.unknown().optional() }) }),
+);
+
+export const VIEWS = { spec, suspension, pool, removal, historyEntry, plan, pass, health, diagnosis };
+
+export type HeldView = z.output<typeof held>;
+export type StatusView = z.output<typeof status>;
+export type PoolView = z.output<typeof pool>;
+export type RemovalView = z.output<typeof removal>;
+export type HistoryView = z.output<typeof historyEntry>;
+export type ActionView = z.output<typeof action>;
+export type DifferenceView = z.output<typeof difference>;
+export type PlanView = z.output<typeof plan>;
+export type PassView = z.output<typeof pass>;
+export type HealthView = z.output<typeof health>;
+export type Diagnosis = z.output<typeof diagnosis>;
+export type ErrorView = z.output<typeof error>;
+export type InstanceView = NonNullable<StatusView["instances"]>[number];
+export type SpecChangeView = PlanView["specChanges"][number];

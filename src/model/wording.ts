@@ -11,6 +11,10 @@ export function quoted(value: unknown): string {
   return shorten(JSON.stringify(value) ?? "nothing", 200);
 }
 
+export function namesOf(machines: readonly { name: string }[]): string {
+  return listed(machines.map(({ name }) => name));
+}
+
 export function listed(names: readonly string[], most = 5): string {
   const rest = names.length - most;
   return rest > 0 ? `${names.slice(0, most).join(", ")} and ${rest} more` : names.join(", ");

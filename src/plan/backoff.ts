@@ -1,32 +1,24 @@
 import { type Backoff, type CloudFailure, describeFailure, type FailureKind, isLackOfRoom } from "../model/failure.ts";
 import type { BlockingReason, Held } from "../model/held.ts";
 import type { Moment } from "../model/plan.ts";
-import { type Instant, MINUTE, SECOND, timeOfDay } from "../model/time.ts";
-
-const PASSING_FAULT = 5 * SECOND;
-export const LASTING_FAULT = 2 * MINUTE;
-const LONGEST = 30 * MINUTE;
+import { jitter } from "../model/retry.ts";
+import { type Instant, timeOfDay } from "../model/time.ts";
+import { LASTING_FAULT, LONGEST_BACKOFF, PASSING_FAULT } from "./timing.ts";
 
 function firstDelay(failure: CloudFailure): number {
   return isLackOfRoom(failure) || failure.kind === "machine" ? LASTING_FAULT : PASSING_FAULT;
 }
 
-/** From 0 to 1. */
-function jitter({ nonce }: Moment): number {
-  return Number.parseInt(nonce.slice(0, 4), 16) / 0x10000;
-}
-
 export function backOff(
   previous: Backoff | undefined,
   failure: CloudFailure,
-  moment: Moment,
+  { now, nonce }: Moment,
   first = firstDelay(failure),
 ): Backoff {
-  const { now } = moment;
-  // Neither says that the work itself fails, so neither lengthens later waits.
+  // A call that we held back, or that was throttled, does not show that the work fails, so later waits get no longer.
   if (failure.kind === "notSent") return { attempts: previous?.attempts ?? 0, until: now, failure };
   if (failure.retryAt !== undefined) {
-    const spread = Math.max(0, failure.retryAt - now) * 0.1 * jitter(moment);
+    const spread = Math.max(0, failure.retryAt - now) * 0.1 * jitter(nonce);
     return { attempts: previous?.attempts ?? 0, until: Math.round(failure.retryAt + spread), failure };
   }
   // One fault often shows twice, in its operation and on its machines.
@@ -34,7 +26,7 @@ export function backOff(
     return isLackOfRoom(failure) ? { ...previous, failure } : previous;
   }
   const attempts = previous && firstDelay(previous.failure) >= firstDelay(failure) ? previous.attempts + 1 : 1;
-  const delay = Math.min(LONGEST, first * 2 ** Math.min(attempts - 1, 20) * (1 + jitter(moment) / 4));
+  const delay = Math.min(LONGEST_BACKOFF, first * 2 ** Math.min(attempts - 1, 20) * (1 + jitter(nonce) / 4));
   return { attempts, until: now + Math.round(delay), failure };
 }
 
@@ -42,9 +34,9 @@ export function isWaiting(backoff: Backoff | undefined, now: Instant): backoff i
   return backoff !== undefined && backoff.until > now;
 }
 
-/** A fault that has not come back for this long starts again from the shortest wait. */
-export function hasFaded(backoff: Backoff, now: Instant): boolean {
-  return now > backoff.until + LONGEST;
+/** A fault that has not come back for the longest backoff starts again from the shortest wait. */
+export function hasFaded(backoff: Backoff | undefined, now: Instant): boolean {
+  return backoff !== undefined && now > backoff.until + LONGEST_BACKOFF;
 }
 
 const ADVICE: Partial<Record<FailureKind, [BlockingReason, string]>> = {

@@ -1,13 +1,11 @@
 import { isOpen } from "../model/ledger.ts";
 import type { Moment, Plan } from "../model/plan.ts";
 import type { PoolRecord } from "../model/record.ts";
-import { type Instant, MINUTE } from "../model/time.ts";
+import type { Instant } from "../model/time.ts";
 import { plural } from "../model/wording.ts";
 import { withHistory } from "./history.ts";
 import { advance } from "./ledger.ts";
-
-/** How long a pool stays on to see its last removals end and its marks come off. */
-const LAST_REMOVALS_WAIT = 10 * MINUTE;
+import { FORGETTING_POLL, LAST_REMOVALS_WAIT } from "./timing.ts";
 
 /** Stops management: from here on no pass acts on the pool. */
 export function beginForgetting(record: PoolRecord, by: string, reason: string, moment: Moment): PoolRecord {
@@ -38,7 +36,10 @@ export function concludeForgetting(plan: Plan, moment: Moment): Plan {
   const { now } = moment;
   if (record.forgettingSince === undefined) return plan;
   if (!canBeForgotten(record, now))
-    return { ...plan, record: { ...record, nextLookAt: Math.min(record.nextLookAt ?? Infinity, now + MINUTE / 6) } };
+    return {
+      ...plan,
+      record: { ...record, nextLookAt: Math.min(record.nextLookAt ?? Infinity, now + FORGETTING_POLL) },
+    };
   const ledger = record.ledger.map((entry) => advance(entry, { type: "abandon" }, now));
   const marked = record.nodes?.marked ?? 0;
   const reason = `${plural(marked, "Node")} could not be uncordoned. Look for the annotation poolkeeper/cordon.`;

@@ -1,6 +1,10 @@
 import type { Backoff } from "../model/failure.ts";
-import { type Entry, isOpen, isUnsent } from "../model/ledger.ts";
+import { CONTROLLER, orderedId } from "../model/history.ts";
+import { type Entry, isOpen, isUnsent, type Terms } from "../model/ledger.ts";
+import { nameOf } from "../model/machine.ts";
+import type { Moment } from "../model/plan.ts";
 import type { Instant } from "../model/time.ts";
+import type { Machine } from "./facts/facts.ts";
 
 type Waiver = "ignoreProtection" | "skipDrain";
 
@@ -14,6 +18,27 @@ export type EntryEvent =
   | { type: "cancel"; why: string }
   /** The pool is forgotten, so nobody will see how this ends. */
   | { type: "abandon" };
+
+/** `position`: how many entries the same change has made before this one. */
+export function newEntry(machine: Machine, terms: Terms, position: number, { now, nonce }: Moment): Entry {
+  const { seen, stage, node } = machine;
+  const why = seen.failure ? ` (${seen.failure.code})` : "";
+  const readiness = node ? `, Node ${node.ready ? "Ready" : "not Ready"}` : "";
+  return {
+    id: orderedId(now, nonce, position),
+    machine: nameOf(machine),
+    key: seen.key,
+    state: "pending",
+    requestedBy: CONTROLLER,
+    evidence: `Seen ${stage}: provisioning ${seen.provisioning}${why}, power ${seen.power}${readiness}.`,
+    requestedAt: now,
+    lowered: 0,
+    // Copying an entry is several times faster when no field has to be added, which counts with 1,000 of them.
+    sentAt: undefined,
+    operationId: undefined,
+    ...terms,
+  };
+}
 
 /** Certainly untouched by any call of ours. */
 export function isCancellable(entry: Entry, now: Instant): boolean {

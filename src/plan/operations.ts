@@ -1,29 +1,57 @@
-import { describeFailure } from "../model/failure.ts";
-import type { Operation, OperationReport, Write, WriteOutcome } from "../model/operation.ts";
-import { type PlanInput, writeWindowMs } from "../model/plan.ts";
-import { CLOCK_SKEW, HOUR, type Instant, MINUTE, READ_LAG } from "../model/time.ts";
+import { type CloudFailure, describeFailure } from "../model/failure.ts";
+import type { Operation, OperationReport, WriteOutcome } from "../model/operation.ts";
+import type { Action, Outcomes, PlanInput } from "../model/plan.ts";
+import type { PoolRecord } from "../model/record.ts";
+import { policyOf } from "../model/spec/policy.ts";
+import { type Instant, READ_LAG } from "../model/time.ts";
+import { backOff } from "./backoff.ts";
 import type { Note } from "./history.ts";
+import { DEFAULT_POLL, doubtWindowMs, HANDLE_MAX_AGE, OUTCOME_MAX_WAIT } from "./timing.ts";
 
-const HANDLE_MAX_AGE = 30 * MINUTE;
-const OUTCOME_MAX_WAIT = 6 * HOUR;
-/** ARM's rule for a reply without Retry-After. */
-const DEFAULT_POLL = MINUTE;
 const MOST_POLLS_PER_PASS = 25;
 
-/** Azure applies a request within two lease periods of its sending, or never. */
-function doubtWindowMs(leaseMs: number): number {
-  return writeWindowMs(leaseMs) + 2 * leaseMs + CLOCK_SKEW;
+/** A write that a plan wants, with what its operation must remember. */
+export interface PlannedWrite extends Omit<Action, "operationId">, Pick<Operation, "growth" | "put"> {
+  /** How many machines AKS will remove for it, of its own choice. */
+  readonly lowersBy?: number;
 }
 
-/** The operation for the write at this position of a plan. */
-export function newOperation(write: Write, position: number, { nonce, now, leaseMs }: PlanInput): Operation {
+/** What a read makes of one operation. */
+export interface Settled {
+  /** Absent when the operation is over. */
+  readonly kept?: Operation;
+  /** The backoffs that a failure lengthens, or that a success ends. */
+  readonly backoffs: readonly (readonly ["start" | "grow" | "update", CloudFailure | undefined])[];
+}
+
+export function noEffect(message: string): CloudFailure {
+  return { kind: "transient", code: "NoEffect", message };
+}
+
+/** Gives each write its id, and the operation that is committed before the write is sent. */
+export function withOperations(
+  writes: readonly PlannedWrite[],
+  { nonce, now, leaseMs }: PlanInput,
+): { actions: Action[]; operations: Operation[] } {
+  const idAt = (position: number): string => nonce.slice(0, -3) + position.toString(16).padStart(3, "0");
   return {
-    id: nonce.slice(0, -3) + position.toString(16).padStart(3, "0"),
-    kind: write.kind,
-    phase: "unanswered",
-    sentAt: now,
-    expiresAt: now + doubtWindowMs(leaseMs),
-    vmIds: "machines" in write ? write.machines.map(({ vmId }) => vmId) : [],
+    actions: writes.map(({ write, reason, drained, unjoined }, i) => ({
+      operationId: idAt(i),
+      write,
+      reason,
+      drained,
+      unjoined,
+    })),
+    operations: writes.map(({ write, growth, put }, position) => ({
+      id: idAt(position),
+      kind: write.kind,
+      phase: "unanswered",
+      sentAt: now,
+      expiresAt: now + doubtWindowMs(leaseMs),
+      vmIds: "machines" in write ? write.machines.map(({ vmId }) => vmId) : [],
+      growth,
+      put,
+    })),
   };
 }
 
@@ -34,13 +62,24 @@ export function operationsToPoll(operations: readonly Operation[], now: Instant,
     .slice(0, MOST_POLLS_PER_PASS);
 }
 
-export function withOutcome(
+/** The stored record, with what a pass's calls were answered. */
+export function withOutcomes(input: PlanInput, { writes, nodeFailure }: Outcomes): PoolRecord {
+  const { record, now } = input;
+  const { startTimeoutMs } = policyOf(record.spec);
+  const operations = record.operations.map((each) => withOutcome(each, writes.get(each.id), now, startTimeoutMs));
+  const { backoffs } = record.pacing;
+  const failure = nodeFailure && ({ kind: "transient", code: nodeFailure.kind, message: nodeFailure.message } as const);
+  const nodes = failure ? backOff(backoffs.nodes, failure, input) : backoffs.nodes;
+  return { ...record, operations, pacing: { ...record.pacing, backoffs: { ...backoffs, nodes } } };
+}
+
+function withOutcome(
   operation: Operation,
-  outcome: WriteOutcome,
+  outcome: WriteOutcome | undefined,
   now: Instant,
   startTimeoutMs: number,
 ): Operation {
-  if (operation.phase !== "unanswered") return operation;
+  if (!outcome || operation.phase !== "unanswered") return operation;
   if (outcome.kind !== "accepted") return { ...operation, phase: outcome.kind, failure: outcome.failure };
   if (!outcome.handle) return { ...operation, phase: "lost", expiresAt: now + READ_LAG };
   return {
@@ -52,11 +91,15 @@ export function withOutcome(
   };
 }
 
-export function withReport(operation: Operation, report: OperationReport | undefined, now: Instant): Operation {
+/** The stored operations, with what their polls answered. */
+export function withReports({ record, reports, now }: PlanInput): Operation[] {
+  return record.operations.map((operation) => withReport(operation, reports.get(operation.id), now));
+}
+
+function withReport(operation: Operation, report: OperationReport | undefined, now: Instant): Operation {
   if (!report || operation.phase !== "accepted") return operation;
   if (report.kind === "running") {
     const pollAt = now + (report.retryAfterMs ?? DEFAULT_POLL);
-    // Only its outcome tells a deallocate that failed from one that worked, on a machine that someone has restarted.
     const isAwaited = report.unanswered && operation.kind === "deallocate" && now < operation.sentAt + OUTCOME_MAX_WAIT;
     return { ...operation, pollAt, expiresAt: Math.max(operation.expiresAt, isAwaited ? pollAt + READ_LAG : 0) };
   }

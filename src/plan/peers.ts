@@ -1,14 +1,13 @@
 import { digest } from "../model/digest.ts";
 import type { Held } from "../model/held.ts";
+import { describeCounts } from "../model/machine.ts";
 import type { PoolRecord, PoolSummary } from "../model/record.ts";
 import { parsePoolId, resourceOf } from "../model/resource-id.ts";
 import { linksOf } from "../model/spec/links.ts";
 import type { PoolSpec } from "../model/spec/schema.ts";
-import { HOUR, type Instant } from "../model/time.ts";
-import { describeCounts } from "./conditions.ts";
-
-/** Every pool is read at least every six hours, so an older word comes from one that cannot be. */
-const RETIREMENT_LIFE = 7 * HOUR;
+import type { Instant } from "../model/time.ts";
+import { hold } from "./step.ts";
+import { RETIREMENT_LIFE } from "./timing.ts";
 
 /** A `replacedId` that waits for `bindReplaced`. */
 export const UNBOUND = "unbound";
@@ -45,26 +44,19 @@ export function mayFallBack(primary: PoolSummary, fallback: PoolSummary): boolea
   return !overreaches(primary, fallback) || (fallback.spec.fallbackFor ?? []).some((id) => isResourceOf(primary, id));
 }
 
-/** One for each pool that this one names, and that has not given the consent which that needs. */
+/** One reason for each pool that this one names, and that has not given the consent which that needs. */
 export function missingConsents(pool: PoolSummary, others: readonly PoolSummary[]): Held[] {
   const { replaces, fallbackTo, resourceId } = pool.spec;
-  const missing = (message: string): Held[] => [{ reason: "ConsentMissing", message }];
   return others.flatMap((other) => {
     const { name } = other.spec;
     const why = overreaches(pool, other)
       ? "tags reach only the tagged pools of their own resource group"
       : "it was declared after replaces named it";
+    const notRetired = `"${name}" is not retired: ${why}. To retire it, give it replacedBy: ${resourceId}. Otherwise take replaces out.`;
+    const notCarried = `"${name}" carries no shortfall for this pool: ${why}. Give it fallbackFor: [${resourceId}], or take fallbackTo out.`;
     return [
-      ...(name === replaces && !mayReplace(pool, other)
-        ? missing(
-            `"${name}" is not retired: ${why}. To retire it, give it replacedBy: ${resourceId}. Otherwise take replaces out.`,
-          )
-        : []),
-      ...(name === fallbackTo && !mayFallBack(pool, other)
-        ? missing(
-            `"${name}" carries no shortfall for this pool: ${why}. Give it fallbackFor: [${resourceId}], or take fallbackTo out.`,
-          )
-        : []),
+      ...(name === replaces && !mayReplace(pool, other) ? [hold("ConsentMissing", notRetired)] : []),
+      ...(name === fallbackTo && !mayFallBack(pool, other) ? [hold("ConsentMissing", notCarried)] : []),
     ];
   });
 }
@@ -91,7 +83,7 @@ export function offersTo(pool: PoolSummary, peers: readonly PoolSummary[]): stri
 
 export interface Replacement {
   name: string;
-  /** It has not been read for so long that it may no longer work. */
+  /** The newer pool has not been read for so long that it may no longer work. */
   expired: boolean;
 }
 
@@ -112,9 +104,6 @@ export function replacementNotice(
   if (!replaces || stored?.retires === replaces) return [];
   const machines = old ? ` (${describeCounts(old.report.counts)})` : "";
   return [
-    {
-      reason: "Replacing",
-      message: `Once this pool has a working machine, every machine of "${replaces}" is deleted${machines}.`,
-    },
+    hold("Replacing", `Once this pool has a working machine, every machine of "${replaces}" is deleted${machines}.`),
   ];
 }

@@ -2,21 +2,17 @@
 import { clamp } from "../model/collections.ts";
 import type { PlanInput } from "../model/plan.ts";
 import type { Streak } from "../model/streak.ts";
-import { type Instant, MINUTE, SECOND } from "../model/time.ts";
-
-/** Anything may have happened between two reads that are this far apart, so the streak starts again. */
-const BLIND_SPELL = 6 * MINUTE;
-/** Keeps a streak that has lasted from running into a blind spell. */
-export const KEEP_ALIVE = 5 * MINUTE;
+import type { Instant } from "../model/time.ts";
+import { BLIND_SPELL, KEEP_ALIVE, MOST_SEEN_PER_READ, SHORTEST_BLIND_SPELL, shortestPollMs } from "./timing.ts";
 
 /** What a short grace period waits out is short too, and can end and come again in less time. */
 function blindSpellMs(streak: Streak, graceMs: number): number {
-  return hasLasted(streak, graceMs) ? BLIND_SPELL : clamp(2 * graceMs, 2 * MINUTE, BLIND_SPELL);
+  return hasLasted(streak, graceMs) ? BLIND_SPELL : clamp(2 * graceMs, SHORTEST_BLIND_SPELL, BLIND_SPELL);
 }
 
 /** The most that one read adds, so that no streak lasts on fewer than four. */
 function stepMs(graceMs: number): number {
-  return Math.min(graceMs / 3, 90 * SECOND);
+  return Math.min(graceMs / 3, MOST_SEEN_PER_READ);
 }
 
 /** The streak after this plan's read showed `state`. It counts toward a grace period of `graceMs`. */
@@ -44,5 +40,5 @@ export function nextReadAt(
   { now, leaseMs }: Pick<PlanInput, "now" | "leaseMs">,
 ): Instant {
   if (seenMs >= graceMs) return now + KEEP_ALIVE;
-  return now + Math.max(leaseMs / 6, Math.min(graceMs - seenMs, (2 * stepMs(graceMs)) / 3));
+  return now + Math.max(shortestPollMs(leaseMs), Math.min(graceMs - seenMs, (2 * stepMs(graceMs)) / 3));
 }

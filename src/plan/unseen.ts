@@ -1,17 +1,22 @@
+// Plans for a pool whose machines cannot be seen. What we knew of them stays as it was.
 import type { CloudFailure } from "../model/failure.ts";
-import type { Held } from "../model/held.ts";
 import { countByState } from "../model/machine.ts";
-import type { Observation } from "../model/observation.ts";
+import type { Observation, WithoutSet } from "../model/observation.ts";
+import { hasFailed } from "../model/operation.ts";
 import type { Plan, PlanInput } from "../model/plan.ts";
-import type { PoolRecord } from "../model/record.ts";
-import { MINUTE } from "../model/time.ts";
+import type { Pacing, PoolRecord } from "../model/record.ts";
+import { heldByForgetting } from "./authority.ts";
 import { backOff, heldByBackoff } from "./backoff.ts";
-import { blockage, unknown, withVerdicts } from "./conditions.ts";
 import { withHistory } from "./history.ts";
+import { planCreation } from "./kinds/aks-creation.ts";
 import { advance } from "./ledger.ts";
-import { withReport } from "./operations.ts";
-import { blockNotes, earliestLook } from "./report.ts";
+import { failureNote, withOperations, withReports } from "./operations.ts";
+import { actionNote } from "./status/actions.ts";
+import { blockNotes, nextLookOf, unseenReport } from "./status/report.ts";
+import { heldBySuspension } from "./status/suspension.ts";
+import { hold, step, type Wait } from "./step.ts";
 import { extendStreak, hasLasted, nextReadAt } from "./streak.ts";
+import { CREATION_RETRY, RECHECK } from "./timing.ts";
 
 const OFF_LIMITS = ["OutOfScope", "ResourceAlreadyManaged"] as const;
 
@@ -27,77 +32,92 @@ export function unlessStale(observation: Observation, ageMs: number, leaseMs: nu
   return { kind: "unreadable", failure: { kind: "transient", code: "ReadTooSlow", message } };
 }
 
-/** A failed read is not an empty pool: what we knew stays as it was, and nothing is done. */
+/** A failed read is not an empty pool, so nothing is done. */
 export function planUnreadable(input: PlanInput, failure: CloudFailure): Plan {
-  const { record } = input;
-  const read = backOff(record.pacing.backoffs.read, failure, input);
+  const read = backOff(input.record.pacing.backoffs.read, failure, input);
+  const record = withBackoffs({ ...input.record, operations: withReports(input) }, { read });
   const held = heldByBackoff(
     "read the pool",
     read,
     OFF_LIMITS.find((code) => code === failure.code) ?? "AzureUnreadable",
   );
-  const pacing = { ...record.pacing, backoffs: { ...record.pacing.backoffs, read } };
-  // A fault that passes at once must not send the pool's pods to a worse one.
-  const lasts = read.until >= input.now + MINUTE;
-  return blocked(input, { ...(lasts ? withoutOffer(record, "it cannot be read") : record), pacing }, held);
+  // A fault that passes at once must not send the pool's pods to a worse pool.
+  return blocked(
+    input,
+    read.until >= input.now + RECHECK.soon ? withoutOffer(record, "it cannot be read") : record,
+    held,
+  );
 }
 
-/** The other pools of its cluster leave pods to this one for as long as it says that it can take them. */
-export function withoutOffer(record: PoolRecord, limitedBy: string): PoolRecord {
-  const { nodes } = record;
-  return { ...record, nodes: nodes && { ...nodes, offer: { ...nodes.offer, headroom: 0, arriving: [], limitedBy } } };
+/** For a pool that has no scale set: it is being created, or its resource does not exist. */
+export function planWithoutSet(input: PlanInput, observation: WithoutSet, mayAct: boolean): Plan {
+  const record = withoutOffer(withoutEndedCalls(input), "it has no scale set");
+  const creation = planCreation({ ...input, record }, observation);
+  if (!creation) return planAbsent(input);
+  const ifResumed = observation.kind === "absent" ? " Resuming would create the pool." : "";
+  const paused = input.suspension ? heldBySuspension(input.suspension, ifResumed) : heldByForgetting(record);
+  if (paused || !mayAct) return blocked(input, record, paused ?? creation);
+  const { writes, aks = record.aks } = creation.value;
+  const { actions, operations } = withOperations(writes, input);
+  const next = { ...record, aks, operations: [...record.operations, ...operations] };
+  return { ...blocked(input, withHistory(next, actions.map(actionNote), input), creation), actions };
 }
 
-export function planAbsent(input: PlanInput): Plan {
-  const { record, now, leaseMs } = input;
-  const failure: CloudFailure = {
-    kind: "notFound",
-    code: "ResourceNotFound",
-    message: `${record.spec.resourceId} does not exist`,
-  };
-  const previous = record.pacing.backoffs.read;
-  const read = backOff(previous, failure, input);
-  const before = record.pacing.absent;
+/** With no machines to judge a call by, it ends only by failing or expiring. */
+function withoutEndedCalls(input: PlanInput): PoolRecord {
+  const { record, now } = input;
+  const operations = withReports(input);
+  const over = operations.filter((operation) => hasFailed(operation) || now >= operation.expiresAt);
+  const failure = over.find((operation) => operation.failure)?.failure;
+  const backoffs = failure && { update: backOff(record.pacing.backoffs.update, failure, input, CREATION_RETRY) };
+  const next = { ...record, operations: operations.filter((operation) => !over.includes(operation)) };
+  return withHistory(withBackoffs(next, { ...backoffs }), over.flatMap(failureNote), input);
+}
+
+function planAbsent(input: PlanInput): Plan {
+  const { now, leaseMs } = input;
+  const { spec, pacing } = input.record;
+  const missing = `${spec.resourceId} does not exist`;
+  const read = backOff(pacing.backoffs.read, { kind: "notFound", code: "ResourceNotFound", message: missing }, input);
+  const before = pacing.absent;
   const absent = before && hasLasted(before, leaseMs) ? before : extendStreak(before, "absent", leaseMs, input);
-  const pacing = { ...record.pacing, absent, backoffs: { ...record.pacing.backoffs, read } };
-  const held: Held = {
-    reason: "ResourceNotFound",
-    message: `${failure.message}. Create it, or forget the pool.`,
-    lookAgainAt: read.until,
-  };
+  const record = withBackoffs(
+    { ...input.record, operations: withReports(input), pacing: { ...pacing, absent } },
+    { read },
+  );
+  const message = `${missing}. Create it, or forget the pool.`;
   // One stale 404 must not end anything.
   if (!hasLasted(absent, leaseMs))
-    return blocked(input, { ...record, pacing }, { ...held, lookAgainAt: nextReadAt(absent, leaseMs, input) });
+    return blocked(input, record, hold("ResourceNotFound", message, nextReadAt(absent, leaseMs, input)));
+  const observed = "Then the whole pool was seen gone.";
   const emptied: PoolRecord = {
     ...withoutOffer(record, "its resource does not exist"),
-    pacing: { ...pacing, unlisted: undefined },
+    pacing: { ...record.pacing, unlisted: undefined },
     retires: undefined,
     shortfall: undefined,
     machines: [],
     operations: [],
-    ledger: record.ledger.map((entry) =>
-      advance(entry, { type: "finish", observed: "Then the whole pool was seen gone." }, now),
-    ),
+    ledger: record.ledger.map((entry) => advance(entry, { type: "finish", observed }, now)),
     report: { ...record.report, counts: countByState([]) },
     fingerprints: undefined,
     forgettingSince: record.forgettingSince ?? (record.source === "tags" ? now : undefined),
   };
-  return blocked(input, emptied, held);
+  return blocked(input, emptied, hold("ResourceNotFound", message, read.until));
 }
 
-export function blocked(input: PlanInput, record: PoolRecord, blocker: Held): Plan {
-  const { now, reports } = input;
-  const held = [blocker];
-  const verdicts = [
-    unknown("Ready", blocker.reason, blocker.message),
-    unknown("InSync", blocker.reason, blocker.message),
-    blockage(held),
-  ];
-  const next: PoolRecord = {
-    ...record,
-    operations: record.operations.map((operation) => withReport(operation, reports.get(operation.id), now)),
-    report: { ...record.report, held, conditions: withVerdicts(record.report.conditions, verdicts, now) },
-    nextLookAt: earliestLook(held),
-  };
+function withBackoffs(record: PoolRecord, backoffs: Pacing["backoffs"]): PoolRecord {
+  return { ...record, pacing: { ...record.pacing, backoffs: { ...record.pacing.backoffs, ...backoffs } } };
+}
+
+/** The other pools of its cluster leave pods to this one for as long as it says that it can take them. */
+function withoutOffer(record: PoolRecord, limitedBy: string): PoolRecord {
+  const { nodes } = record;
+  return { ...record, nodes: nodes && { ...nodes, offer: { ...nodes.offer, headroom: 0, arriving: [], limitedBy } } };
+}
+
+function blocked(input: PlanInput, record: PoolRecord, wait: Wait): Plan {
+  const waits = step(undefined, wait);
+  const { held } = waits;
+  const next = { ...record, report: unseenReport(record.report, held, input.now), nextLookAt: nextLookOf(waits) };
   return { record: withHistory(next, blockNotes(record.report.held, held), input), actions: [], held };
 }

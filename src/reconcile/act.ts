@@ -5,7 +5,7 @@ import type { WriteOutcome } from "../model/operation.ts";
 import { type Action, hasWork, type NodeAction, type Outcomes, type Plan, writeWindowMs } from "../model/plan.ts";
 import type { Services } from "../model/ports/services.ts";
 import type { Instant } from "../model/time.ts";
-import { objectionToStopping, objectionToStoppingUnjoined } from "../plan/nodes/drain.ts";
+import { objectionToStopping, objectionToStoppingUnjoined } from "../plan/removal/last-check.ts";
 import { suspensionOf } from "../plan/requests/suspension.ts";
 import { fleetState } from "./changes.ts";
 import type { Reading } from "./observe.ts";
@@ -61,7 +61,7 @@ async function lastCheck(
 async function actOnNodes(
   { clock }: Services,
   cluster: Cluster,
-  actions: NodeAction[],
+  actions: readonly NodeAction[],
   deadline: Instant,
 ): Promise<Omit<Outcomes, "writes">> {
   const cordoned: string[] = [];

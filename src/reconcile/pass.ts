@@ -1,12 +1,10 @@
 import { poolNotFound } from "../model/errors.ts";
-
 import { hasWork, type Outcomes, type Plan } from "../model/plan.ts";
 import type { Services } from "../model/ports/services.ts";
 import { type Change, type Lease, LeaseLost } from "../model/ports/store.ts";
 import type { PoolRecord } from "../model/record.ts";
 import { resourceOf } from "../model/resource-id.ts";
 import type { Instant } from "../model/time.ts";
-import { stopsMachines } from "../plan/actions.ts";
 import { planPool, reviewPool } from "../plan/plan.ts";
 import { act } from "./act.ts";
 import { archive, hasUnarchived } from "./archiving.ts";
@@ -25,8 +23,7 @@ export async function runPass(services: Services, name: string, { manual = false
   if ("busyUntil" in grant) return { kind: "busy", until: grant.busyUntil };
   const pass = new Pass(services, name, resourceOf(pool.spec).key, grant.lease);
   try {
-    const reading = await pass.observe(manual);
-    const committed = await pass.commit(reading);
+    const { committed, reading } = await pass.commit(await pass.observe(manual));
     const outcomes = await act(services, committed, reading);
     const plan = await pass.conclude(committed, reading, outcomes);
     await followUp(services, pool, plan, reading);
@@ -59,19 +56,21 @@ class Pass {
   async observe(manual: boolean): Promise<Reading> {
     const { services } = this;
     const record = this.#own(await services.store.pools.read(this.name));
-    const reading = await observe(services, record, { poll: manual ? "all" : "due" });
-    if (reading.upgradeChecked) return reading;
-    const trial = planPool({ ...planInput(services, record, reading), upgradeChecked: true });
-    return trial.actions.some(stopsMachines) ? withUpgradeChecked(services, reading) : reading;
+    return observe(services, record, { poll: manual ? "all" : "due" });
   }
 
   /** Committed before any call: the host may stop after ARM accepts one, and the next pass must know. */
-  commit(reading: Reading): Promise<Plan> {
-    const decide = (record: PoolRecord | undefined): Change<Plan> => {
-      const plan = planPool(planInput(this.services, this.#own(record), reading));
-      return { record: plan.record, result: plan, release: !needsConclusion(plan) };
+  async commit(observed: Reading): Promise<{ committed: Plan; reading: Reading }> {
+    const { services } = this;
+    let reading = observed;
+    const decide = async (stored: PoolRecord | undefined): Promise<Change<Plan>> => {
+      const plan = planPool(planInput(services, this.#own(stored), reading));
+      if (!plan.needsUpgradeCheck) return { record: plan.record, result: plan, release: !needsConclusion(plan) };
+      reading = await withUpgradeChecked(services, reading);
+      return decide(stored);
     };
-    return this.services.store.pools.change(this.name, decide, { lease: this.lease });
+    const committed = await services.store.pools.change(this.name, decide, { lease: this.lease });
+    return { committed, reading };
   }
 
   async conclude(committed: Plan, reading: Reading, outcomes: Outcomes): Promise<Plan> {

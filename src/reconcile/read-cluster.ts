@@ -2,7 +2,8 @@ import type { Found } from "../model/observation.ts";
 import type { ClusterReading } from "../model/plan.ts";
 import type { Services } from "../model/ports/services.ts";
 import type { PoolSummary, SizeLookup } from "../model/record.ts";
-import { clusterToRead, needsSize } from "../plan/nodes/summary.ts";
+import { clusterOf } from "../model/spec/policy.ts";
+import { needsSize } from "../plan/facts/template.ts";
 
 export type ClusterServices = Pick<Services, "cluster" | "clock"> & {
   azure: Pick<Services["azure"], "readVmSize">;
@@ -14,7 +15,8 @@ export async function readCluster(
   pool: PoolSummary,
   found: Found,
 ): Promise<ClusterReading | undefined> {
-  const name = clusterToRead(pool);
+  // A cluster that the spec has dropped is still read while it holds marks of ours.
+  const name = clusterOf(pool.spec) ?? (pool.nodes?.marked ? pool.nodes.cluster : undefined);
   if (!name) return undefined;
   const size = await sizeOf(services, pool, found);
   const snapshot = await services.clock.within(services.settings.leaseMs / 2, (signal) =>

@@ -14,7 +14,7 @@ import { Gateway } from "./arm/gateway.ts";
 import { permissionRoutes } from "./arm/permissions.ts";
 import type { ArmRoute, HttpRequest, HttpResponse } from "./arm/protocol.ts";
 import type { Audit, CallRecord, ChangeRecord } from "./audit.ts";
-import { type ScaleSetState, stateOf, type VmState } from "./compute/model.ts";
+import { type ScaleSetState, scaleSetStateOf, type VmState } from "./compute/model.ts";
 import { quotaOf } from "./compute/room.ts";
 import { computeRoutes } from "./compute/routes.ts";
 import { addScaleSet, type ScaleSetSetup } from "./compute/setup.ts";
@@ -93,7 +93,7 @@ export class SimulatedAzure {
 
   addScaleSet(setup: ScaleSetSetup): ScaleSetState {
     this.advance();
-    return stateOf(addScaleSet(this.world, setup));
+    return scaleSetStateOf(addScaleSet(this.world, setup));
   }
 
   addCluster(setup: ClusterSetup): ClusterState {
@@ -102,7 +102,7 @@ export class SimulatedAzure {
   }
 
   addAgentPool(setup: AgentPoolSetup): PoolState {
-    return stateOf(addAgentPool(this.world, setup));
+    return scaleSetStateOf(addAgentPool(this.world, setup));
   }
 
   /** Limits the vCPUs of the set's size family (or of Spot) in its subscription and location. */
@@ -120,12 +120,12 @@ export class SimulatedAzure {
   }
 
   scaleSet(set: SetRef): ScaleSetState {
-    return stateOf(resolveSet(this.world, set));
+    return scaleSetStateOf(resolveSet(this.world, set));
   }
 
   scaleSets(): ScaleSetState[] {
     this.advance();
-    return this.world.scaleSets.under("").map(stateOf);
+    return this.world.scaleSets.under("").map(scaleSetStateOf);
   }
 
   cluster(cluster: SetRef): ClusterState {
@@ -133,7 +133,7 @@ export class SimulatedAzure {
   }
 
   agentPool(pool: SetRef): PoolState {
-    return stateOf(resolvePool(this.world, pool));
+    return scaleSetStateOf(resolvePool(this.world, pool));
   }
 
   machines(set: SetRef): Census {

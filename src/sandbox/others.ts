@@ -1,7 +1,7 @@
 import type { Gateway } from "./arm/gateway.ts";
 import type { HttpResponse } from "./arm/protocol.ts";
 import { evictSpotVm, reboot, shutDownGuest } from "./compute/mishaps.ts";
-import { changeMachine, type Protection, stateOf, type VmState } from "./compute/model.ts";
+import { changeMachine, type Protection, scaleSetStateOf, type VmState } from "./compute/model.ts";
 import { resolveMachine, resolveSet, type SetRef } from "./truth.ts";
 import type { World } from "./world.ts";
 
@@ -29,7 +29,7 @@ export class Others {
 
   /** A new image, which leaves every existing machine outdated. */
   updateModel(set: SetRef): boolean {
-    const imageReference = { version: `1.0.${stateOf(resolveSet(this.world, set)).etag}` };
+    const imageReference = { version: `1.0.${scaleSetStateOf(resolveSet(this.world, set)).etag}` };
     return this.onSet(set, "PATCH", { properties: { virtualMachineProfile: { storageProfile: { imageReference } } } });
   }
 
@@ -44,7 +44,7 @@ export class Others {
     set.rollingUpgrade = { startedAt: world.now, endsAt: world.now + forMs };
     const machines = [...set.machines.values()];
     for (const [index, machine] of machines.entries()) {
-      const restart = (): unknown => stateOf(machine).exists && reboot(world, machine, true);
+      const restart = (): unknown => scaleSetStateOf(machine).exists && reboot(world, machine, true);
       world.timeline.after(((index + 0.5) * Math.max(0, forMs - world.timings.rebootMs)) / machines.length, restart);
     }
     world.timeline.after(forMs, () => {
@@ -104,7 +104,7 @@ export class Others {
   }
 
   private onSet(set: SetRef, method: string, body?: unknown): boolean {
-    return this.call(method, stateOf(resolveSet(this.world, set)).id, body).status < 300;
+    return this.call(method, scaleSetStateOf(resolveSet(this.world, set)).id, body).status < 300;
   }
 
   private onMachine(machine: VmState, method: string, path: string, body?: unknown): boolean {

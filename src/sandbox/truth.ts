@@ -1,5 +1,5 @@
 import { byKey } from "./arm/catalog.ts";
-import { type SimulatedScaleSet, type SimulatedVm, stateOf, type VmState } from "./compute/model.ts";
+import { type SimulatedScaleSet, type SimulatedVm, scaleSetStateOf, type VmState } from "./compute/model.ts";
 import type { World } from "./world.ts";
 
 /** A scale set or agent pool: its name or id, or anything that carries the id. */
@@ -43,13 +43,13 @@ export function resolveSet(world: World, ref: SetRef): SimulatedScaleSet {
 /** The live machine with this vmId, if there still is one. */
 export function resolveMachine(world: World, { setId, instanceId, vmId }: VmState): SimulatedVm | undefined {
   const machine = resolveSet(world, setId).machines.get(instanceId.toLowerCase());
-  return machine && stateOf(machine).vmId === vmId ? machine : undefined;
+  return machine && scaleSetStateOf(machine).vmId === vmId ? machine : undefined;
 }
 
 export function takeCensus(set: SimulatedScaleSet): Census {
-  const all = [...set.machines.values()].sort(byKey).map(stateOf);
+  const all = [...set.machines.values()].sort(byKey).map(scaleSetStateOf);
   const counts = { running: 0, starting: 0, parking: 0, parked: 0, stopped: 0, failed: 0, deleting: 0 };
   for (const machine of all) counts[phaseOf(machine)]++;
   const { everCreated, everDeleted } = set;
-  return { ...counts, total: all.length, capacity: stateOf(set).capacity, everCreated, everDeleted, all };
+  return { ...counts, total: all.length, capacity: scaleSetStateOf(set).capacity, everCreated, everDeleted, all };
 }

@@ -347,3 +347,15 @@ describe("what cannot work", () => {
     expect(await pool.condition("Blocked")).toMatchObject({ status: "True", reason: "EphemeralDisk" });
   });
 });
+
+test("a delete of many nodes that has failed twice goes on in halves, not node by node", async () => {
+  const { azure, pool, nodes, advance, declare } = clusterWorld({ running: 32 });
+  await declare({ capacity: { min: 0, max: 40 } });
+  azure.faults.aim("operationFails", { call: "agentPool.deleteMachines", times: 2 });
+  await pool.remove(nodes(), { skipDrain: true, action: "Delete" });
+  await advance(60 * MINUTE);
+
+  const sizes = azure.audit.writes().flatMap(({ body }) => body.machineNames?.length ?? []);
+  expect(sizes).toEqual([32, 32, 16, 8, 4, 2, 1, 1]);
+  expect(nodes()).toEqual([]);
+});

@@ -3,9 +3,9 @@ import { expect, test } from "vitest";
 import type { FieldTable } from "../../src/model/agent-pool/field.ts";
 import { propertiesSchema } from "../../src/model/agent-pool/schema.ts";
 import { PROPERTIES } from "../../src/model/agent-pool/table.ts";
-import { createBody, updateBody } from "../../src/plan/settings/body.ts";
-import { diffSettings, writable } from "../../src/plan/settings/diff.ts";
-import { nextApplied } from "../../src/plan/settings/owned-keys.ts";
+import { diffSettings, writable } from "../../src/plan/facts/settings/diff.ts";
+import { nextApplied } from "../../src/plan/facts/settings/owned-keys.ts";
+import { createBody, updateBody } from "../../src/plan/kinds/aks-body.ts";
 import { validProperties, valuesFor } from "./arbitraries.ts";
 import { livePool } from "./pools.ts";
 

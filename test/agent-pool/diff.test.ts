@@ -1,10 +1,10 @@
 import { describe, expect, test } from "vitest";
 import { describeDifference } from "../../src/model/agent-pool/difference.ts";
 import { propertiesSchema } from "../../src/model/agent-pool/schema.ts";
-import { createBody, updateBody } from "../../src/plan/settings/body.ts";
-import { applyBreaker, countWrite, forgetMended } from "../../src/plan/settings/breaker.ts";
-import { diffSettings, disruptsNodes } from "../../src/plan/settings/diff.ts";
-import { nextApplied } from "../../src/plan/settings/owned-keys.ts";
+import { applyBreaker, countWrite, forgetMended } from "../../src/plan/facts/settings/breaker.ts";
+import { diffSettings, disruptsNodes } from "../../src/plan/facts/settings/diff.ts";
+import { nextApplied } from "../../src/plan/facts/settings/owned-keys.ts";
+import { createBody, updateBody } from "../../src/plan/kinds/aks-body.ts";
 import { livePool, SPOT_LABEL, SPOT_TAINT, spotPool } from "./pools.ts";
 
 function compare(wanted, live = {}, applied = {}) {

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { agentPoolFindings } from "../../src/model/agent-pool/rules.ts";
 import { propertiesSchema } from "../../src/model/agent-pool/schema.ts";
-import { diffSettings } from "../../src/plan/settings/diff.ts";
+import { diffSettings } from "../../src/plan/facts/settings/diff.ts";
 import { recordings, sayIfSkipped } from "../contract/recordings.ts";
 
 sayIfSkipped();

@@ -21,7 +21,7 @@ export interface Stored {
   forgetting: boolean;
   /** From the row, like the ledger. The checkers hold each change of the two against what users asked. */
   desired?: number;
-  ledger: Entry[];
+  ledger: readonly Entry[];
 }
 
 /** The past of one machine, as far as a verdict on it depends on that. */

@@ -4,9 +4,9 @@ import { description, version } from "../../../package.json";
 import { type Access, INPUT_STATUS, type Route } from "../../api/http.ts";
 import { REFUSAL_STATUS } from "../../model/errors.ts";
 import { POOL_NAME, poolSpecSchema } from "../../model/spec/schema.ts";
+import { components } from "../../model/views.ts";
 import { type JsonSchema, jsonSchemaOf, poolFileSchemaOf } from "./json-schema.ts";
 import { HEADERS, OPERATIONS, type RouteDescription } from "./operations.ts";
-import { components } from "./views.ts";
 
 const FUNCTIONS: Record<Access, string> = { read: "viewPools", remove: "removeMachines", write: "updatePools" };
 

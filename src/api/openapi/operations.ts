@@ -1,5 +1,5 @@
 import * as z from "zod";
-import * as view from "./views.ts";
+import { named, VIEWS as view } from "../../model/views.ts";
 
 /** What a route's own definition does not say. */
 export interface RouteDescription {
@@ -15,7 +15,7 @@ export const HEADERS = {
 };
 
 function reply(name: string, shape: z.ZodRawShape): z.ZodType {
-  return view.named(name, z.object(shape));
+  return named(name, z.object(shape));
 }
 
 const next = z.string().optional().describe("Give this as `next` for the following page.");
@@ -57,6 +57,6 @@ export const OPERATIONS: Record<string, RouteDescription> = {
   "GET doctor": { id: "diagnose", replies: { 200: view.diagnosis } },
   "GET openapi.json": {
     id: "getOpenApi",
-    replies: { 200: view.named("OpenApi", z.looseObject({ openapi: z.string() })) },
+    replies: { 200: named("OpenApi", z.looseObject({ openapi: z.string() })) },
   },
 };

@@ -1,4 +1,4 @@
-import type { Diagnosis } from "../../model/diagnosis.ts";
+import type { Diagnosis } from "../../model/views.ts";
 import { connect } from "../client.ts";
 import type { GlobalOptions } from "../definitions/options.ts";
 import { EXIT } from "../exit-codes.ts";

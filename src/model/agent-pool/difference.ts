@@ -1,4 +1,4 @@
-import { quoted } from "../wording.ts";
+import { listed, quoted } from "../wording.ts";
 
 /** What becomes of a difference. Only `InPlace` is ever written. */
 const CHANGES = ["InPlace", "NeedsNewPool", "Downgrade", "AheadOfControlPlane", "GivenUp"] as const;
@@ -8,18 +8,18 @@ export const WRITES_BEFORE_GIVING_UP = 3;
 
 export interface Difference {
   /** The path under `properties`, such as `upgradeSettings.maxSurge`, `nodeLabels.team` or `nodeTaints.gpu:NoSchedule`. */
-  field: string;
+  readonly field: string;
   /** Null for a key that is to be removed. */
-  wanted: unknown;
+  readonly wanted: unknown;
   /** Null when the pool has no such value. */
-  live: unknown;
-  change: ChangeKind;
+  readonly live: unknown;
+  readonly change: ChangeKind;
   /** Writing it makes AKS reimage, drain or remove nodes, or evict pods. */
-  disruptive: boolean;
+  readonly disruptive: boolean;
 }
 
 /** For each difference that is still there, how many successful writes it has survived. */
-export type Breaker = { field: string; wanted: unknown; writes: number }[];
+export type Breaker = readonly Readonly<{ field: string; wanted: unknown; writes: number }>[];
 
 const OUTCOMES: Record<ChangeKind, string> = {
   InPlace: "changes in place",
@@ -28,6 +28,10 @@ const OUTCOMES: Record<ChangeKind, string> = {
   AheadOfControlPlane: "a pool cannot be newer than its control plane: upgrade the cluster first",
   GivenUp: `still different after ${WRITES_BEFORE_GIVING_UP} writes, so no longer written: look for a policy or another tool that sets it, or change the spec`,
 };
+
+export function describeDifferences(differences: readonly Difference[]): string {
+  return `${listed(differences.map(describeDifference))}.`;
+}
 
 export function describeDifference({ field, wanted, live, change, disruptive }: Difference): string {
   const shown = (value: unknown): string => (value === null ? "unset" : quoted(value));

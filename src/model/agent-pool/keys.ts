@@ -5,7 +5,7 @@ export const KEYED_COLLECTIONS = ["nodeLabels", "nodeTaints", "tags"] as const;
 export type KeyedCollection = (typeof KEYED_COLLECTIONS)[number];
 
 /** The label, taint and tag keys that a spec has stated, and so the only ones that poolkeeper may remove. */
-export type AppliedKeys = Partial<Record<KeyedCollection, string[]>>;
+export type AppliedKeys = Readonly<Partial<Record<KeyedCollection, readonly string[]>>>;
 
 const SPOT_KEY = "kubernetes.azure.com/scalesetpriority";
 

@@ -1,4 +1,5 @@
 import type * as z from "zod";
+import type { Immutable } from "../collections.ts";
 import { isObject } from "../collections.ts";
 import { decimal, flag, listOf, matching, oneOf, text, wholeNumber } from "../input/fields.ts";
 import { LIMITS } from "../limits.ts";
@@ -242,4 +243,4 @@ export const PROPERTIES = {
 } as const satisfies FieldTable;
 
 /** The `properties` of a spec: ARM's names and values, in one spelling, with no defaults filled in. */
-export type AgentPoolProperties = ValuesOf<typeof PROPERTIES>;
+export type AgentPoolProperties = Immutable<ValuesOf<typeof PROPERTIES>>;

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { Immutable } from "../collections.ts";
 import {
   decimal,
   duration,
@@ -73,5 +74,5 @@ export const kubernetesSchema = fields({
     .describe("What a node that does not exist yet will have, beyond what can be derived."),
 });
 
-export type KubernetesSpec = z.output<typeof kubernetesSchema>;
+export type KubernetesSpec = Immutable<z.output<typeof kubernetesSchema>>;
 export type DeclaredTemplate = NonNullable<KubernetesSpec["template"]>;

@@ -11,7 +11,7 @@ export function isTemplateTag(name: string): boolean {
  * Give it the tags as Azure spells them: the letter case of a label's key matters.
  */
 export function templateFromTags(tags: Readonly<Record<string, string>>): DeclaredTemplate | undefined {
-  const template: DeclaredTemplate = {};
+  const template: { -readonly [Field in keyof DeclaredTemplate]: DeclaredTemplate[Field] } = {};
   for (const name of Object.keys(tags).sort()) {
     const [, kind, escaped] = TEMPLATE_TAG.exec(name.trim()) ?? [];
     if (!kind || !escaped) continue;

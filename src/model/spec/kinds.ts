@@ -4,11 +4,11 @@ import type { PoolSpec, RemovalAction } from "./schema.ts";
 
 export interface Abilities {
   /** Start or park a machine that we name, and so keep a warm pool. */
-  namesPower: boolean;
+  readonly namesPower: boolean;
   /** Hold `properties`, and `create` the pool. */
-  holdsSettings: boolean;
+  readonly holdsSettings: boolean;
   /** Its machines are Nodes whether or not the spec says so, and a running one may not go undrained. */
-  alwaysNodes: boolean;
+  readonly alwaysNodes: boolean;
 }
 
 /** What each kind of pool can do. A spec or a request that asks for more is refused. */

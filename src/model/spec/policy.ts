@@ -4,20 +4,20 @@ import { MINUTE, parseDuration } from "../time.ts";
 import type { PoolSpec } from "./schema.ts";
 
 export interface Bounds {
-  min: number;
-  max: number;
+  readonly min: number;
+  readonly max: number;
 }
 
 /** A spec's numbers with their defaults, and durations in milliseconds. */
 export interface Policy {
   /** Absent when someone else owns the count. */
-  bounds?: Bounds;
-  parkedMin: number;
-  parkedMax: number;
-  parkedMaxAgeMs: number;
-  warmUpMs: number;
-  startTimeoutMs: number;
-  maxRemovalsPerHour: number;
+  readonly bounds?: Bounds;
+  readonly parkedMin: number;
+  readonly parkedMax: number;
+  readonly parkedMaxAgeMs: number;
+  readonly warmUpMs: number;
+  readonly startTimeoutMs: number;
+  readonly maxRemovalsPerHour: number;
 }
 
 export function durationOr(text: string | undefined, otherwise: number): number {

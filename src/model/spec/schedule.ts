@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { Immutable } from "../collections.ts";
 import { type Finding, fields, listOf, oneOf, spelled, text, wholeNumber } from "../input/fields.ts";
 import { LIMITS } from "../limits.ts";
 
@@ -54,7 +55,7 @@ export const scheduleSchema = fields({
   parkedMin: machines.optional(),
 });
 
-export type Schedule = z.output<typeof scheduleSchema>;
+export type Schedule = Immutable<z.output<typeof scheduleSchema>>;
 
 export function scheduleFindings({ days, from, to, start, end, min, max, parkedMin }: Schedule): Finding[] {
   const weekly = (days ?? from ?? to) !== undefined;

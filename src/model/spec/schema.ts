@@ -1,5 +1,6 @@
 import type * as z from "zod";
 import { propertiesSchema } from "../agent-pool/schema.ts";
+import type { Immutable } from "../collections.ts";
 import { duration, fields, flag, listOf, matching, oneOf, spelled, text, wholeNumber } from "../input/fields.ts";
 import { kubernetesSchema } from "../kubernetes/schema.ts";
 import { LIMITS } from "../limits.ts";
@@ -66,5 +67,5 @@ export const poolSpecSchema = fields(
 );
 
 /** A pool as its owner declared it, with one spelling for each value and no defaults filled in. */
-export type PoolSpec = z.output<typeof poolSpecSchema>;
+export type PoolSpec = Immutable<z.output<typeof poolSpecSchema>>;
 export type RemovalAction = z.output<typeof removalActionSchema>;

@@ -1,33 +1,33 @@
 import type { SeenMachine } from "../../model/machine.ts";
-import type { Found } from "../../model/observation.ts";
-import { type Operation, wasAccepted } from "../../model/operation.ts";
-import type { PlanInput } from "../../model/plan.ts";
+import { agentPoolFingerprint, machinesFingerprint, setFingerprint } from "../../model/observation.ts";
+import { wasAccepted } from "../../model/operation.ts";
 import type { Fingerprints, PoolSummary } from "../../model/record.ts";
 import { powerFingerprint } from "../../model/sweep.ts";
+import { isEnabledByTag } from "../../model/tags.ts";
+import { offersTo } from "../peers.ts";
+import type { Facts } from "./facts.ts";
 
-const WRITES_REMEMBERED = 20;
+const ECHOES_REMEMBERED = 20;
 
-type Hindsight = Pick<Fingerprints, "power" | "changedAt" | "seenWrites">;
-
-/** Adds what lets the sweep and the event handler tell old news from a change. */
-export function withHindsight(
-  fingerprints: Omit<Fingerprints, keyof Hindsight>,
-  { input, found, operations }: { input: PlanInput; found: Found; operations: readonly Operation[] },
-): Fingerprints {
-  const { record, now } = input;
+/** What lets the sweep and the event handler tell old news from a change. */
+export function fingerprintsOf({ found, record, operations, peers, now }: Facts): Fingerprints {
   const before = record.fingerprints;
-  const changed =
-    before &&
-    (before.set !== fingerprints.set ||
-      before.machines !== fingerprints.machines ||
-      before.agentPool !== fingerprints.agentPool);
+  const set = setFingerprint(found.set);
+  const machines = machinesFingerprint(found.machines);
+  const agentPool = found.agentPool && agentPoolFingerprint(found.agentPool.properties);
+  const changed = before && (before.set !== set || before.machines !== machines || before.agentPool !== agentPool);
   const open = new Set(operations.map(({ id }) => id));
   const seen = record.operations.filter((write) => wasAccepted(write) && now < write.expiresAt && !open.has(write.id));
   return {
-    ...fingerprints,
+    orchestration: found.set.orchestration,
+    agentPool,
+    set,
+    machines,
+    tagged: isEnabledByTag(found.set.tags),
+    offers: offersTo(record, peers),
     power: powerOf(found.machines),
     changedAt: changed ? now : before?.changedAt,
-    seenWrites: [...(before?.seenWrites ?? []), ...seen.map(({ id }) => shortId(id))].slice(-WRITES_REMEMBERED),
+    seenWrites: [...(before?.seenWrites ?? []), ...seen.map(({ id }) => shortId(id))].slice(-ECHOES_REMEMBERED),
   };
 }
 

@@ -3,7 +3,7 @@ import { agentPoolFingerprint, setFingerprint } from "../../model/observation.ts
 import { isInScope, type Scope } from "../../model/resource-id.ts";
 import { type GraphRows, NO_MACHINES, powerFingerprint, type SetRow } from "../../model/sweep.ts";
 import { isEnabledByTag } from "../../model/tags.ts";
-import type { SweptPool } from "../kinds/swept-pool.ts";
+import { needsClusterList, type SweptPool } from "../kinds/swept-pool.ts";
 
 /** What Resource Graph or ARM's lists showed in one sweep, and of which scopes. */
 export interface Inventory {
@@ -33,18 +33,16 @@ export interface Comparison {
   /** All that the inventory shows of the pool. */
   row: string;
   /** Where that differs from the last direct read. */
-  differs?: "machines" | "agentPool" | "existence";
+  differs?: "machines" | "settings" | "existence";
 }
 
 const MISSING = "missing";
 
 /** Nothing if the inventory did not look where the pool is. */
-export function compareWithLastRead(
-  inventory: Inventory,
-  { resource, set, summary, visibility }: SweptPool,
-): Comparison | undefined {
+export function compareWithLastRead(inventory: Inventory, pool: SweptPool): Comparison | undefined {
+  const { resource, set, summary, visibility } = pool;
   const seesSet = set !== undefined && isInScope(set, inventory.setScopes);
-  const seesPool = resource.kind === "agentPool" && isInScope(resource, inventory.clusterScopes);
+  const seesPool = needsClusterList(pool, inventory.clusterScopes);
   if (!seesSet && !seesPool) return undefined;
   const setRow = set && inventory.sets.get(set.key);
   const properties = inventory.agentPools.get(resource.key);
@@ -61,7 +59,7 @@ export function compareWithLastRead(
   const row = `${model?.slice(0, 12)} ${power} ${agentPool?.slice(0, 12)}`;
   if ((model && model !== fingerprints.set) || (power && power !== fingerprints.power))
     return { row, differs: "machines" };
-  return { row, differs: agentPool && agentPool !== fingerprints.agentPool ? "agentPool" : undefined };
+  return { row, differs: agentPool && agentPool !== fingerprints.agentPool ? "settings" : undefined };
 }
 
 /** The sets whose tags ask for a pool that they do not have. */

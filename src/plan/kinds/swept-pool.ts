@@ -1,5 +1,12 @@
 import type { PoolSummary } from "../../model/record.ts";
-import { type PoolId, parsePoolId, resourceOf, type ScaleSetId } from "../../model/resource-id.ts";
+import {
+  isInScope,
+  type PoolId,
+  parsePoolId,
+  resourceOf,
+  type ScaleSetId,
+  type Scope,
+} from "../../model/resource-id.ts";
 
 /** A pool with its ids parsed, since a sweep asks several questions about each of thousands. */
 export interface SweptPool {
@@ -22,6 +29,11 @@ export function sweptPoolOf(summary: PoolSummary): SweptPool {
     set: set?.kind === "scaleSet" ? set : undefined,
     visibility: visibilityOf(summary),
   };
+}
+
+/** An agent pool's settings come with the list of the clusters in its scope. */
+export function needsClusterList({ resource }: SweptPool, scopes: readonly Scope[]): boolean {
+  return resource.kind === "agentPool" && isInScope(resource, scopes);
 }
 
 function visibilityOf({ report, fingerprints, nextLookAt }: PoolSummary): SweptPool["visibility"] {

@@ -11,11 +11,11 @@ import type { PoolSpec } from "../../model/spec/schema.ts";
 import { distinctName, ourTags, readTags } from "../../model/tags.ts";
 import { CLOCK_SKEW, type Instant } from "../../model/time.ts";
 import { listed } from "../../model/wording.ts";
-import { blockage, unknown, withVerdicts } from "../conditions.ts";
+import { STATED } from "../authority.ts";
 import { beginForgetting } from "../forgetting.ts";
 import { withHistory } from "../history.ts";
 import { UNBOUND } from "../peers.ts";
-import { STATED } from "../survey/takeover.ts";
+import { blockage, unknown, withVerdicts } from "../status/conditions.ts";
 import { awaitingPass, withFreshStart } from "./pending.ts";
 import { specChanges } from "./spec-changes.ts";
 

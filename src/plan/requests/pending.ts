@@ -1,8 +1,8 @@
 import type { PoolRecord } from "../../model/record.ts";
 import type { Instant } from "../../model/time.ts";
-import { unknown, withVerdicts } from "../conditions.ts";
-import { targetFields } from "../report.ts";
-import { targetOf } from "../target.ts";
+import { targetOf } from "../demand/target.ts";
+import { unknown, withVerdicts } from "../status/conditions.ts";
+import { targetFields } from "../status/report.ts";
 
 /** After a user's change, the status must not go on saying that the pool is ready, and a pass is due. */
 export function awaitingPass(record: PoolRecord, now: Instant): PoolRecord {
@@ -16,7 +16,7 @@ export function awaitingPass(record: PoolRecord, now: Instant): PoolRecord {
     nextLookAt: now,
     report: {
       ...report,
-      ...targetFields(record, targetOf(record, { peers: [] }, now)),
+      ...targetFields(record, targetOf(record, { peers: [], now }).value),
       conditions: withVerdicts(report.conditions, verdicts, now),
     },
   };

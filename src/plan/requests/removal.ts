@@ -1,5 +1,6 @@
 import { groupBy } from "../../model/collections.ts";
-import { InputError, Refusal } from "../../model/errors.ts";
+import { InputError, Refusal, type RefusalCode } from "../../model/errors.ts";
+import type { Held } from "../../model/held.ts";
 import { type Entry, isOpen, type RemovalRequest } from "../../model/ledger.ts";
 import { aliasesOf, countByState, countsTowardTarget, nameOf } from "../../model/machine.ts";
 import type { Found } from "../../model/observation.ts";
@@ -7,17 +8,27 @@ import type { Moment, PlanInput } from "../../model/plan.ts";
 import type { PoolRecord } from "../../model/record.ts";
 import { machineKey } from "../../model/resource-id.ts";
 import { boundsOf } from "../../model/spec/policy.ts";
-import type { RemovalAction } from "../../model/spec/schema.ts";
-import { listed, plural, quoted } from "../../model/wording.ts";
-import type { Draft, Machine } from "../draft.ts";
+import { listed, quoted } from "../../model/wording.ts";
+import { adoptionOf } from "../authority.ts";
+import type { Target } from "../demand/demand.ts";
+import { counted } from "../facts/counts.ts";
+import type { Facts, Machine } from "../facts/facts.ts";
 import { withHistory } from "../history.ts";
-import { advance, isCancellable, waivesMore } from "../ledger.ts";
+import { advance, isCancellable, newEntry, waivesMore } from "../ledger.ts";
 import { assess } from "../plan.ts";
-import { AKS_MANAGED, canRemoveWorking, parkingObstacle, writesRefused } from "../rules/refusals.ts";
-import { fewestNodes } from "../survey/agent-pool.ts";
-import { adoptionOf } from "../survey/takeover.ts";
-import { mayHoldPods } from "../survey/trouble.ts";
+import { GUARDS } from "../removal/guards/index.ts";
+import { type Removal, termsOf } from "../removal/removal.ts";
 import { awaitingPass } from "./pending.ts";
+
+/** The guards' objections that turn a request away, most telling first. With any other, the request is stored and waits. */
+const REFUSING: readonly [Held["reason"], RefusalCode][] = [
+  ["UpgradeInProgress", "UpgradeInProgress"],
+  ["DrainBlocked", "DrainUnavailable"],
+  ["EphemeralDisk", "EphemeralDisk"],
+  ["AksManaged", "AksManaged"],
+  ["InstanceProtected", "InstanceProtected"],
+  ["BelowMinimum", "BelowMinimum"],
+];
 
 export interface Admission {
   /** Absent when the request adds nothing to what the ledger holds. */
@@ -47,49 +58,46 @@ export function repeatedEntries({ ledger }: PoolRecord, request: RemovalRequest)
 /** Admits a request whole, or throws the reason. Only the ledger and the desired count change; the next pass does the rest. */
 export function admitRemoval(input: PlanInput, found: Found, request: RemovalRequest, by: string): Admission {
   const { record, now } = input;
-  const { draft, target } = assess(input, found);
-  const named = resolve(draft, request.instances);
+  const { facts, goal } = assess(input, found).value;
+  const named = resolveNames(facts, request.instances);
   const open = new Map(record.ledger.filter(isOpen).map((entry) => [entry.machine.vmId, entry]));
   const fresh = named.filter(({ vmId }) => !open.has(vmId));
-  const action = request.action ?? draft.mode;
-  const working = request.keepDesired ? [] : fresh.filter(({ state }) => countsTowardTarget(state));
-  const counted = draft.counted().length;
-  if (fresh.length > 0) refuseUnsafe(draft, fresh, action, request);
-  const min = Math.max(target?.min ?? boundsOf(record.spec)?.min ?? 0, fewestNodes(found));
-  if (working.length > 0 && counted - working.length < min) {
-    const message = `Removing ${plural(working.length, "machine")} would leave ${counted - working.length}, below the minimum of ${min}. Lower the minimum, or pass keepDesired to have them replaced.`;
-    throw new Refusal("BelowMinimum", message);
-  }
+  const {
+    action = facts.abilities.mode,
+    keepDesired,
+    ignoreProtection,
+    skipDrain,
+    reason = "Asked for by name.",
+  } = request;
+  const asked = { requestedBy: by, reason, keepDesired, ignoreProtection, skipDrain };
+  const terms = termsOf(facts, { ...asked, action, cause: "request" });
+  const removals = fresh.map((machine) => ({ machine, entry: terms }));
+  if (removals.length > 0) refuseUnsafe(facts, removals, goal.target);
 
-  const { desired, desiredIsProvisional } = draft.record;
-  const unlisted = draft.unlisted.filter(({ state }) => countsTowardTarget(state)).length;
+  const { desired, desiredIsProvisional } = goal.authority.record;
+  const working = keepDesired ? [] : fresh.filter(({ state }) => countsTowardTarget(state));
+  const present = counted(facts).length + facts.unlisted.filter(({ state }) => countsTowardTarget(state)).length;
   const lowering = new Set(
-    desired === undefined || desiredIsProvisional ? [] : working.slice(Math.max(0, counted + unlisted - desired)),
+    desired === undefined || desiredIsProvisional ? [] : working.slice(Math.max(0, present - desired)),
   );
-  const { keepDesired, ignoreProtection, skipDrain, reason = "Asked for by name." } = request;
-  const terms = { requestedBy: by, reason, keepDesired, ignoreProtection, skipDrain };
-  const entries = named.map((machine) => {
+  const entries = named.map((machine, position) => {
     const existing = open.get(machine.vmId);
-    if (existing) return advance(existing, { type: "claim", action: request.action, ...terms }, now);
-    return draft.open(machine, action, "request", reason, { ...terms, lowered: lowering.has(machine) ? 1 : 0 });
+    if (existing) return advance(existing, { type: "claim", action: request.action, ...asked }, now);
+    return newEntry(machine, { ...terms, lowered: lowering.has(machine) ? 1 : 0 }, position, input);
   });
   const changed = entries.filter((entry) => entry !== open.get(entry.machine.vmId));
   if (changed.length === 0) return { entries };
 
-  const next = withEntries(
-    { ...record, ...adoptionOf(draft.record), desired: desired === undefined ? undefined : desired - lowering.size },
-    changed,
-    now,
-  );
+  const lowered = { ...record, ...adoptionOf(goal.authority.record), desired: desired && desired - lowering.size };
   const note = { action: "Remove", reason, by, machines: changed.map(({ machine }) => nameOf(machine)) };
-  return { record: withHistory(next, [note], input), entries };
+  return { record: withHistory(withEntries(lowered, changed, now), [note], input), entries };
 }
 
-function resolve(draft: Draft, instances: readonly string[]): Machine[] {
-  const find = indexByAlias(draft.machines, (machine) => [...aliasesOf(machine), machine.seen.key]);
+function resolveNames(facts: Facts, instances: readonly string[]): Machine[] {
+  const find = indexByAlias(facts.machines, (machine) => [...aliasesOf(machine), machine.seen.key]);
   const missing = instances.filter((instance) => find(instance).length === 0);
   const findUnlisted = indexByAlias(
-    draft.unlisted.filter(({ stage }) => stage !== "deleting"),
+    facts.unlisted.filter(({ stage }) => stage !== "deleting"),
     aliasesOf,
   );
   if (missing.length > 0 && missing.every((instance) => findUnlisted(instance).length > 0)) {
@@ -97,7 +105,7 @@ function resolve(draft: Draft, instances: readonly string[]): Machine[] {
     throw new Refusal("AzureUnavailable", message);
   }
   if (missing.length > 0) {
-    const message = `The pool "${draft.spec.name}" has no machine called ${listed(missing.map(quoted))}. Nothing was removed.`;
+    const message = `The pool "${facts.spec.name}" has no machine called ${listed(missing.map(quoted))}. Nothing was removed.`;
     throw new Refusal("InstanceNotFound", message, { instances: missing });
   }
   const ambiguous = instances.find((instance) => find(instance).length > 1);
@@ -108,23 +116,16 @@ function resolve(draft: Draft, instances: readonly string[]): Machine[] {
   return [...new Set(instances.flatMap(find))];
 }
 
-function refuseUnsafe(draft: Draft, machines: Machine[], action: RemovalAction, request: RemovalRequest): void {
-  const { found } = draft;
-  if (writesRefused(draft)) throw new Refusal("AksManaged", AKS_MANAGED);
-  if (found.upgrading)
-    throw new Refusal("UpgradeInProgress", "An upgrade is under way, and nothing is removed until it ends.");
-  const undrained = request.skipDrain || canRemoveWorking(draft) ? [] : machines.filter(mayHoldPods);
-  if (undrained.length > 0) {
-    const message = `Nothing would drain ${listed(undrained.map(({ name }) => name))} first. Add kubernetes to the pool's spec, or pass skipDrain.`;
-    throw new Refusal("DrainUnavailable", message);
-  }
-  const obstacle = action === "Deallocate" ? parkingObstacle(draft) : undefined;
-  if (obstacle) throw new Refusal(obstacle.code, obstacle.message);
-
-  const shielded = request.ignoreProtection ? [] : machines.filter(({ seen }) => seen.protected);
-  if (shielded.length > 0) {
-    const message = `Instance protection keeps ${listed(shielded.map(({ name }) => name))}. Lift it, or pass ignoreProtection.`;
-    throw new Refusal("InstanceProtected", message, { instances: shielded.map(({ id }) => id) });
+function refuseUnsafe(facts: Facts, removals: readonly Removal[], target: Target | undefined): void {
+  const { writeObstacle } = facts.abilities;
+  if (writeObstacle) throw new Refusal("AksManaged", writeObstacle.message);
+  const clearances = GUARDS.map((guard) => guard(facts, removals, { when: "asked", target }));
+  for (const [reason, code] of REFUSING) {
+    const { held: [objection] = [], value: passed = [] } =
+      clearances.find(({ held }) => held[0]?.reason === reason) ?? {};
+    if (!objection) continue;
+    const instances = removals.filter((removal) => !passed.includes(removal)).map(({ machine }) => machine.id);
+    throw new Refusal(code, objection.message, code === "InstanceProtected" ? { instances } : undefined);
   }
 }
 

@@ -2,8 +2,8 @@ import { Refusal } from "../../model/errors.ts";
 import type { Moment } from "../../model/plan.ts";
 import type { PoolRecord } from "../../model/record.ts";
 import { boundsOf } from "../../model/spec/policy.ts";
+import { STATED } from "../authority.ts";
 import { withHistory } from "../history.ts";
-import { STATED } from "../survey/takeover.ts";
 import { awaitingPass, withFreshStart } from "./pending.ts";
 
 export function setDesired(record: PoolRecord, count: number, by: string, moment: Moment): PoolRecord {

@@ -3,11 +3,11 @@ import type { Moment, PlanInput } from "../../model/plan.ts";
 import type { PoolRecord, PoolSummary, Suspension } from "../../model/record.ts";
 import { resourceOf } from "../../model/resource-id.ts";
 import { plural } from "../../model/wording.ts";
+import { adoptionOf } from "../authority.ts";
 import { withHistory } from "../history.ts";
 import { planPool } from "../plan.ts";
-import { adoptionOf } from "../survey/takeover.ts";
+import { suspensionBySpec } from "../status/suspension.ts";
 import { awaitingPass, withFreshStart } from "./pending.ts";
-import { suspensionBySpec } from "./suspension-status.ts";
 
 export interface FleetState {
   suspension?: Suspension;

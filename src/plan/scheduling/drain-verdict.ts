@@ -1,5 +1,5 @@
 import type { ClusterSnapshot, DisruptionBudget, Pod } from "../../model/kubernetes/objects.ts";
-import { SECOND } from "../../model/time.ts";
+import { PAST_POD_GRACE } from "../timing.ts";
 import { selects } from "./matching.ts";
 
 export type BlockReason = "DoNotDisrupt" | "NotSafeToEvict" | "NotReplicated" | "SystemPod" | "LocalStorage";
@@ -14,13 +14,11 @@ export type DrainVerdict =
 
 const REPLICATING = ["ReplicaSet", "ReplicationController", "StatefulSet", "Job"];
 
-/** By now the kubelet has killed the containers, and only a finalizer or a dead node keeps the object. */
-const PAST_GRACE = 30 * SECOND;
-
 /** What a pod means for the drain of its node, by Cluster Autoscaler's default rules and Karpenter's annotation. */
 export function drainVerdict(pod: Pod, cluster: Pick<ClusterSnapshot, "budgets" | "readAt">): DrainVerdict {
   if (pod.nodeBound) return { kind: "ignore" };
-  if (pod.goneBy !== undefined) return { kind: cluster.readAt > pod.goneBy + PAST_GRACE ? "ignore" : "terminating" };
+  if (pod.goneBy !== undefined)
+    return { kind: cluster.readAt > pod.goneBy + PAST_POD_GRACE ? "ignore" : "terminating" };
   const budgets = cluster.budgets.filter(
     (each) => each.namespace === pod.namespace && selects(each.selector, pod.labels),
   );

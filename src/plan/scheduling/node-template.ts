@@ -5,13 +5,11 @@ import type { VmSize } from "../../model/kubernetes/offer.ts";
 import { totalOf } from "../../model/kubernetes/quantity.ts";
 import type { DeclaredTemplate } from "../../model/kubernetes/schema.ts";
 import { formatTaint, isPassingTaint, isSetUp } from "../../model/kubernetes/taints.ts";
-import { type Instant, MINUTE } from "../../model/time.ts";
-import { ACCELERATOR, deriveNode, GPU, type MachineSettings, REGION, regionOf } from "./derived-template.ts";
+import type { Instant } from "../../model/time.ts";
+import { ACCELERATOR, deriveNode, GPU, type MachineSettings, REGION, regionOf } from "../facts/derived-template.ts";
+import { GPUS_ARRIVE_WITHIN, LABELS_ARRIVE_WITHIN } from "../timing.ts";
 
 export const HOSTNAME = "kubernetes.io/hostname";
-
-const LABELS_ARRIVE_WITHIN = 2 * MINUTE;
-const GPUS_ARRIVE_WITHIN = 15 * MINUTE;
 
 export interface TemplateSources {
   snapshot: ClusterSnapshot;

@@ -1,6 +1,7 @@
 import { compareText, groupBy } from "../../model/collections.ts";
 import { type ClusterSnapshot, type Node, type Pod, podName } from "../../model/kubernetes/objects.ts";
-import { GPU } from "./derived-template.ts";
+import type { KubernetesSpec } from "../../model/kubernetes/schema.ts";
+import { GPU } from "../facts/derived-template.ts";
 import { drainVerdict } from "./drain-verdict.ts";
 import { inPackingOrder, isExpendable, isPending, Layout, takesPods } from "./layout.ts";
 import { type Slot, slotOfNode } from "./slot.ts";
@@ -136,4 +137,26 @@ function rehouse(tenancy: Tenancy, layout: Layout, receiving: Set<Slot | undefin
     for (const home of homes) receiving.add(home);
     return undefined;
   });
+}
+
+/** One pool's nodes that take no pods. */
+export interface NodesAway {
+  readonly kubernetes?: KubernetesSpec;
+  readonly unavailable: readonly string[];
+}
+
+/** The removable nodes of one pool, under its spec and beside the other pools of its cluster. */
+export function unneededAmong(
+  snapshot: ClusterSnapshot,
+  spec: KubernetesSpec,
+  candidates: string[],
+  pools: readonly NodesAway[],
+): RemovableNodes {
+  // The scheduler would move evicted pods to a spare, and the drained node would be needed as the next spare, for ever.
+  const threshold = spec.drain === "WhenIdle" || spec.spareNodes ? 0 : (spec.utilizationThreshold ?? 0.5);
+  const leaving = pools.flatMap(({ unavailable }) => unavailable);
+  const lingering = pools.flatMap(({ kubernetes, unavailable }) =>
+    kubernetes?.drain === "WhenIdle" ? unavailable : [],
+  );
+  return removableNodes({ snapshot, candidates, threshold, leaving, lingering });
 }

@@ -1,7 +1,7 @@
 import { compareText, groupBy, sum } from "../../model/collections.ts";
 import { type ClusterSnapshot, type Pod, podName } from "../../model/kubernetes/objects.ts";
 import type { PoolOffer } from "../../model/kubernetes/offer.ts";
-import { GPU } from "./derived-template.ts";
+import { GPU } from "../facts/derived-template.ts";
 import { inPackingOrder, isPending, Layout } from "./layout.ts";
 import { HOSTNAME } from "./node-template.ts";
 import { type Opening, PoolSupply } from "./pool-supply.ts";

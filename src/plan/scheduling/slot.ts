@@ -8,7 +8,7 @@ import {
   type Resources,
 } from "../../model/kubernetes/objects.ts";
 import { largestOf } from "../../model/kubernetes/quantity.ts";
-import { REGION, zoneLabels } from "./derived-template.ts";
+import { REGION, zoneLabels } from "../facts/derived-template.ts";
 import { type NodeShape, suits } from "./matching.ts";
 import { HOSTNAME } from "./node-template.ts";
 

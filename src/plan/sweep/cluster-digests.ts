@@ -1,13 +1,12 @@
-import { digest } from "../../model/digest.ts";
+import { digest, digestOfNames } from "../../model/digest.ts";
 import type { ClusterResult } from "../../model/kubernetes/cluster.ts";
 import type { ClusterSnapshot } from "../../model/kubernetes/objects.ts";
 import { isSetUp } from "../../model/kubernetes/taints.ts";
 import type { ClusterWatch } from "../../model/ports/store.ts";
 import type { PoolSummary } from "../../model/record.ts";
-import { unneededAmong } from "../nodes/demand.ts";
-import { NodeView } from "../nodes/node-view.ts";
-import { digestOfNames } from "../nodes/summary.ts";
+import { NodeView } from "../facts/node-view.ts";
 import { isSettled } from "../scheduling/node-template.ts";
+import { unneededAmong } from "../scheduling/removable-nodes.ts";
 import { scaleUp } from "../scheduling/scale-up.ts";
 
 type ClusterDigests = Required<Pick<ClusterWatch, "digests" | "outdated">>;
@@ -44,7 +43,7 @@ export function clusterDigestsOf(
         ]
       );
     });
-    const drained = away.map((nodeName) => view.tenantsOf(nodes.get(nodeName)).length === 0);
+    const drained = away.map((nodeName) => view.isIdle(nodes.get(nodeName)));
     const unneeded = kubernetes.autoscale
       ? unneededAmong(snapshot, kubernetes, names(offer.running), members)
       : undefined;

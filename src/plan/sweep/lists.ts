@@ -1,12 +1,9 @@
 import { type CloudFailure, describeFailure } from "../../model/failure.ts";
 import { isInScope, parseScope, type Scope } from "../../model/resource-id.ts";
 import type { ClusterRow, SweepMemory } from "../../model/sweep.ts";
-import { HOUR, type Instant, MINUTE } from "../../model/time.ts";
-import type { SweptPool } from "../kinds/swept-pool.ts";
-
-/** Finds a tagged set that Resource Graph never shows, and the node group of a cluster that is gone. */
-const SAFETY_LIST_EVERY = 6 * HOUR;
-const NODE_GROUP_SEARCH_EVERY = 10 * MINUTE;
+import type { Instant } from "../../model/time.ts";
+import { needsClusterList, type SweptPool } from "../kinds/swept-pool.ts";
+import { NODE_GROUP_SEARCH_EVERY, SAFETY_LIST_EVERY } from "../timing.ts";
 
 /** One of ARM's lists that a sweep makes. */
 export interface ScopeListing {
@@ -42,10 +39,9 @@ function turnOf(what: string, scope: Scope, everyMs: number, { listedAt, now }: 
 }
 
 export function clusterListings(need: ListingNeeds): ScopeListing[] {
-  const agentPools = need.pools.filter(({ resource }) => resource.kind === "agentPool");
   return need.configured.flatMap((scope) => {
     const hinted = isWithin(scope, need.hinted);
-    const watched = agentPools.some(({ resource }) => isInScope(resource, [scope]));
+    const watched = need.pools.some((pool) => needsClusterList(pool, [scope]));
     // A whole subscription holds its node groups already.
     const turn = scope.group && turnOf("clusters", scope, hinted ? SAFETY_LIST_EVERY : NODE_GROUP_SEARCH_EVERY, need);
     const needed = turn || (watched && !hinted) || (need.manual && (watched || scope.group));

@@ -1,12 +1,13 @@
 import { digest } from "../../model/digest.ts";
 import { setFingerprint } from "../../model/observation.ts";
 import type { Mismatch, SetRow } from "../../model/sweep.ts";
-import { type Instant, MINUTE } from "../../model/time.ts";
+import type { Instant } from "../../model/time.ts";
 import { compareWithLastRead, type Inventory } from "../facts/inventory.ts";
 import type { SweptPool } from "../kinds/swept-pool.ts";
+import { GRAPH, RECHECK } from "../timing.ts";
 import { passOf, type Wanted } from "./queueing.ts";
 
-/** How far a inventory may be behind the truth. */
+/** How far an inventory may be behind the truth. */
 export interface Tolerance {
   /** For this long after a direct read found a change, a row that differs is taken for old. */
   lagMs: number;
@@ -14,13 +15,10 @@ export interface Tolerance {
   againMs: number;
 }
 
-export const LISTS_TOLERANCE: Tolerance = { lagMs: 0, againMs: MINUTE };
-const GRAPH_AGAIN = 5 * MINUTE;
-/** Resource Graph usually follows within a minute, and sometimes takes several. */
-const MISSED_AFTER = 10 * MINUTE;
+export const LISTS_TOLERANCE: Tolerance = { lagMs: 0, againMs: RECHECK.soon };
 
 export function graphTolerance(sweepMs: number): Tolerance {
-  return { lagMs: Math.min(MINUTE, 2 * sweepMs), againMs: GRAPH_AGAIN };
+  return { lagMs: Math.min(GRAPH.lagMs, 2 * sweepMs), againMs: GRAPH.againMs };
 }
 
 export interface Mismatches {
@@ -71,7 +69,7 @@ export function findMismatches(
     if (ask) found.wanted.push(passOf(pool));
     // An agent pool's entry in its cluster may differ from the pool's own reply for good, so it proves no miss.
     const confirmed = comparison.differs === "machines" && observedAt >= mismatch.since + tolerance.againMs;
-    if (confirmed && now >= mismatch.since + MISSED_AFTER) found.missed.push(pool);
+    if (confirmed && now >= mismatch.since + GRAPH.missedAfterMs) found.missed.push(pool);
   }
 
   for (const set of unmanaged) {

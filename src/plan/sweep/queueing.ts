@@ -4,11 +4,13 @@ import { countsTowardTarget, MACHINE_STATES } from "../../model/machine.ts";
 import type { Moment } from "../../model/plan.ts";
 import type { WaitingLook } from "../../model/ports/store.ts";
 import type { PoolSummary } from "../../model/record.ts";
+import { jitter } from "../../model/retry.ts";
 import { linksOf } from "../../model/spec/links.ts";
 import type { SetRow, Urgency } from "../../model/sweep.ts";
-import { type Instant, MINUTE, SECOND } from "../../model/time.ts";
+import { type Instant, SECOND } from "../../model/time.ts";
 import type { SweptPool } from "../kinds/swept-pool.ts";
 import { linkOfferOf, offersTo } from "../peers.ts";
+import { COMEBACK_SPREAD, LOOK_SPACING } from "../timing.ts";
 
 /** A look that a sweep wants, at once unless it says when. */
 export interface Wanted {
@@ -18,11 +20,6 @@ export interface Wanted {
 }
 
 const LOOKS_AT_ONCE = 25;
-/** Five a second stays under the rate at which Compute's bucket for listings refills. */
-const LOOK_SPACING = SECOND / 5;
-
-/** Looks that were put off come back at random within this long, so that they do not all come together. */
-const COMEBACK_SPREAD: Record<Urgency, number> = { growth: 2 * SECOND, routine: 20 * SECOND, safety: 5 * MINUTE };
 
 export function passOf({ name, resource }: SweptPool, at?: Instant): Wanted {
   return { look: { kind: "pass", pool: name }, subscription: resource.subscription, at };
@@ -80,7 +77,7 @@ export function urgencyOf(look: Look, pool: PoolSummary | undefined): Urgency {
 }
 
 export function comebackAt(roomAt: Instant, urgency: Urgency, moment: Moment): Instant {
-  return roomAt + Math.round(COMEBACK_SPREAD[urgency] * (Number.parseInt(moment.nonce.slice(0, 4), 16) / 0x10000));
+  return roomAt + Math.round(COMEBACK_SPREAD[urgency] * jitter(moment.nonce));
 }
 
 /** A set that ARM's own list showed with its tags needs no read to confirm them. */

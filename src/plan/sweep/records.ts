@@ -4,7 +4,7 @@ import type { PoolSummary } from "../../model/record.ts";
 import { type Instant, MINUTE } from "../../model/time.ts";
 
 export function fleetCounts(pools: readonly PoolSummary[]): MachineCounts {
-  const counts = countByState([]);
+  const counts = { ...countByState([]) };
   for (const { report } of pools) for (const state of MACHINE_STATES) counts[state] += report.counts[state];
   return counts;
 }

@@ -2,11 +2,9 @@ import { type CloudFailure, describeFailure } from "../../model/failure.ts";
 import type { Orchestration } from "../../model/observation.ts";
 import { isInScope, type Scope } from "../../model/resource-id.ts";
 import type { GraphPause, GraphRows, SweepMemory } from "../../model/sweep.ts";
-import { type Instant, MINUTE, timeOfDay } from "../../model/time.ts";
+import { type Instant, timeOfDay } from "../../model/time.ts";
 import type { SweptPool } from "../kinds/swept-pool.ts";
-
-const LONGEST_PAUSE = 30 * MINUTE;
-const DISTRUST = 15 * MINUTE;
+import { GRAPH, GRAPH_RETRY, LONGEST_BACKOFF } from "../timing.ts";
 
 type Trust = Pick<SweepMemory, "refusal" | "distrusted">;
 
@@ -30,8 +28,8 @@ export function scopesAnswered(asked: readonly Scope[], { sets, clusters }: Grap
 
 export function pauseAfter(failure: CloudFailure, earlier: GraphPause | undefined, now: Instant): GraphPause {
   const attempts = (earlier?.attempts ?? 0) + 1;
-  const pauseMs = failure.kind === "transient" ? (MINUTE / 2) * 4 ** Math.min(attempts - 1, 5) : LONGEST_PAUSE;
-  const until = failure.retryAt ?? now + Math.min(pauseMs, LONGEST_PAUSE);
+  const pauseMs = failure.kind === "transient" ? GRAPH_RETRY * 4 ** Math.min(attempts - 1, 5) : LONGEST_BACKOFF;
+  const until = failure.retryAt ?? now + Math.min(pauseMs, LONGEST_BACKOFF);
   return { reason: `Resource Graph did not answer. ${describeFailure(failure)}`, until, attempts };
 }
 
@@ -39,7 +37,7 @@ export function pauseAfter(failure: CloudFailure, earlier: GraphPause | undefine
 export function distrustAfter(missed: readonly SweptPool[], { distrusted }: Trust, now: Instant): Trust["distrusted"] {
   const added = missed.map(({ name, resource: { subscription } }): [string, GraphPause] => [
     subscription,
-    { reason: `Resource Graph missed a change to the pool "${name}".`, until: now + DISTRUST, attempts: 1 },
+    { reason: `Resource Graph missed a change to the pool "${name}".`, until: now + GRAPH.distrustMs, attempts: 1 },
   ]);
   return Object.fromEntries([...Object.entries(distrusted).filter(([, { until }]) => until > now), ...added]);
 }

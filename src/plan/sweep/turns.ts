@@ -1,11 +1,8 @@
 import type { PoolSummary } from "../../model/record.ts";
-import { CLOCK_SKEW, HOUR, type Instant, MINUTE } from "../../model/time.ts";
+import { CLOCK_SKEW, type Instant } from "../../model/time.ts";
 import type { SweptPool } from "../kinds/swept-pool.ts";
+import { FULL_READ, MACHINE_CHECK, PRUNING_ROUND } from "../timing.ts";
 import type { Wanted } from "./queueing.ts";
-
-/** A read within `freshMs` before a pool's turn stands in for it. */
-const FULL_READ = { everyMs: 6 * HOUR, freshMs: 15 * MINUTE };
-const MACHINE_CHECK = { everyMs: 7 * MINUTE, freshMs: 2 * MINUTE };
 
 /** A pool's turns follow from its name, so they are spread evenly, need no storing and survive any restart. */
 function turnAfter(pool: string, everyMs: number, after: Instant): Instant {
@@ -55,7 +52,6 @@ export function safetyReadOf({ summary, visibility }: SweptPool, now: Instant): 
   return isFresh(summary, now + CLOCK_SKEW) ? "nothing" : "machines";
 }
 
-/** Enough at each sweep to get round the fleet in half a day, which leaves room for forgotten pools. */
 export function poolsToPrune(pools: number, sweepMs: number): number {
-  return 1 + Math.ceil((pools * sweepMs) / (12 * HOUR));
+  return 1 + Math.ceil((pools * sweepMs) / PRUNING_ROUND);
 }

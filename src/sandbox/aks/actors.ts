@@ -1,7 +1,7 @@
 import { raiseCallEvent } from "../../sandbox/arm/events.ts";
 import { AsyncOperation } from "../../sandbox/arm/operations.ts";
 import type { Json } from "../../sandbox/arm/protocol.ts";
-import { stateOf } from "../../sandbox/compute/model.ts";
+import { scaleSetStateOf } from "../../sandbox/compute/model.ts";
 import { setType } from "../../sandbox/compute/render.ts";
 import type { Others } from "../others.ts";
 import type { SetRef } from "../truth.ts";
@@ -23,7 +23,7 @@ export class AksActors {
   /** Someone's careful PUT: the pool as it is, with these properties changed. It can scale, upgrade or stop. */
   updatePool(ref: SetRef, changes: Json): boolean {
     const pool = resolvePool(this.world, ref);
-    const { id, properties } = stateOf(pool);
+    const { id, properties } = scaleSetStateOf(pool);
     const kept = Object.entries(properties).filter(
       ([field]) => field !== "nodeImageVersion" && !readOnlyFields.includes(field),
     );
@@ -32,7 +32,7 @@ export class AksActors {
   }
 
   deletePool(ref: SetRef): boolean {
-    return this.accepted("DELETE", stateOf(resolvePool(this.world, ref)).id);
+    return this.accepted("DELETE", scaleSetStateOf(resolvePool(this.world, ref)).id);
   }
 
   /** Forces every pool's scale set back to its count. A version upgrades the control plane only. */
@@ -59,7 +59,7 @@ export class AksActors {
     enforceCount(world, pool, operation, { by: "aks" });
     const write = {
       method: "PUT",
-      path: stateOf(pool.set).id,
+      path: scaleSetStateOf(pool.set).id,
       rbacAction: `${setType}/write`,
       correlationId: world.random.guid(),
     };

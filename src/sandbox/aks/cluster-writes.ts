@@ -1,7 +1,7 @@
 import { raiseCallEvent } from "../../sandbox/arm/events.ts";
 import type { AsyncOperation } from "../../sandbox/arm/operations.ts";
 import { type ArmCall, type ArmReply, dig, isJson, refuse } from "../../sandbox/arm/protocol.ts";
-import { stateOf } from "../../sandbox/compute/model.ts";
+import { scaleSetStateOf } from "../../sandbox/compute/model.ts";
 import { type AksCluster, type ClusterState, clusterType, type PoolProperties } from "./model.ts";
 import { afterAksDelay, enforceCount, occupy } from "./nodes.ts";
 import { accept, checkIdle, preparePool, tearDownPool } from "./pool-writes.ts";
@@ -58,7 +58,7 @@ export function putCluster(call: ArmCall): ArmReply {
     for (const pool of world.switches.clusterWriteRaisesPoolEvents ? cluster.pools.values() : []) {
       raiseCallEvent(
         world,
-        { ...record, path: stateOf(pool).id, rbacAction: `${clusterType}/agentPools/write` },
+        { ...record, path: scaleSetStateOf(pool).id, rbacAction: `${clusterType}/agentPools/write` },
         status,
         cause.by === "other",
       );

@@ -1,6 +1,6 @@
 import type { AsyncOperation } from "../../sandbox/arm/operations.ts";
 import type { Json } from "../../sandbox/arm/protocol.ts";
-import { type SimulatedScaleSet, stateOf } from "../../sandbox/compute/model.ts";
+import { type SimulatedScaleSet, scaleSetStateOf } from "../../sandbox/compute/model.ts";
 import type { Cause } from "../audit.ts";
 import type { History } from "../history.ts";
 import type { World } from "../world.ts";
@@ -82,7 +82,7 @@ export type AksCluster = {
   kubeconfig: string | undefined;
 };
 
-export const propertiesOf = (pool: Pool): Readonly<PoolProperties> => stateOf(pool).properties;
+export const propertiesOf = (pool: Pool): Readonly<PoolProperties> => scaleSetStateOf(pool).properties;
 
 /** Every change gives the pool a new eTag. */
 export function updateAgentPool(
@@ -92,7 +92,7 @@ export function updateAgentPool(
   cause: Cause,
   exists = true,
 ): void {
-  const before = stateOf(pool);
+  const before = scaleSetStateOf(pool);
   if (!before.exists) return;
   const after = { ...before, exists, eTag: world.random.guid(), properties: { ...before.properties, ...patch } };
   pool.history.record(after, world.now, world.timings.maxReadLagMs);

@@ -6,7 +6,7 @@ import {
   changeSet,
   type SimulatedScaleSet,
   type SimulatedVm,
-  stateOf,
+  scaleSetStateOf,
   type WorkKind,
 } from "../../sandbox/compute/model.ts";
 import { quotaError, subnetError } from "../../sandbox/compute/room.ts";
@@ -16,7 +16,8 @@ import type { World } from "../world.ts";
 import { type Pool, type PoolProperties, propertiesOf, updateAgentPool } from "./model.ts";
 import { resolveVersion } from "./versions.ts";
 
-export const isParked = (machine: SimulatedVm): boolean => stateOf(machine).power?.startsWith("dealloc") === true;
+export const isParked = (machine: SimulatedVm): boolean =>
+  scaleSetStateOf(machine).power?.startsWith("dealloc") === true;
 const activeIn = (set: SimulatedScaleSet): SimulatedVm[] => undeletedVms(set).filter((machine) => !isParked(machine));
 
 export function scaleSetTags(name: string, properties: PoolProperties): Record<string, string> {
@@ -30,7 +31,7 @@ export function scaleSetTags(name: string, properties: PoolProperties): Record<s
 /** Refuses a count that there is no quota or subnet for, where the switches say that this happens at once. */
 export function checkRoom(world: World, set: SimulatedScaleSet, { count, scaleDownMode }: PoolProperties): void {
   const added = count - (scaleDownMode === "Deallocate" ? undeletedVms(set) : activeIn(set)).length;
-  const noQuota = world.switches.quotaFails === "atOnce" && quotaError(world, stateOf(set), added);
+  const noQuota = world.switches.quotaFails === "atOnce" && quotaError(world, scaleSetStateOf(set), added);
   const error = noQuota || (world.switches.fullSubnetFails === "atOnce" && subnetError(set, added));
   if (error) throw new ArmRefusal(400, error);
 }
@@ -66,7 +67,7 @@ export function occupy(
 /** Forces the pool's scale set to `count` active machines, whatever anyone has done to it. AKS picks the victims. */
 export function enforceCount(world: World, pool: Pool, operation: AsyncOperation, { call }: Cause): void {
   const { set } = pool;
-  if (!stateOf(set).exists || propertiesOf(pool).provisioningState === "Deleting") return;
+  if (!scaleSetStateOf(set).exists || propertiesOf(pool).provisioningState === "Deleting") return;
   const properties = propertiesOf(pool);
   const stopped = properties.powerState.code === "Stopped";
   // Stopping deletes the machines in either mode.
@@ -83,8 +84,8 @@ export function enforceCount(world: World, pool: Pool, operation: AsyncOperation
   order(pickVictims(active, -missing), parks ? "deallocate" : "delete", "aksChoice");
   if (missing > woken.length) growBy(world, set, missing - woken.length, operation, { by: "aks", call });
   const tags = scaleSetTags(pool.key, properties);
-  if (JSON.stringify(tags) !== JSON.stringify(stateOf(set).tags))
-    changeSet(world, set, { tags, etag: stateOf(set).etag + 1 }, { by: "aks", call });
+  if (JSON.stringify(tags) !== JSON.stringify(scaleSetStateOf(set).tags))
+    changeSet(world, set, { tags, etag: scaleSetStateOf(set).etag + 1 }, { by: "aks", call });
 }
 
 export function targetVersion(pool: Pool, { orchestratorVersion, currentOrchestratorVersion }: PoolProperties): string {
@@ -125,7 +126,7 @@ export function upgradeNodes(world: World, pool: Pool, operation: AsyncOperation
 /** What AKS does, unasked, when a machine of the pool changes. */
 export function followMachine(world: World, pool: Pool, machine: SimulatedVm, cause: Cause): void {
   const { count, scaleDownMode } = propertiesOf(pool);
-  const seen = stateOf(machine);
+  const seen = scaleSetStateOf(machine);
   const direct = cause.by !== "aks" && cause.by !== "aksChoice" && !pool.operation;
   if (cause.by === "eviction" && !seen.exists) {
     updateAgentPool(world, pool, { count: Math.max(0, count - 1) }, cause);
@@ -138,9 +139,9 @@ export function followMachine(world: World, pool: Pool, machine: SimulatedVm, ca
 
 /** In Delete mode AKS removes a deallocated machine, whoever parked it. */
 export function removeParkedLater(world: World, pool: Pool, machine: SimulatedVm): void {
-  const seen = stateOf(machine);
+  const seen = scaleSetStateOf(machine);
   world.timeline.after(world.timings.aksCleanUpMs, () => {
-    if (stateOf(machine) !== seen || propertiesOf(pool).scaleDownMode !== "Delete") return;
+    if (scaleSetStateOf(machine) !== seen || propertiesOf(pool).scaleDownMode !== "Delete") return;
     orderWork(world, machine, { kind: "delete", operation: new AsyncOperation(world), cause: { by: "aks" } });
   });
 }

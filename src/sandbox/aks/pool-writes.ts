@@ -1,7 +1,7 @@
 import { type AsyncOperation, acceptCall } from "../../sandbox/arm/operations.ts";
 import { type ArmCall, ArmRefusal, type ArmReply, dig, refuse } from "../../sandbox/arm/protocol.ts";
 import { strikes } from "../../sandbox/arm/reads.ts";
-import { isDeleting, type SimulatedVm, stateOf } from "../../sandbox/compute/model.ts";
+import { isDeleting, type SimulatedVm, scaleSetStateOf } from "../../sandbox/compute/model.ts";
 import { newSet, registerSet } from "../../sandbox/compute/setup.ts";
 import { orderWork } from "../../sandbox/compute/work.ts";
 import { tearDownSet } from "../../sandbox/compute/writes.ts";
@@ -33,7 +33,7 @@ function checkPreconditions(call: ArmCall, pool: Pool | undefined): void {
   if (!call.world.switches.poolsHaveEtag) return;
   if (ifMatch && ifNoneMatch) refuse(400, "BadRequest", "If-Match and If-None-Match cannot be used together.");
   if (pool && ifMatch && strikes(call, "staleEtag")) updateAgentPool(call.world, pool, {}, { by: "other" });
-  const mismatch = ifMatch && (!pool || (ifMatch !== "*" && ifMatch !== stateOf(pool).eTag));
+  const mismatch = ifMatch && (!pool || (ifMatch !== "*" && ifMatch !== scaleSetStateOf(pool).eTag));
   if (mismatch || (pool && ifNoneMatch === "*"))
     refuse(412, "PreconditionFailed", "The condition in the request does not hold for the agent pool's eTag.");
 }
@@ -60,7 +60,7 @@ function createPool(call: ArmCall, cluster: AksCluster, name: string): ArmReply 
   const build = preparePool(call, cluster, name, call.body.properties);
   const { operation, statusHeaders } = accept(call, cluster);
   const pool = build(operation);
-  return { status: 201, headers: statusHeaders, body: renderPool(call, pool, stateOf(pool)) };
+  return { status: 201, headers: statusHeaders, body: renderPool(call, pool, scaleSetStateOf(pool)) };
 }
 
 /** Refuses a bad pool now, and returns the function that creates a good one. */
@@ -106,7 +106,7 @@ function updatePool(call: ArmCall, pool: Pool): ArmReply {
   );
   if (upgrades) upgradeNodes(world, pool, operation, cause);
   else afterAksDelay(world, operation, () => enforceCount(world, pool, operation, cause));
-  return { status: 200, headers: statusHeaders, body: renderPool(call, pool, stateOf(pool)) };
+  return { status: 200, headers: statusHeaders, body: renderPool(call, pool, scaleSetStateOf(pool)) };
 }
 
 function checkPowerChange(before: PoolProperties, next: PoolProperties): void {
@@ -151,7 +151,7 @@ export function deleteMachines(call: ArmCall): ArmReply {
   for (const [machine, kind] of kinds) orderWork(world, machine, { kind, operation, cause });
   operation.onEnd(() => {
     const gone = counted.filter(
-      (machine) => !stateOf(machine).exists || (kinds.get(machine) === "deallocate" && isParked(machine)),
+      (machine) => !scaleSetStateOf(machine).exists || (kinds.get(machine) === "deallocate" && isParked(machine)),
     );
     updateAgentPool(world, pool, { count: Math.max(0, propertiesOf(pool).count - gone.length) }, cause);
   });
@@ -163,7 +163,9 @@ function namedNodes({ body }: ArmCall, pool: Pool): SimulatedVm[] {
   const names = body.machineNames;
   if (!Array.isArray(names) || names.length === 0)
     refuse(400, "InvalidParameter", "machineNames must name at least one machine.", "machineNames");
-  const nodes = new Map([...pool.set.machines.values()].map((machine) => [nodeNameOf(stateOf(machine)), machine]));
+  const nodes = new Map(
+    [...pool.set.machines.values()].map((machine) => [nodeNameOf(scaleSetStateOf(machine)), machine]),
+  );
   return [...new Set(names)].map(
     (name) =>
       nodes.get(name) ??
@@ -185,7 +187,7 @@ export function deletePool(call: ArmCall): ArmReply {
 
 export function tearDownPool(world: World, pool: Pool, operation: AsyncOperation, cause: Cause): void {
   operation.onEnd(({ status }) => {
-    if (status !== "Succeeded" || !stateOf(pool).exists) return;
+    if (status !== "Succeeded" || !scaleSetStateOf(pool).exists) return;
     pool.cluster.pools.delete(pool.key);
     updateAgentPool(world, pool, {}, cause, false);
   });

@@ -1,7 +1,7 @@
 import { byKey } from "../../sandbox/arm/catalog.ts";
 import { type ArmCall, type ArmReply, refuse, refuseMissing } from "../../sandbox/arm/protocol.ts";
 import { pageOf, readTime } from "../../sandbox/arm/reads.ts";
-import { stateOf } from "../../sandbox/compute/model.ts";
+import { scaleSetStateOf } from "../../sandbox/compute/model.ts";
 import { type AksCluster, clusterType, type Pool, type PoolState } from "./model.ts";
 import { inReplyOrder, nodeNameOf, renderAksMachine, renderCluster, renderPool } from "./render.ts";
 
@@ -42,7 +42,7 @@ export function serveClusterList(call: ArmCall): ArmReply {
   const { items, nextLink, position } = pageOf(call, clusters.under(call.scope));
   call.record.served = {
     asOf: now,
-    pools: items.flatMap(({ pools }) => [...pools.values()].map(stateOf)),
+    pools: items.flatMap(({ pools }) => [...pools.values()].map(scaleSetStateOf)),
     page: position,
   };
   const value = items.map((cluster) => renderCluster(call, cluster, poolsAsOf(cluster.pools.values(), now)));
@@ -68,17 +68,19 @@ export function listPools(call: ArmCall): ArmReply {
 export function listNodes(call: ArmCall): ArmReply {
   const pool = findPool(call);
   const { items, nextLink, position } = pageOf(call, [...pool.set.machines.values()].sort(byKey));
-  const machines = items.map(stateOf);
+  const machines = items.map(scaleSetStateOf);
   call.record.served = { asOf: call.world.now, machines, page: position };
   return {
     status: 200,
-    body: { value: machines.map((machine) => renderAksMachine(stateOf(pool), machine)), nextLink },
+    body: { value: machines.map((machine) => renderAksMachine(scaleSetStateOf(pool), machine)), nextLink },
   };
 }
 
 export function getNode(call: ArmCall): ArmReply {
   const pool = findPool(call);
-  const machine = [...pool.set.machines.values()].map(stateOf).find((each) => nodeNameOf(each) === call.names[2]);
+  const machine = [...pool.set.machines.values()]
+    .map(scaleSetStateOf)
+    .find((each) => nodeNameOf(each) === call.names[2]);
   if (!machine) refuse(404, "NotFound", `Could not find the machine ${call.names[2]}.`);
-  return { status: 200, body: renderAksMachine(stateOf(pool), machine) };
+  return { status: 200, body: renderAksMachine(scaleSetStateOf(pool), machine) };
 }

@@ -1,5 +1,5 @@
 import type { Json } from "../../sandbox/arm/protocol.ts";
-import { type SimulatedScaleSet, stateOf } from "../../sandbox/compute/model.ts";
+import { type SimulatedScaleSet, scaleSetStateOf } from "../../sandbox/compute/model.ts";
 import { addScaleSet, type ScaleSetSetup } from "../../sandbox/compute/setup.ts";
 import type { Cause } from "../audit.ts";
 import { History } from "../history.ts";
@@ -123,7 +123,7 @@ export function attachPool(
     id: `${clusterId}/agentPools/${name}`,
     name,
     clusterId,
-    scaleSetId: stateOf(set).id,
+    scaleSetId: scaleSetStateOf(set).id,
     exists: true,
     eTag: world.random.guid(),
     properties,

@@ -3,7 +3,7 @@ import { ArmRefusal, refuse } from "../../sandbox/arm/protocol.ts";
 import type { Cause } from "../audit.ts";
 import type { World } from "../world.ts";
 import { addMachine } from "./membership.ts";
-import { changeSet, isDeleting, type SimulatedScaleSet, type SimulatedVm, stateOf } from "./model.ts";
+import { changeSet, isDeleting, type SimulatedScaleSet, type SimulatedVm, scaleSetStateOf } from "./model.ts";
 import { quotaError, subnetError } from "./room.ts";
 import { orderWork } from "./work.ts";
 
@@ -12,7 +12,9 @@ const overprovisionShare = 0.2;
 
 /** The machines that are part of the set and not on their way out. */
 export function undeletedVms(set: SimulatedScaleSet): SimulatedVm[] {
-  return [...set.machines.values()].filter((machine) => !isDeleting(machine) && !stateOf(machine).overprovisioned);
+  return [...set.machines.values()].filter(
+    (machine) => !isDeleting(machine) && !scaleSetStateOf(machine).overprovisioned,
+  );
 }
 
 /** The machines being deleted that a newly written capacity would still include. */
@@ -27,7 +29,7 @@ export function checkCapacity(world: World, set: SimulatedScaleSet, capacity: un
     refuse(400, "InvalidParameter", `The value of sku.capacity must be from 0 to ${maxCapacity}.`, "sku.capacity");
   }
   const added = capacity - undeletedVms(set).length - lingering(world, set).length;
-  const noQuota = world.switches.quotaFails === "atOnce" && quotaError(world, stateOf(set), added);
+  const noQuota = world.switches.quotaFails === "atOnce" && quotaError(world, scaleSetStateOf(set), added);
   if (noQuota) throw new ArmRefusal(409, noQuota);
   const noAddresses = world.switches.fullSubnetFails === "atOnce" && subnetError(set, added);
   if (noAddresses) throw new ArmRefusal(400, noAddresses);
@@ -44,11 +46,11 @@ export function writeCapacity(
   const stay = undeletedVms(set);
   const linger = lingering(world, set).slice(0, Math.max(0, capacity - stay.length));
   const added = capacity - stay.length - linger.length;
-  const noQuota = quotaError(world, stateOf(set), added);
+  const noQuota = quotaError(world, scaleSetStateOf(set), added);
   if (noQuota) operation.addPart()(failedOutcome(noQuota));
   if (noQuota && world.switches.failedCreateLeaves === "nothing") return;
   for (const machine of [...set.departed, ...set.machines.values()]) {
-    if (isDeleting(machine) || !stateOf(machine).exists) machine.inCapacity = linger.includes(machine);
+    if (isDeleting(machine) || !scaleSetStateOf(machine).exists) machine.inCapacity = linger.includes(machine);
   }
   const victims = pickVictims(stay, -added);
   // Protected machines stay, whatever was asked for.
@@ -68,7 +70,7 @@ export function growBy(
   cause: Cause,
 ): void {
   writeCapacity(world, set, undeletedVms(set).length + lingering(world, set).length + count, operation, cause);
-  changeSet(world, set, { etag: stateOf(set).etag + 1 }, cause);
+  changeSet(world, set, { etag: scaleSetStateOf(set).etag + 1 }, cause);
 }
 
 function createMachines(
@@ -78,7 +80,7 @@ function createMachines(
   operation: AsyncOperation,
   cause: Cause,
 ): void {
-  const spares = stateOf(set).overprovision && count > 0 ? Math.ceil(count * overprovisionShare) : 0;
+  const spares = scaleSetStateOf(set).overprovision && count > 0 ? Math.ceil(count * overprovisionShare) : 0;
   const batch = Array.from({ length: Math.max(0, count) + spares }, (_, index) => index < spares);
   for (const isSpare of spares > 0 ? world.random.shuffled(batch) : batch) {
     if (isSpare) {
@@ -97,7 +99,7 @@ function addSpare(world: World, set: SimulatedScaleSet, { call }: Cause): void {
     const operation = new AsyncOperation(world);
     orderWork(world, machine, { kind: "delete", operation, cause });
     // This delete may have joined someone else's, which can fail.
-    operation.onEnd(() => stateOf(machine).exists && takeAway());
+    operation.onEnd(() => scaleSetStateOf(machine).exists && takeAway());
   };
   orderWork(world, machine, { kind: "create", operation: new AsyncOperation(world), cause });
   world.timeline.after(world.timings.createMs, takeAway);
@@ -108,7 +110,7 @@ export function pickVictims(machines: readonly SimulatedVm[], count: number): Si
   const left = new Set(machines);
   const victims: SimulatedVm[] = [];
   const placesOf = (machine: SimulatedVm): [string, string] => {
-    const { zone = "", faultDomain } = stateOf(machine);
+    const { zone = "", faultDomain } = scaleSetStateOf(machine);
     return [zone, `${zone}/${faultDomain}`];
   };
   const crowd = new Map<string, number>();
@@ -121,7 +123,7 @@ export function pickVictims(machines: readonly SimulatedVm[], count: number): Si
   while (victims.length < count) {
     let best: { machine: SimulatedVm; rank: number } | undefined;
     for (const machine of left) {
-      if (stateOf(machine).protection) continue;
+      if (scaleSetStateOf(machine).protection) continue;
       const candidate = { machine, rank: rank(machine) };
       if (!best || candidate.rank > best.rank || (candidate.rank === best.rank && machine.key > best.machine.key))
         best = candidate;

@@ -1,5 +1,5 @@
 import { type ArmCall, ArmRefusal, refuse, refuseMissing } from "../../sandbox/arm/protocol.ts";
-import { type SimulatedScaleSet, type SimulatedVm, stateOf } from "./model.ts";
+import { type SimulatedScaleSet, type SimulatedVm, scaleSetStateOf } from "./model.ts";
 import { setType, vmType } from "./render.ts";
 
 /** The set that `$filter` names on a list of ordinary VMs. */
@@ -15,7 +15,7 @@ function setOf(call: ArmCall): SimulatedScaleSet | undefined {
 
 export function identifySet(call: ArmCall): string[] | undefined {
   const set = setOf(call);
-  return set && [stateOf(set).id, stateOf(set).name, ...set.aliases];
+  return set && [scaleSetStateOf(set).id, scaleSetStateOf(set).name, ...set.aliases];
 }
 
 export function findSet(call: ArmCall): SimulatedScaleSet {
@@ -23,7 +23,7 @@ export function findSet(call: ArmCall): SimulatedScaleSet {
 }
 
 export function checkInstanceId(set: SimulatedScaleSet, id: unknown): string {
-  if (typeof id === "string" && (stateOf(set).mode === "Flexible" || /^\d+$/.test(id))) return id.toLowerCase();
+  if (typeof id === "string" && (scaleSetStateOf(set).mode === "Flexible" || /^\d+$/.test(id))) return id.toLowerCase();
   const error = {
     code: "InvalidParameter",
     message: "Virtual Machine Scale Set VM instanceId must be a number.",

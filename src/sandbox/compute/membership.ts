@@ -8,7 +8,7 @@ import {
   namesOf,
   type SimulatedScaleSet,
   type SimulatedVm,
-  stateOf,
+  scaleSetStateOf,
   type VmState,
 } from "./model.ts";
 import { quotaOf } from "./room.ts";
@@ -18,7 +18,7 @@ const faultDomains = 5;
 
 /** Adds a machine to the set. One that is set up by a test has always been there, so no lagging read misses it. */
 export function addMachine(world: World, set: SimulatedScaleSet, patch: Partial<VmState>, cause: Cause): SimulatedVm {
-  const { id: setId, name: setName, mode, computerNamePrefix } = stateOf(set);
+  const { id: setId, name: setName, mode, computerNamePrefix } = scaleSetStateOf(set);
   const uniform = mode === "Uniform";
   const number = nextNumber(world, set, uniform);
   const instanceId = uniform ? String(number) : `${setName}_${world.random.hex()}`;
@@ -61,7 +61,7 @@ export function addMachine(world: World, set: SimulatedScaleSet, patch: Partial<
 
 export function removeMachine(world: World, machine: SimulatedVm, cause: Cause): void {
   const { set } = machine;
-  const { instanceId, overprovisioned } = stateOf(machine);
+  const { instanceId, overprovisioned } = scaleSetStateOf(machine);
   set.machines.delete(instanceId.toLowerCase());
   set.departed.add(machine);
   if (!overprovisioned) {
@@ -78,9 +78,9 @@ export function lowerCapacityFor(world: World, machine: SimulatedVm, cause: Caus
   if (!machine.inCapacity) return;
   const lower = (): void => {
     // A capacity write has settled it meanwhile, or the delete has failed.
-    if (!machine.inCapacity || (stateOf(machine).exists && !isDeleting(machine))) return;
+    if (!machine.inCapacity || (scaleSetStateOf(machine).exists && !isDeleting(machine))) return;
     machine.inCapacity = false;
-    const { capacity, etag } = stateOf(machine.set);
+    const { capacity, etag } = scaleSetStateOf(machine.set);
     changeSet(
       world,
       machine.set,
@@ -97,13 +97,13 @@ export function lowerCapacityFor(world: World, machine: SimulatedVm, cause: Caus
 
 /** A machine whose delete came to nothing counts again. */
 export function restoreCapacityFor(world: World, machine: SimulatedVm, cause: Cause): void {
-  if (machine.inCapacity || stateOf(machine).overprovisioned) return;
+  if (machine.inCapacity || scaleSetStateOf(machine).overprovisioned) return;
   machine.inCapacity = true;
-  changeSet(world, machine.set, { capacity: stateOf(machine.set).capacity + 1 }, cause);
+  changeSet(world, machine.set, { capacity: scaleSetStateOf(machine.set).capacity + 1 }, cause);
 }
 
 function useQuota(world: World, set: SimulatedScaleSet, machines: number): void {
-  quotaOf(world, stateOf(set)).used += machines * sizeNamed(stateOf(set).vmSize).vCpus;
+  quotaOf(world, scaleSetStateOf(set)).used += machines * sizeNamed(scaleSetStateOf(set).vmSize).vCpus;
 }
 
 function nextNumber(world: World, set: SimulatedScaleSet, uniform: boolean): number {
@@ -114,10 +114,10 @@ function nextNumber(world: World, set: SimulatedScaleSet, uniform: boolean): num
 }
 
 function emptiestZone(set: SimulatedScaleSet): string | undefined {
-  const counts = new Map(stateOf(set).zones.map((zone) => [zone, 0]));
+  const counts = new Map(scaleSetStateOf(set).zones.map((zone) => [zone, 0]));
   if (counts.size === 0) return undefined;
   for (const machine of set.machines.values()) {
-    const { zone = "" } = stateOf(machine);
+    const { zone = "" } = scaleSetStateOf(machine);
     if (counts.has(zone) && !isDeleting(machine)) counts.set(zone, (counts.get(zone) ?? 0) + 1);
   }
   return [...counts].reduce((least, entry) => (entry[1] < least[1] ? entry : least))[0];

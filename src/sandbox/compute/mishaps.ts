@@ -2,7 +2,7 @@ import { raiseCallEvent, raiseHealthEvent } from "../../sandbox/arm/events.ts";
 import { type Outcome, preempted } from "../../sandbox/arm/operations.ts";
 import type { World } from "../world.ts";
 import { lowerCapacityFor, removeMachine } from "./membership.ts";
-import { changeMachine, isDeleting, namesOf, type SimulatedVm, stateOf } from "./model.ts";
+import { changeMachine, isDeleting, namesOf, type SimulatedVm, scaleSetStateOf } from "./model.ts";
 
 /** Ends the machine's current work, if any, and lets what was queued behind it try again. */
 export function endWork(world: World, machine: SimulatedVm, outcome: Outcome): void {
@@ -13,13 +13,13 @@ export function endWork(world: World, machine: SimulatedVm, outcome: Outcome): v
 }
 
 export function raiseHealth(world: World, machine: SimulatedVm, annotation: string): void {
-  if (stateOf(machine.set).mode === "Uniform" && !world.switches.healthEventsCoverUniform) return;
-  raiseHealthEvent(world, stateOf(machine).id, annotation);
+  if (scaleSetStateOf(machine.set).mode === "Uniform" && !world.switches.healthEventsCoverUniform) return;
+  raiseHealthEvent(world, scaleSetStateOf(machine).id, annotation);
 }
 
 /** The guest powers itself off: still allocated, still billed, and no ARM event. False if it was not running. */
 export function shutDownGuest(world: World, machine: SimulatedVm, healthEvent: boolean): boolean {
-  if (stateOf(machine).power !== "running" || machine.work) return false;
+  if (scaleSetStateOf(machine).power !== "running" || machine.work) return false;
   changeMachine(world, machine, { power: "stopped" }, { by: "guest" });
   if (healthEvent) raiseHealth(world, machine, "VirtualMachineStoppedInternally");
   return true;
@@ -32,13 +32,13 @@ export function reboot(
   healthEvent: boolean,
   forMs = world.timings.rebootMs,
 ): boolean {
-  const { power, boots } = stateOf(machine);
+  const { power, boots } = scaleSetStateOf(machine);
   if (power !== "running" || machine.work) return false;
   const cause = { by: "reboot" } as const;
   changeMachine(world, machine, { power: "stopped" }, cause);
   if (healthEvent) raiseHealth(world, machine, "VirtualMachineRebootInitiatedForPlannedMaintenance");
   world.timeline.after(forMs, () => {
-    const now = stateOf(machine);
+    const now = scaleSetStateOf(machine);
     if (now.exists && now.power === "stopped" && now.boots === boots && !machine.work)
       changeMachine(world, machine, { power: "running", boots: boots + 1 }, cause);
   });
@@ -47,8 +47,8 @@ export function reboot(
 
 /** Azure takes a Spot machine back, by the set's eviction policy. False if it held no host. */
 export function evictSpotVm(world: World, machine: SimulatedVm, healthEvent: boolean): boolean {
-  const { power, id } = stateOf(machine);
-  const { spot, name } = stateOf(machine.set);
+  const { power, id } = scaleSetStateOf(machine);
+  const { spot, name } = scaleSetStateOf(machine.set);
   if (!spot) throw new Error(`Scale set "${name}" is not Spot, so Azure never evicts its machines.`);
   if (power === undefined || power === "deallocated" || isDeleting(machine)) return false;
   const cause = { by: "eviction" } as const;
@@ -72,17 +72,17 @@ export function evictSpotVm(world: World, machine: SimulatedVm, healthEvent: boo
 export function drawMishaps(world: World, machine: SimulatedVm): void {
   const { faults, random, timings, timeline } = world;
   const { era } = faults;
-  const { boots } = stateOf(machine);
+  const { boots } = scaleSetStateOf(machine);
   const draw = (fault: "reboot" | "guestShutdown" | "spotEviction", strike: typeof evictSpotVm): void => {
     const aim = faults.draw(fault, { names: namesOf(machine) });
     if (!aim) return;
     timeline.after(aim.forMs ?? random.between(1, timings.mishapWithinMs), () => {
-      const now = stateOf(machine);
+      const now = scaleSetStateOf(machine);
       if (faults.era !== era || !now.exists || now.boots !== boots) return;
       if (strike(world, machine, random.chance(0.5))) faults.count(fault);
     });
   };
   draw("reboot", reboot);
   draw("guestShutdown", shutDownGuest);
-  if (stateOf(machine.set).spot) draw("spotEviction", evictSpotVm);
+  if (scaleSetStateOf(machine.set).spot) draw("spotEviction", evictSpotVm);
 }

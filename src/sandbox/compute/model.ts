@@ -96,12 +96,12 @@ export type SimulatedScaleSet = {
   onMachineChange: ((machine: SimulatedVm, cause: Cause) => void) | undefined;
 };
 
-export function stateOf<State>(thing: { history: History<State> }): State {
+export function scaleSetStateOf<State>(thing: { history: History<State> }): State {
   return thing.history.current;
 }
 
 export function changeMachine(world: World, machine: SimulatedVm, patch: Partial<VmState>, cause: Cause): void {
-  const before = stateOf(machine);
+  const before = scaleSetStateOf(machine);
   const after = { ...before, ...patch, changedAt: world.now };
   machine.history.record(after, world.now, world.timings.maxReadLagMs);
   world.audit.recordChange({ kind: "machine", cause, before, after }, world.now);
@@ -109,7 +109,7 @@ export function changeMachine(world: World, machine: SimulatedVm, patch: Partial
 }
 
 export function changeSet(world: World, set: SimulatedScaleSet, patch: Partial<ScaleSetState>, cause: Cause): void {
-  const before = stateOf(set);
+  const before = scaleSetStateOf(set);
   const after = { ...before, ...patch };
   set.history.record(after, world.now, world.timings.maxReadLagMs);
   world.audit.recordChange({ kind: "scaleSet", cause, before, after }, world.now);
@@ -117,8 +117,8 @@ export function changeSet(world: World, set: SimulatedScaleSet, patch: Partial<S
 
 /** Everything that an aimed fault may know a machine by. */
 export function namesOf(machine: SimulatedVm): string[] {
-  const { vmId, name, computerName, id, setId } = stateOf(machine);
-  return [vmId, name, computerName, id, setId, stateOf(machine.set).name, ...machine.set.aliases];
+  const { vmId, name, computerName, id, setId } = scaleSetStateOf(machine);
+  return [vmId, name, computerName, id, setId, scaleSetStateOf(machine.set).name, ...machine.set.aliases];
 }
 
-export const isDeleting = (machine: SimulatedVm): boolean => stateOf(machine).provisioning === "Deleting";
+export const isDeleting = (machine: SimulatedVm): boolean => scaleSetStateOf(machine).provisioning === "Deleting";

@@ -1,7 +1,7 @@
 import { acceptCall } from "../../sandbox/arm/operations.ts";
 import { type ArmCall, type ArmReply, refuse } from "../../sandbox/arm/protocol.ts";
 import { checkInstanceId, findFlexibleMachine, findMember, findSet } from "./lookup.ts";
-import { isDeleting, type SimulatedScaleSet, type SimulatedVm, stateOf, type WorkKind } from "./model.ts";
+import { isDeleting, type SimulatedScaleSet, type SimulatedVm, scaleSetStateOf, type WorkKind } from "./model.ts";
 import { orderWork, overlaps } from "./work.ts";
 
 export type PowerAction = Exclude<WorkKind, "create">;
@@ -13,7 +13,7 @@ export function actOnBatch(call: ArmCall, action: PowerAction): ArmReply {
   const ids = call.body.instanceIds ?? undefined;
   const hibernates = call.query.get("hibernate") === "true";
   if (
-    stateOf(set).mode === "Flexible" &&
+    scaleSetStateOf(set).mode === "Flexible" &&
     action !== "delete" &&
     !hibernates &&
     switches.flexibleBatchPower === "refused"
@@ -45,7 +45,7 @@ export function actOnFlexibleMachine(call: ArmCall, action: PowerAction): ArmRep
 
 function actOnAll(call: ArmCall, set: SimulatedScaleSet, action: PowerAction): ArmReply {
   const machines = [...set.machines.values()].filter(
-    (machine) => !isDeleting(machine) && stateOf(machine).protection !== "scaleSetActions",
+    (machine) => !isDeleting(machine) && scaleSetStateOf(machine).protection !== "scaleSetActions",
   );
   const reply = actOnMachines(call, set, machines, action);
   call.record.victims.push(...call.record.hit);
@@ -71,21 +71,23 @@ function namedMachines(call: ArmCall, set: SimulatedScaleSet, ids: unknown[], ac
     );
   }
   const guarded =
-    switches.protectionRefusesBatch && machines.find((machine) => stateOf(machine).protection === "scaleSetActions");
-  if (guarded) refuse(409, "OperationNotAllowed", `VM '${stateOf(guarded).name}' is protected from scale set actions.`);
+    switches.protectionRefusesBatch &&
+    machines.find((machine) => scaleSetStateOf(machine).protection === "scaleSetActions");
+  if (guarded)
+    refuse(409, "OperationNotAllowed", `VM '${scaleSetStateOf(guarded).name}' is protected from scale set actions.`);
   return machines;
 }
 
 function actOnMachines(call: ArmCall, set: SimulatedScaleSet, machines: SimulatedVm[], action: PowerAction): ArmReply {
   const { world, cause, subject } = call;
   const { ephemeralRefusalCode, overlappingWrite } = world.switches;
-  if (action === "deallocate" && stateOf(set).ephemeral) {
+  if (action === "deallocate" && scaleSetStateOf(set).ephemeral) {
     const message =
       "Operation 'deallocate' is not supported for VMs or VM Scale Set instances using an ephemeral OS disk.";
     refuse(ephemeralRefusalCode === "BadRequest" ? 400 : 409, ephemeralRefusalCode, message);
   }
   for (const machine of machines) {
-    const refusal = `Operation '${action}' is not allowed on VM '${stateOf(machine).name}' since`;
+    const refusal = `Operation '${action}' is not allowed on VM '${scaleSetStateOf(machine).name}' since`;
     if (action !== "delete" && isDeleting(machine))
       refuse(409, "OperationNotAllowed", `${refusal} the VM is marked for deletion.`);
     if (overlappingWrite === "conflicts" && overlaps(machine, action)) {
@@ -95,9 +97,9 @@ function actOnMachines(call: ArmCall, set: SimulatedScaleSet, machines: Simulate
   if (subject)
     subject.names = [
       ...subject.names,
-      ...machines.flatMap((machine) => [stateOf(machine).vmId, stateOf(machine).name]),
+      ...machines.flatMap((machine) => [scaleSetStateOf(machine).vmId, scaleSetStateOf(machine).name]),
     ];
-  const { operation, headers } = acceptCall(call, "Microsoft.Compute", stateOf(set).location);
+  const { operation, headers } = acceptCall(call, "Microsoft.Compute", scaleSetStateOf(set).location);
   for (const machine of machines) orderWork(world, machine, { kind: action, operation, cause });
   return { status: 202, headers: { ...headers, "x-ms-request-charge": String(machines.length) } };
 }

@@ -11,7 +11,7 @@ import { pageOf, readTime } from "../../sandbox/arm/reads.ts";
 import type { Served } from "../audit.ts";
 import { sandboxDefaults } from "../world.ts";
 import { filteredSetId, findFlexibleMachine, findMember, findSet } from "./lookup.ts";
-import { namesOf, type SimulatedScaleSet, type SimulatedVm, stateOf, type VmState } from "./model.ts";
+import { namesOf, type SimulatedScaleSet, type SimulatedVm, scaleSetStateOf, type VmState } from "./model.ts";
 import {
   provisioningStatus,
   renderFlexibleStub,
@@ -42,7 +42,7 @@ export function listSets(call: ArmCall): ArmReply {
 
 export function getSetInstanceView(call: ArmCall): ArmReply {
   const set = findSet(call);
-  const { mode, provisioning } = stateOf(set);
+  const { mode, provisioning } = scaleSetStateOf(set);
   if (mode === "Flexible")
     refuse(
       400,
@@ -51,7 +51,7 @@ export function getSetInstanceView(call: ArmCall): ArmReply {
     );
   const counts = new Map<string, number>();
   for (const machine of set.machines.values()) {
-    const code = `ProvisioningState/${stateOf(machine).provisioning.toLowerCase()}`;
+    const code = `ProvisioningState/${scaleSetStateOf(machine).provisioning.toLowerCase()}`;
     counts.set(code, (counts.get(code) ?? 0) + 1);
   }
   const statusesSummary = [...counts].map(([code, count]) => ({ code, count }));
@@ -65,12 +65,15 @@ export function getLatestUpgrade(call: ArmCall): ArmReply {
   const startTime = timestamp(upgrade.startedAt);
   const code = call.world.now < upgrade.endsAt ? "RollingForward" : "Completed";
   const properties = { runningStatus: { code, startTime, lastAction: "Start", lastActionTime: startTime } };
-  return { status: 200, body: { type: `${setType}/rollingUpgrades`, location: stateOf(set).location, properties } };
+  return {
+    status: 200,
+    body: { type: `${setType}/rollingUpgrades`, location: scaleSetStateOf(set).location, properties },
+  };
 }
 
 export function listMembers(call: ArmCall): ArmReply {
   const set = findSet(call);
-  return listMachines(call, [set], stateOf(set).mode === "Flexible");
+  return listMachines(call, [set], scaleSetStateOf(set).mode === "Flexible");
 }
 
 /** The group's ordinary VMs: the members of its Flexible sets. */
@@ -92,7 +95,7 @@ export function listGroupMachines(call: ArmCall): ArmReply {
   }
   return listMachines(
     call,
-    sets.filter((set) => stateOf(set).mode === "Flexible"),
+    sets.filter((set) => scaleSetStateOf(set).mode === "Flexible"),
     false,
   );
 }
@@ -111,7 +114,7 @@ function listMachines(call: ArmCall, sets: readonly SimulatedScaleSet[], asStubs
   const served: Served = { asOf, machines: items.map(({ state }) => state), page: position };
   call.record.served = served;
   const value = items.map(({ machine, state }): Json => {
-    const set = stateOf(machine.set);
+    const set = scaleSetStateOf(machine.set);
     return asStubs
       ? renderFlexibleStub(set, state)
       : renderMachine(set, state, viewOf(call, machine, served, isExpanded(call)));
@@ -125,9 +128,12 @@ function hiddenMachines({ world, subject }: ArmCall, set: SimulatedScaleSet): Re
   const { hidden, endsAt = Number.NEGATIVE_INFINITY } = set.shortSpell ?? {};
   if (!subject || now <= endsAt) return subject && hidden;
   if (now < endsAt + timings.shortListingsApartMs) return undefined;
-  const aim = faults.strikes("shortListing", { ...subject, names: [set.key, stateOf(set).name, ...set.aliases] });
+  const aim = faults.strikes("shortListing", {
+    ...subject,
+    names: [set.key, scaleSetStateOf(set).name, ...set.aliases],
+  });
   if (!aim) return undefined;
-  const machines = [...set.machines.values()].map(stateOf);
+  const machines = [...set.machines.values()].map(scaleSetStateOf);
   const chosen = aim.instanceIds
     ? machines.filter(({ instanceId }) => aim.instanceIds?.includes(instanceId))
     : random.shuffled(machines).slice(0, random.between(1, 3));
@@ -144,7 +150,7 @@ function viewOf({ world, subject }: ArmCall, machine: SimulatedVm, served: Serve
   const target = { ...subject, names: namesOf(machine) };
   const missing = world.faults.strikes("missingInstanceView", target);
   if (!missing && !world.faults.strikes("missingPowerState", target)) return "whole";
-  served.obscured = [...(served.obscured ?? []), stateOf(machine).vmId];
+  served.obscured = [...(served.obscured ?? []), scaleSetStateOf(machine).vmId];
   return missing ? "none" : "withoutPower";
 }
 
@@ -156,7 +162,7 @@ export function getMachine(call: ArmCall, part: "machine" | "instanceView"): Arm
     machine.history.asOf(asOf) ?? refuse(404, "NotFound", "The entity was not found in this Azure location.");
   const served: Served = { asOf, machines: [state] };
   call.record.served = served;
-  const set = stateOf(machine.set);
+  const set = scaleSetStateOf(machine.set);
   const view = viewOf(call, machine, served, part === "instanceView" || isExpanded(call));
   const headers = { "x-ms-request-charge": "1" };
   if (part === "instanceView") return { status: 200, headers, body: renderInstanceView(state, view) };

@@ -1,6 +1,6 @@
 import type { ErrorBody } from "../../sandbox/arm/protocol.ts";
 import type { World } from "../world.ts";
-import { type ScaleSetState, type SimulatedScaleSet, stateOf } from "./model.ts";
+import { type ScaleSetState, type SimulatedScaleSet, scaleSetStateOf } from "./model.ts";
 import { sizeNamed } from "./sizes.ts";
 
 type QuotaHolder = Pick<ScaleSetState, "id" | "location" | "vmSize" | "spot">;
@@ -33,7 +33,7 @@ export function subnetError(set: SimulatedScaleSet, newMachines: number): ErrorB
 }
 
 export function allocationError(set: SimulatedScaleSet, code: string | undefined): ErrorBody {
-  const zonal = stateOf(set).zones.length > 0;
+  const zonal = scaleSetStateOf(set).zones.length > 0;
   return {
     code: code ?? (zonal ? "ZonalAllocationFailed" : "AllocationFailed"),
     message: `Allocation failed. We do not have sufficient capacity for the requested VM size in this ${zonal ? "zone" : "region"}.`,

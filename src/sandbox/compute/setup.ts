@@ -6,7 +6,7 @@ import {
   changeSet,
   type ScaleSetState,
   type SimulatedScaleSet,
-  stateOf,
+  scaleSetStateOf,
   type VmProvisioning,
   type VmState,
 } from "./model.ts";
@@ -99,7 +99,7 @@ export function newSet(world: World, provisioning: VmProvisioning, setup: ScaleS
 }
 
 export function registerSet(world: World, set: SimulatedScaleSet, cause: Cause): void {
-  const state = stateOf(set);
+  const state = scaleSetStateOf(set);
   if (world.scaleSets.get(state.id)) throw new Error(`The scale set ${state.id} already exists.`);
   world.scaleSets.add(set);
   for (const alias of [state.id, state.name, ...set.aliases]) world.setAliases.set(alias.toLowerCase(), set);
@@ -108,7 +108,7 @@ export function registerSet(world: World, set: SimulatedScaleSet, cause: Cause):
 
 /** Its aliases stay, so that a test can still ask what became of its machines. */
 export function forgetSet(world: World, set: SimulatedScaleSet, cause: Cause): void {
-  if (!stateOf(set).exists) return;
+  if (!scaleSetStateOf(set).exists) return;
   world.scaleSets.remove(set);
   changeSet(world, set, { exists: false }, cause);
 }

@@ -15,7 +15,7 @@ import {
   changeMachine,
   namesOf,
   type SimulatedVm,
-  stateOf,
+  scaleSetStateOf,
   type VmPower,
   type VmState,
   type Work,
@@ -45,8 +45,8 @@ export function overlaps({ work }: SimulatedVm, kind: WorkKind): boolean {
 export function orderWork(world: World, machine: SimulatedVm, order: WorkOrder): void {
   const { call, by } = order.cause;
   if (call && order.kind !== "create" && by !== "overprovisioning") {
-    call.hit.push(stateOf(machine));
-    if (by === "azureChoice" || by === "aksChoice") call.victims.push(stateOf(machine));
+    call.hit.push(scaleSetStateOf(machine));
+    if (by === "azureChoice" || by === "aksChoice") call.victims.push(scaleSetStateOf(machine));
   }
   dispatch(world, machine, order, order.operation.addPart());
 }
@@ -55,11 +55,11 @@ function dispatch(world: World, machine: SimulatedVm, order: WorkOrder, done: (o
   const { work } = machine;
   if (work && joins(work.kind, order.kind)) {
     work.waiting.push(done);
-  } else if (!stateOf(machine).exists || work?.kind === "delete") {
+  } else if (!scaleSetStateOf(machine).exists || work?.kind === "delete") {
     done(order.kind === "delete" ? succeeded : preempted);
   } else if (work && order.kind !== "delete" && world.switches.overlappingWrite === "queues") {
     work.queued.push(() => dispatch(world, machine, order, done));
-  } else if (!work && isAlreadyThere(stateOf(machine), order.kind)) {
+  } else if (!work && isAlreadyThere(scaleSetStateOf(machine), order.kind)) {
     done(succeeded);
   } else {
     endWork(world, machine, preempted);
@@ -91,7 +91,7 @@ class Job {
   ) {
     const { timings, random } = world;
     this.work = { kind: order.kind, waiting: [done], queued: [] };
-    this.before = stateOf(machine);
+    this.before = scaleSetStateOf(machine);
     const slow = (order.kind === "create" || order.kind === "start") && this.strikes("slowBoot");
     this.durationMs = slow
       ? (slow.forMs ?? random.between(timings.slowBootMs / 3, timings.slowBootMs))
@@ -126,10 +126,10 @@ class Job {
       return;
     }
     if (this.strikes("stoppedFlash")) this.at(0.1, () => this.change({ power: "stopped" }));
-    this.at(0.5, () => stateOf(machine).power !== "starting" && this.change({ power: "starting" }));
+    this.at(0.5, () => scaleSetStateOf(machine).power !== "starting" && this.change({ power: "starting" }));
     const extension = kind === "create" ? this.strikes("extensionFails") : undefined;
     this.conclude(() => {
-      const latestModelApplied = stateOf(machine).latestModelApplied || world.switches.startAppliesLatestModel;
+      const latestModelApplied = scaleSetStateOf(machine).latestModelApplied || world.switches.startAppliesLatestModel;
       const message = "VM has reported a failure when processing extension 'setup'.";
       const failure = extension && { code: extension.code ?? "VMExtensionProvisioningError", message };
       this.rest(

@@ -5,7 +5,14 @@ import type { Cause } from "../audit.ts";
 import type { World } from "../world.ts";
 import { checkCapacity, writeCapacity } from "./capacity.ts";
 import { findMember, findSet } from "./lookup.ts";
-import { changeMachine, changeSet, isDeleting, type Protection, type SimulatedScaleSet, stateOf } from "./model.ts";
+import {
+  changeMachine,
+  changeSet,
+  isDeleting,
+  type Protection,
+  type SimulatedScaleSet,
+  scaleSetStateOf,
+} from "./model.ts";
 import { renderMachine, renderSet, scaleSetEtag } from "./render.ts";
 import { forgetSet, newSet, registerSet } from "./setup.ts";
 import { findSize } from "./sizes.ts";
@@ -27,8 +34,8 @@ export function updateSet(call: ArmCall): ArmReply {
   const { world, body, cause, record } = call;
   const set = findSet(call);
   if (record.ifMatch && strikes(call, "staleEtag"))
-    changeSet(world, set, { etag: stateOf(set).etag + 1 }, { by: "other" });
-  const before = stateOf(set);
+    changeSet(world, set, { etag: scaleSetStateOf(set).etag + 1 }, { by: "other" });
+  const before = scaleSetStateOf(set);
   checkEtag(call, scaleSetEtag(before));
   if (before.provisioning === "Deleting") refuse(409, "OperationNotAllowed", "The scale set is marked for deletion.");
   const size = dig(body, "sku", "name") ?? before.vmSize;
@@ -49,7 +56,7 @@ export function updateSet(call: ArmCall): ArmReply {
   changeSet(
     world,
     set,
-    { tags, imageVersion, etag: stateOf(set).etag + Number(changed), provisioning: "Updating" },
+    { tags, imageVersion, etag: scaleSetStateOf(set).etag + Number(changed), provisioning: "Updating" },
     cause,
   );
   if (imageVersion !== before.imageVersion) {
@@ -78,8 +85,8 @@ export function putSet(call: ArmCall): ArmReply {
   const capacity = dig(body, "sku", "capacity");
   checkCapacity(world, set, capacity);
   registerSet(world, set, cause);
-  call.record.resourceId = stateOf(set).id;
-  const { operation, statusHeaders } = acceptCall(call, "Microsoft.Compute", stateOf(set).location);
+  call.record.resourceId = scaleSetStateOf(set).id;
+  const { operation, statusHeaders } = acceptCall(call, "Microsoft.Compute", scaleSetStateOf(set).location);
   writeCapacity(world, set, capacity, operation, cause);
   return writeReply(call, set, 201, operation, statusHeaders);
 }
@@ -93,21 +100,21 @@ function writeReply(
 ): ArmReply {
   set.openWrites++;
   operation.onEnd((outcome) => {
-    if (--set.openWrites > 0 || stateOf(set).provisioning === "Deleting") return;
+    if (--set.openWrites > 0 || scaleSetStateOf(set).provisioning === "Deleting") return;
     changeSet(world, set, { provisioning: outcome.status === "Failed" ? "Failed" : "Succeeded" }, cause);
   });
   const charge = String(record.created.length + record.hit.length);
   return {
     status,
-    headers: { ...headers, etag: scaleSetEtag(stateOf(set)), "x-ms-request-charge": charge },
-    body: renderSet(stateOf(set)),
+    headers: { ...headers, etag: scaleSetEtag(scaleSetStateOf(set)), "x-ms-request-charge": charge },
+    body: renderSet(scaleSetStateOf(set)),
   };
 }
 
 export function deleteSet(call: ArmCall): ArmReply {
   if (!call.world.scaleSets.get(call.resourcePath)) return { status: 204 };
   const set = findSet(call);
-  const { operation, headers } = acceptCall(call, "Microsoft.Compute", stateOf(set).location);
+  const { operation, headers } = acceptCall(call, "Microsoft.Compute", scaleSetStateOf(set).location);
   tearDownSet(call.world, set, operation, call.cause);
   return { status: 202, headers: { ...headers, "x-ms-request-charge": String(set.machines.size) } };
 }
@@ -132,8 +139,8 @@ export function updateMember(call: ArmCall): ArmReply {
     if (policy.protectFromScaleSetActions) protection = "scaleSetActions";
     changeMachine(call.world, machine, { protection }, call.cause);
   }
-  const set = stateOf(machine.set);
+  const set = scaleSetStateOf(machine.set);
   const { statusHeaders } = acceptCall(call, "Microsoft.Compute", set.location);
-  const body = renderMachine(set, { ...stateOf(machine), provisioning: "Updating" }, "none");
+  const body = renderMachine(set, { ...scaleSetStateOf(machine), provisioning: "Updating" }, "none");
   return { status: 200, headers: { ...statusHeaders, etag: '"1"', "x-ms-request-charge": "0" }, body };
 }

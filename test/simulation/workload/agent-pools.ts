@@ -6,7 +6,7 @@ import { MINUTE } from "../../support/world.ts";
 import { OURS } from "../declared.ts";
 import type { Simulation } from "../simulation.ts";
 import type { Role } from "./fleet.ts";
-import type { Action, Pool, Traits, Weighted } from "./stage.ts";
+import type { Action, DrawnSpec, Pool, Traits, Weighted } from "./stage.ts";
 
 const CLUSTER = "prod";
 
@@ -65,7 +65,7 @@ function drawProperties({ random }: Simulation, pool: Pool, live: PoolProperties
 }
 
 /** Takes from a spec what an agent pool cannot do, and adds settings. */
-export function fitToAgentPool(sim: Simulation, pool: Pool, spec: PoolSpec, live: PoolProperties): void {
+export function fitToAgentPool(sim: Simulation, pool: Pool, spec: DrawnSpec, live: PoolProperties): void {
   spec.allowAksManaged = (pool.mayWriteToSet && sim.random.chance(0.9)) || undefined;
   if (sim.random.chance(0.1))
     Object.assign(spec, { capacity: undefined, schedules: undefined, fallbackTo: undefined, replaces: undefined });

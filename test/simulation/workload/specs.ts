@@ -6,7 +6,7 @@ import { dateAndTime, wallClockAt, weekdayOf, ZONE } from "../declared.ts";
 import type { Simulation } from "../simulation.ts";
 import { fitToAgentPool } from "./agent-pools.ts";
 import { drawKubernetes } from "./kubernetes.ts";
-import type { Pool, Stage } from "./stage.ts";
+import type { DrawnSpec, Pool, Stage } from "./stage.ts";
 
 function drawSchedule({ random, now }: Simulation, name: string, max: number): Schedule {
   // Whole hours put its edges on the far side of a change of the clocks.
@@ -49,7 +49,7 @@ export function drawSpec({ sim, scheduled }: Stage, pool: Pool): PoolSpec {
   const max = Math.max(min, pool.bulk) + random.between(1, 5);
   const capacity = sometimes(0.94, () => ({ min, max, desired: sometimes(0.5, () => random.between(min, max)) }));
   const parks = !pool.ephemeral || random.chance(0.1);
-  const spec: PoolSpec = {
+  const spec: DrawnSpec = {
     name: pool.name,
     resourceId: pool.resourceId,
     capacity,

@@ -67,3 +67,6 @@ export class Stage {
     }
   };
 }
+
+/** A spec while it is being drawn. */
+export type DrawnSpec = { -readonly [Field in keyof PoolSpec]: PoolSpec[Field] };

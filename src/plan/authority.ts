@@ -1,0 +1,107 @@
+// What poolkeeper may do with a pool: whether it may write at all, who owns the count, and which count it adopts.
+import { clamp } from "../model/collections.ts";
+import type { Held } from "../model/held.ts";
+import type { PoolRecord, PoolSummary } from "../model/record.ts";
+import { timeOfDay } from "../model/time.ts";
+import { countUnderWay, isStopped } from "./facts/agent-pool.ts";
+import { joinDoubt } from "./facts/cluster.ts";
+import { counted, failedButPoweredOn, inState, notYetSentOff } from "./facts/counts.ts";
+import type { Facts } from "./facts/facts.ts";
+import { listingInDoubt, unexplainedGap } from "./facts/listing.ts";
+import { autoscalerOf } from "./facts/rivalry.ts";
+import { mayBeRebooting } from "./facts/trouble.ts";
+import { hold } from "./step.ts";
+
+export interface Authority {
+  /** The pool is no longer managed, so only our marks come off its Nodes. */
+  readonly forgetting?: Held;
+  /** What stops every write to the pool. */
+  readonly refusal?: Held;
+  /** Who sets the count. While that is unknown, automatic removals wait, and none is withdrawn. */
+  readonly owner: "us" | "another" | "unknown";
+  /** The other scaler, where the spec gives the count to us. */
+  readonly rival?: Held;
+  /** The stored record, with the count that it adopts and the pool that it retires. */
+  readonly record: PoolRecord;
+}
+
+type Adoption = Pick<PoolSummary, "desired" | "desiredIsProvisional" | "desiredIsAdopted">;
+
+/** For a count that somebody has stated. */
+export const STATED = { desiredIsProvisional: undefined, desiredIsAdopted: undefined };
+
+export function authorityOver(facts: Facts): Authority {
+  const { record, spec, policy, nodes, replacement } = facts;
+  const invalidTags = `Nothing is done until the scale set's tags are mended: ${record.tagProblem}`;
+  const refusal = record.tagProblem ? hold("InvalidTags", invalidTags) : facts.abilities.writeObstacle;
+  const rival = otherScaler(facts);
+  // Only the cluster can say whether Cluster Autoscaler has the pool, and only a replacement whether it still retires it.
+  const isUnknown = (spec.kubernetes !== undefined && !nodes) || replacement?.expired === true;
+  const owner = !policy.bounds || rival ? "another" : isUnknown ? "unknown" : "us";
+  const onlyWatching = Boolean(facts.suspension?.fixed || refusal) || owner !== "us";
+  // A replacement retires the old pool once it has a machine that came up well, and is free to grow in its place.
+  const isFree = !facts.suspension && !refusal && !replacement;
+  const isProven = isFree && inState(facts, "running").some(({ seen }) => seen.provisioning === "Succeeded");
+  const retires = record.retires === spec.replaces || isProven ? spec.replaces : undefined;
+  const adopted = { ...record, ...adoptCount(facts, onlyWatching), retires };
+  return { forgetting: heldByForgetting(record), refusal, owner, rival, record: adopted };
+}
+
+export function heldByForgetting({ forgettingSince }: PoolSummary): Held | undefined {
+  const message = "The pool is no longer managed, and is forgotten once its last calls have ended.";
+  return forgettingSince === undefined ? undefined : hold("Forgetting", message);
+}
+
+function otherScaler(facts: Facts): Held | undefined {
+  const { autoscaler, rivalry } = facts.pacing;
+  const leaveAlone = (why: string, advice: string, until?: number): Held =>
+    hold("OtherScaler", `${why}, so poolkeeper leaves the count alone. ${advice}`, until);
+  const stopped =
+    "Cluster Autoscaler has stopped naming this pool. poolkeeper takes the count over once that has lasted two minutes.";
+  if (autoscaler?.gone) return hold("OtherScaler", stopped);
+  if (autoscaler)
+    return leaveAlone(
+      "Cluster Autoscaler's status shows that it manages this pool",
+      "Take the pool away from it, or remove capacity from the spec.",
+    );
+  if (autoscalerOf(facts))
+    return leaveAlone("AKS's autoscaler is on", "Set enableAutoScaling: false, or remove capacity from the spec.");
+  if (rivalry.yieldUntil === undefined) return undefined;
+  const advice = `Turn the other scaler off and scale the pool, or remove capacity from the spec. Next try at ${timeOfDay(rivalry.yieldUntil)}.`;
+  return leaveAlone(
+    "Something else has undone this pool's size three times within an hour",
+    advice,
+    rivalry.yieldUntil,
+  );
+}
+
+/**
+ * Takes the pool's size as its desired count, when it has none. While we only watch, someone else goes on scaling it,
+ * and a count from the first day would later read as an order to delete what they added.
+ */
+function adoptCount(facts: Facts, onlyWatching: boolean): Adoption {
+  const { record, policy, spec } = facts;
+  const follows = record.desiredIsProvisional || (record.desiredIsAdopted && autoscalerOf(facts));
+  if (!policy.bounds || (record.desired !== undefined && !follows)) return {};
+  const size = spec.kubernetes?.autoscale ? 0 : presentSize(facts);
+  // A machine that is left out in mid-reboot would come back as a surplus.
+  const mayRise = !spec.kubernetes?.autoscale && facts.machines.some(mayBeRebooting);
+  return {
+    desired: size === undefined ? undefined : clamp(size, policy.bounds.min, policy.bounds.max),
+    desiredIsProvisional: onlyWatching || mayRise || undefined,
+    desiredIsAdopted: true,
+  };
+}
+
+export function adoptionOf({ desired, desiredIsProvisional, desiredIsAdopted }: Adoption): Adoption {
+  return { desired, desiredIsProvisional, desiredIsAdopted };
+}
+
+/** Unknown from a listing that may be short: the machines that it missed would later look like a surplus. */
+function presentSize(facts: Facts): number | undefined {
+  if (listingInDoubt(facts) === "capacityHigher" || isStopped(facts.found)) return undefined;
+  // A machine that has failed only by the word of what may be the wrong cluster would come back as a surplus too.
+  const doubted = failedButPoweredOn(facts).filter((machine) => joinDoubt(facts, machine));
+  const present = counted(facts).length + notYetSentOff(facts, "scaleIn").length + doubted.length;
+  return countUnderWay(facts.found) ?? present + unexplainedGap(facts);
+}

@@ -1,0 +1,55 @@
+import type { PoolSummary } from "../../model/record.ts";
+import type { Bounds } from "../../model/spec/policy.ts";
+import type { Instant } from "../../model/time.ts";
+import type { Authority } from "../authority.ts";
+import type { Facts } from "../facts/facts.ts";
+import type { Unplaceable } from "../scheduling/scale-up.ts";
+import type { Step } from "../step.ts";
+import type { ScheduleState } from "./calendar.ts";
+
+/** The spec's numbers, or those of the schedule in force. */
+export interface Limits extends Bounds {
+  readonly parkedMin: number;
+  readonly schedule: ScheduleState;
+}
+
+export interface DemandInput {
+  readonly pool: PoolSummary;
+  readonly desired: number;
+  readonly limits: Limits;
+  readonly peers: readonly PoolSummary[];
+  readonly now: Instant;
+  /** Absent when the target is worked out without a read, as it is right after a user's change. */
+  readonly read?: { readonly facts: Facts; readonly authority: Authority };
+}
+
+export interface PodDemand {
+  /** The zones of the parked machines that waiting pods need. */
+  readonly zones: readonly string[];
+  /** The `vmId`s that have been unneeded for long enough to go, emptiest first. */
+  readonly unneeded: readonly string[];
+  /** By `vmId`. Absent while the cluster cannot be read. */
+  readonly unneededSince?: ReadonlyMap<string, Instant>;
+  readonly unplaceable: readonly Unplaceable[];
+}
+
+/** How many machines one demand calls for. Its `details` reach the target even if a higher claim wins. */
+export interface Claim {
+  readonly count: number;
+  readonly reason: string;
+  readonly details?: Pick<Target, "carrying" | "pods">;
+}
+
+export type Demand = (input: DemandInput) => Step<Claim | undefined>;
+
+export interface Target extends Limits {
+  readonly count: number;
+  readonly reason: string;
+  /** The pool has grown for another pool, and has not yet handed all of that back. */
+  readonly carrying?: boolean;
+  readonly pods?: PodDemand;
+}
+
+export function describeTarget({ count, reason }: Target): string {
+  return `The target is ${count} (${reason})`;
+}

@@ -1,0 +1,20 @@
+import { sum } from "../../model/collections.ts";
+import { listed } from "../../model/wording.ts";
+import { mayFallBack } from "../peers.ts";
+import { type Step, step } from "../step.ts";
+import type { Claim, DemandInput } from "./demand.ts";
+import { desiredCount } from "./desired.ts";
+
+/** The pool's own count, plus the machines that Azure refuses the pools which fall back to it. */
+export function fallbackShare(input: DemandInput): Step<Claim | undefined> {
+  const { pool, peers, limits, now } = input;
+  const own = desiredCount(input).value;
+  const primaries = peers.filter((peer) => mayFallBack(peer, pool) && now < (peer.shortfall?.expiresAt ?? 0));
+  const carried = Math.min(limits.max - own.count, sum(primaries.map(({ shortfall }) => shortfall?.count ?? 0)));
+  const reason = `${own.reason}, plus ${carried} for ${listed(primaries.map(({ spec }) => spec.name))}`;
+  const claim = { count: own.count + carried, reason, details: { carrying: true } };
+  return step(
+    carried > 0 ? claim : undefined,
+    primaries.map(({ shortfall }) => shortfall?.expiresAt),
+  );
+}

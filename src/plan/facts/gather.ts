@@ -1,0 +1,67 @@
+import type { Found } from "../../model/observation.ts";
+import type { PlanInput } from "../../model/plan.ts";
+import { policyOf } from "../../model/spec/policy.ts";
+import { HOUR } from "../../model/time.ts";
+import { replacementOf } from "../peers.ts";
+import { type Step, step } from "../step.ts";
+import { abilitiesFound } from "./abilities.ts";
+import { isUnderUpgrade, trackAgentPool } from "./agent-pool.ts";
+import { aksChoices } from "./aks-choices.ts";
+import { trackOrphans } from "./cluster.ts";
+import { settleEntries } from "./entries.ts";
+import type { Facts, Observed } from "./facts.ts";
+import { trackListing } from "./listing.ts";
+import { trackMachines } from "./machines.ts";
+import { NodeView } from "./node-view.ts";
+import { settleOperations } from "./operations.ts";
+import { afterEntries } from "./projection.ts";
+import { trackAutoscaler, trackRivalry } from "./rivalry.ts";
+import { trackSavings } from "./savings.ts";
+import { templateOf } from "./template.ts";
+
+/** Joins a read with the stored record. It decides nothing, so it is safe for any pool, even a suspended one. */
+export function gatherFacts(input: PlanInput, found: Found): Step<Facts> {
+  const machines = trackMachines(observedIn(input, found));
+  const listing = trackListing(machines.value);
+  const entries = settleEntries(listing.value);
+  const entered = afterEntries(listing.value, [...entries.value, ...aksChoices(listing.value)]);
+  const { notes, ...settled } = settleOperations(entered);
+  const tracked = { ...entered, ...settled };
+  const autoscaler = trackAutoscaler(tracked);
+  const facts: Facts = {
+    ...tracked,
+    ...trackAgentPool(tracked, entered.operations),
+    pacing: {
+      ...tracked.pacing,
+      rivalry: trackRivalry(tracked),
+      autoscaler: autoscaler.value,
+      upgrading: tracked.found.upgrading || undefined,
+      absent: undefined,
+      removals: tracked.pacing.removals.filter((at) => input.now < at + HOUR),
+    },
+    savings: trackSavings(tracked),
+    orphans: trackOrphans(tracked),
+    template: templateOf(tracked),
+    notes,
+    plannedStarts: new Set(),
+  };
+  return step(facts, machines, listing, entries, autoscaler);
+}
+
+function observedIn(input: PlanInput, found: Found): Observed {
+  const { record, peers, cluster, now } = input;
+  const { spec } = record;
+  const replacement = replacementOf(record, peers, now);
+  const retiredBy = spec.capacity && !replacement?.expired ? replacement?.name : undefined;
+  const policy = { ...policyOf(spec), ...(retiredBy && { parkedMax: 0 }) };
+  return {
+    ...input,
+    found: { ...found, upgrading: isUnderUpgrade(found, record) },
+    spec,
+    policy,
+    abilities: abilitiesFound(spec, policy, found),
+    nodes: cluster?.snapshot.kind === "read" ? new NodeView(cluster.snapshot.value, spec.kubernetes ?? {}) : undefined,
+    replacement,
+    retiredBy,
+  };
+}

@@ -1,0 +1,88 @@
+// Whether the listing can be trusted. The set and its listing are two reads, and either can be stale or short.
+import { clamp } from "../../model/collections.ts";
+import { isLargeGap } from "../../model/observation.ts";
+import { wasAccepted } from "../../model/operation.ts";
+import type { Pacing } from "../../model/record.ts";
+import { timeOfDay } from "../../model/time.ts";
+import { type Step, step } from "../step.ts";
+import { extendStreak, hasLasted, nextReadAt } from "../streak.ts";
+import { BUSY_LISTING_SETTLES, LISTING_SETTLES, nextPollAt, UNEXPLAINED_GAP_WAIT } from "../timing.ts";
+import { hasFailedState } from "./agent-pool.ts";
+import type { Tracked } from "./facts.ts";
+
+type Discrepancy = "capacityHigher" | "capacityLower" | undefined;
+
+export function trackListing(before: Tracked): Step<Tracked> {
+  const { found, pacing, now } = before;
+  // A disagreement that has lasted vouches for these two numbers alone: a listing that is shorter still is a new one.
+  const state = `${found.set.capacity} for ${found.machines.length}`;
+  const disagreement = discrepancy(before) && extendStreak(pacing.disagreement, state, LISTING_SETTLES, before);
+  const facts = { ...before, pacing: { ...pacing, disagreement, gap: trackGap(before) } };
+  const settling = disagreement && !hasLasted(disagreement, settlingMs(facts)) ? disagreement : undefined;
+  return step(
+    facts,
+    settling && [nextPollAt(facts, now - settling.seenMs), nextReadAt(settling, settlingMs(facts), facts)],
+    unexplainedGap(facts) > 0 && facts.pacing.gap?.believedAt,
+  );
+}
+
+export function staying({ machines }: Pick<Tracked, "machines">): number {
+  return machines.filter(({ stage }) => stage !== "deleting").length;
+}
+
+/** A machine that is being deleted may or may not still be part of `sku.capacity`. */
+function discrepancy(facts: Tracked): Discrepancy {
+  const { capacity } = facts.found.set;
+  if (capacity > facts.machines.length) return "capacityHigher";
+  return capacity < staying(facts) ? "capacityLower" : undefined;
+}
+
+function settlingMs({ found, operations }: Tracked): number {
+  const busy = found.set.updating || operations.some(({ kind, phase }) => kind === "grow" && phase === "accepted");
+  return busy ? BUSY_LISTING_SETTLES : LISTING_SETTLES;
+}
+
+/**
+ * A gap is explained if it came from a rise in capacity, or from machines that we saw fail or being deleted.
+ * What was missing from the start, or dropped out of the listing unannounced, may still be there.
+ */
+function trackGap({ found, record, pacing, unlisted, remembered, departed, now }: Tracked): Pacing["gap"] {
+  const size = found.set.capacity - found.machines.length - unlisted.length;
+  if (size <= 0) return undefined;
+  const known = new Set([...found.machines, ...departed].map(({ vmId }) => vmId));
+  const dropped = [...remembered.values()].filter(({ vmId, newborn }) => !newborn && !known.has(vmId)).length;
+  const before = pacing.gap ?? { size: 0, unexplained: 0, believedAt: now };
+  const added = record.report.observedAt === undefined ? size : Math.min(size - before.size, dropped);
+  const believedAt = added > 0 ? now + UNEXPLAINED_GAP_WAIT : before.believedAt;
+  return { size, unexplained: clamp(before.unexplained + added, 0, size), believedAt };
+}
+
+/** How the capacity and the listing disagree, until that has lasted. Then it is no lag, and the listing is believed. */
+export function listingInDoubt(facts: Tracked): Discrepancy {
+  if (facts.unlisted.some(({ stage }) => stage !== "deleting")) return "capacityHigher";
+  const { disagreement } = facts.pacing;
+  return !disagreement || hasLasted(disagreement, settlingMs(facts)) ? undefined : discrepancy(facts);
+}
+
+/** No lag and no spare machine explains such a capacity, so it is never believed. */
+export function isCapacityFarTooLow(facts: Tracked): boolean {
+  return isLargeGap(staying(facts) - facts.found.set.capacity, staying(facts));
+}
+
+/** How many machines may be there that the listing lacks, unless they are few, or it has lacked them for long. */
+export function unexplainedGap({ found: { set, agentPool }, pacing, now }: Tracked): number {
+  const { unexplained = 0, believedAt = 0 } = pacing.gap ?? {};
+  if (!isLargeGap(unexplained, set.capacity) || (agentPool && hasFailedState(agentPool))) return 0;
+  return now >= believedAt ? 0 : unexplained;
+}
+
+export function describeGap({ found: { set, machines }, pacing, now }: Tracked): string {
+  const until = timeOfDay(pacing.gap?.believedAt ?? now);
+  return `The scale set lists ${machines.length} of a capacity of ${set.capacity}. At ${until} the listing is believed, so if it lacks machines, suspend the pool before then.`;
+}
+
+/** The listing may show machines that Azure is about to take away itself, or has already. */
+export function mayHaveSpares(facts: Tracked): boolean {
+  const isGrowing = facts.operations.some((operation) => operation.growth && wasAccepted(operation));
+  return (facts.found.set.overprovisions && isGrowing) || listingInDoubt(facts) === "capacityLower";
+}

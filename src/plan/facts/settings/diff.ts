@@ -1,0 +1,111 @@
+import type { ChangeKind, Difference } from "../../../model/agent-pool/difference.ts";
+import {
+  type Field,
+  type FieldTable,
+  type Mutability,
+  type RawProperties,
+  resolve,
+} from "../../../model/agent-pool/field.ts";
+import { type AppliedKeys, KEYED_COLLECTIONS } from "../../../model/agent-pool/keys.ts";
+import { type AgentPoolProperties, PROPERTIES } from "../../../model/agent-pool/table.ts";
+import { compareVersions, versionOf } from "../../../model/agent-pool/version.ts";
+import { isObject } from "../../../model/collections.ts";
+import { keyDifferences } from "./owned-keys.ts";
+
+export interface PoolSettings {
+  wanted: AgentPoolProperties;
+  live: RawProperties;
+  applied: AppliedKeys;
+  controlPlaneVersion?: string;
+}
+
+/** A difference outside the keyed collections, with the value that mends it and where that goes. */
+export interface Edit {
+  difference: Difference;
+  path: string[];
+  value: unknown;
+}
+
+/** Compares only what the spec states, so no field that AKS fills in, today or later, can be a difference. */
+export function diffSettings(settings: PoolSettings): Difference[] {
+  return [
+    ...fieldEdits(settings).map(({ difference }) => difference),
+    ...KEYED_COLLECTIONS.flatMap((collection) =>
+      keyDifferences(collection, settings).map(({ difference }) => difference),
+    ),
+  ];
+}
+
+export function writable(differences: readonly Difference[]): Difference[] {
+  return differences.filter(({ change }) => change === "InPlace");
+}
+
+/** Whether writing these makes AKS reimage, drain or remove nodes, or evict pods. */
+export function disruptsNodes(differences: readonly Difference[]): boolean {
+  return writable(differences).some(({ disruptive }) => disruptive);
+}
+
+export function fieldEdits(settings: PoolSettings): Edit[] {
+  return compareGroup(PROPERTIES, [], settings.wanted, settings.live, settings);
+}
+
+function compareGroup(table: FieldTable, path: string[], wanted: unknown, live: unknown, pool: PoolSettings): Edit[] {
+  const stated = isObject(wanted) ? wanted : {};
+  const found = isObject(live) ? live : {};
+  return Object.entries(table).flatMap(([name, field]) =>
+    stated[name] === undefined
+      ? []
+      : compareField(field, [...path, name], stated[name], found[name] ?? undefined, pool),
+  );
+}
+
+function compareField(field: Field, path: string[], wanted: unknown, live: unknown, pool: PoolSettings): Edit[] {
+  switch (field.kind) {
+    case "setting": {
+      const meant = live ?? resolve(field.default, pool.live, pool.wanted);
+      if (field.appliesTo?.(pool.live) === false || field.same(wanted, meant)) return [];
+      return [edit(path, wanted, meant, resolve(field.mutability, pool.live, pool.wanted))];
+    }
+    case "group":
+      return compareGroup(field.members, path, wanted, live, pool);
+    case "namedGroups": {
+      const found = new Map(Object.entries(isObject(live) ? live : {}));
+      return Object.entries(isObject(wanted) ? wanted : {}).flatMap(([name, group]) =>
+        compareGroup(field.members, [...path, name], group, found.get(name), pool),
+      );
+    }
+    case "groupList": {
+      const stated: unknown[] = Array.isArray(wanted) ? wanted : [];
+      const found: unknown[] = Array.isArray(live) ? live : [];
+      const fits = (one: unknown, other: unknown): boolean =>
+        compareGroup(field.members, path, one, other, pool).length === 0;
+      const same =
+        stated.every((one) => found.some((other) => fits(one, other))) &&
+        found.every((other) => stated.some((one) => fits(one, other)));
+      // An entry that stays is sent back as it was read, with whatever else AKS keeps in it.
+      const value = [...new Set(stated.map((one) => found.find((other) => fits(one, other)) ?? one))];
+      return same ? [] : [{ ...edit(path, stated, found, field.mutability), value }];
+    }
+    case "version":
+      return compareVersion(path, String(wanted), pool);
+    default:
+      return [];
+  }
+}
+
+function compareVersion(path: string[], wanted: string, { live, controlPlaneVersion }: PoolSettings): Edit[] {
+  const running = versionOf(live);
+  // With no version to compare with, a write could be a downgrade.
+  const order = running === undefined ? -1 : compareVersions(wanted, running);
+  if (order === 0) return [];
+  const isAhead = controlPlaneVersion !== undefined && compareVersions(wanted, controlPlaneVersion) > 0;
+  const change: ChangeKind = order < 0 ? "Downgrade" : isAhead ? "AheadOfControlPlane" : "InPlace";
+  const upgrade = edit(path, wanted, running, "Disruptive");
+  return [{ ...upgrade, difference: { ...upgrade.difference, change, disruptive: change === "InPlace" } }];
+}
+
+function edit(path: string[], wanted: unknown, live: unknown, mutability: Mutability): Edit {
+  const change = mutability === "Fixed" ? "NeedsNewPool" : "InPlace";
+  const disruptive = mutability === "Disruptive";
+  return { path, value: wanted, difference: { field: path.join("."), wanted, live: live ?? null, change, disruptive } };
+}

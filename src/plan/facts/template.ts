@@ -1,0 +1,59 @@
+import { isObject } from "../../model/collections.ts";
+import type { NodeTemplate } from "../../model/kubernetes/objects.ts";
+import { kubernetesSchema } from "../../model/kubernetes/schema.ts";
+import { templateFromTags } from "../../model/kubernetes/template-tags.ts";
+import type { Found } from "../../model/observation.ts";
+import type { PoolSummary } from "../../model/record.ts";
+import { agentPoolNameOf } from "../../model/tags.ts";
+import type { Instant } from "../../model/time.ts";
+import { nodeTemplate } from "../scheduling/node-template.ts";
+import { SIZE_LOOKUP_RETRY } from "../timing.ts";
+import { inState } from "./counts.ts";
+import type { MachineSettings } from "./derived-template.ts";
+import type { Tracked } from "./facts.ts";
+
+/** What the pool's next node will look like, for a pool that autoscales. */
+export function templateOf(facts: Tracked): NodeTemplate | undefined {
+  const { nodes, found, record, cluster } = facts;
+  if (!nodes?.spec.autoscale) return undefined;
+  return nodeTemplate({
+    snapshot: nodes.snapshot,
+    nodes: inState(facts, "running").flatMap(({ node }) => node ?? []),
+    remembered: record.nodes?.offer.template,
+    machine: machineSettings(found),
+    size: cluster?.size?.found,
+    declared:
+      nodes.spec.template ?? kubernetesSchema.safeParse({ template: templateFromTags(found.set.tags) }).data?.template,
+    startupTaints: nodes.spec.startupTaints ?? [],
+  });
+}
+
+export function needsSize({ spec, nodes }: PoolSummary, vmSize: string, now: Instant): boolean {
+  const known = nodes?.size;
+  const isDue = known?.vmSize !== vmSize || (!known.found && now >= known.at + SIZE_LOOKUP_RETRY);
+  return spec.kubernetes?.autoscale === true && isDue;
+}
+
+function machineSettings({ set, agentPool }: Found): MachineSettings {
+  const live = agentPool?.properties ?? {};
+  const text = (value: unknown): string | undefined => (typeof value === "string" ? value : undefined);
+  const name = agentPool?.resource.name.toLowerCase() ?? agentPoolNameOf(set.tags);
+  const aks = {
+    mode: text(live.mode),
+    osSKU: text(live.osSKU),
+    osDiskType: text(live.osDiskType),
+    maxPods: Number(live.maxPods) || undefined,
+    nodeLabels: isObject(live.nodeLabels)
+      ? Object.fromEntries(Object.entries(live.nodeLabels).map(([key, value]) => [key, String(value)]))
+      : undefined,
+    nodeTaints: Array.isArray(live.nodeTaints) ? live.nodeTaints.map(String).sort() : undefined,
+  };
+  return {
+    location: set.location,
+    vmSize: set.sku.name ?? "",
+    osType: text(live.osType) ?? set.osDisk.osType,
+    osDiskSizeGB: Number(live.osDiskSizeGB) || set.osDisk.sizeGB,
+    scaleSetPriority: set.spot ? "Spot" : undefined,
+    agentPool: name === undefined ? undefined : { name, ...aks },
+  };
+}

@@ -1,0 +1,123 @@
+// The one PUT that carries an agent pool's count and every setting that can change in place.
+import { describeDifferences } from "../../model/agent-pool/difference.ts";
+import { clamp } from "../../model/collections.ts";
+import type { Held } from "../../model/held.ts";
+import type { AgentPool } from "../../model/observation.ts";
+import type { Growth } from "../../model/operation.ts";
+import type { AksMemory } from "../../model/record.ts";
+import type { Instant } from "../../model/time.ts";
+import { listed } from "../../model/wording.ts";
+import { heldByBackoff, isWaiting } from "../backoff.ts";
+import type { Target } from "../demand/demand.ts";
+import { activeNodes, aksMemoryOf, hasFailedState, settingsOf } from "../facts/agent-pool.ts";
+import { inState } from "../facts/counts.ts";
+import type { Facts } from "../facts/facts.ts";
+import { describeGap, listingInDoubt, unexplainedGap } from "../facts/listing.ts";
+import { disruptsNodes, writable } from "../facts/settings/diff.ts";
+import type { PlannedWrite } from "../operations.ts";
+import { hold, type Step, step } from "../step.ts";
+import { AKS_PUT_REFILL, isStuck, nextPollAt } from "../timing.ts";
+import { updateBody } from "./aks-body.ts";
+import { heldByEviction } from "./aks-eviction.ts";
+
+/** AKS allows 20 PUTs at once and one more each minute. We leave half of the 20 to the pool's other writers. */
+const PUT_BURST = 10;
+
+export interface CountChange {
+  readonly by: number;
+  readonly reason: string;
+  readonly growth?: Growth;
+}
+
+interface Update {
+  /** Absent unless the count is ours. */
+  readonly target?: Target;
+  readonly change?: CountChange;
+  readonly hasOtherCalls: boolean;
+}
+
+export function planUpdate(facts: Facts, pool: AgentPool, update: Update): Step<PlannedWrite | undefined> {
+  const { target, change } = update;
+  const { found, now } = facts;
+  const { backoffs } = facts.pacing;
+  const wanted = writable(facts.differences);
+  // A stopped pool takes only the write that starts it.
+  if (pool.stopped && !wanted.some(({ field }) => field === "powerState.code")) return step(undefined);
+  const disruptive = wanted.filter((difference) => difference.disruptive).map(({ field }) => field);
+  const postponed = disruptsNodes(wanted) && heldByEviction(facts, `Changing ${listed(disruptive)}`);
+  const differences = wanted.filter((difference) => !(postponed && difference.disruptive));
+  const unresumed = found.upgrading && heldByEviction(facts, "Resuming the upgrade");
+  if (unresumed) return step(undefined, postponed, unresumed);
+
+  const memory = aksMemoryOf(facts);
+  const retries = hasFailedState(pool) && memory.ownsOutcome === true;
+  const mendsCount = target && memory.parkedDeletes?.verdict === "moveCount" && pool.count < activeNodes(facts);
+  const hasWork = change || differences.length > 0 || retries || mendsCount;
+  const lowersBy = Math.max(0, -(change?.by ?? 0));
+  // Whoever added nodes behind AKS's back may be using them, and a count below them would make AKS take them away.
+  if (!mendsCount && grewBehindAks(facts, pool) && (!hasWork || lowersBy > 0))
+    return step(undefined, postponed, countMismatch(facts, pool));
+  if (!hasWork) return step(undefined, postponed);
+  const failed = [backoffs.update, retries ? backoffs.grow : undefined].find((backoff) => isWaiting(backoff, now));
+  const held = failed && !change?.growth ? heldByBackoff("update the pool", failed) : putWait(facts, pool, update);
+  if (held) return step(undefined, postponed, held);
+
+  // A setting that AKS refused must not take the count down with it. The mode decides what a lower count does.
+  const mended = differences.filter(({ field }) => !(change && backoffs.update) || field === "scaleDownMode");
+  const properties = updateBody({
+    ...settingsOf(facts, pool),
+    differences: mended,
+    count: countToWrite(facts, pool, update),
+  });
+  const { count } = properties;
+  const why = retries ? "Our last write left the pool failed." : "Deleting a parked node lowered AKS's count.";
+  const reason = [change?.reason, mended.length > 0 && describeDifferences(mended)].filter(Boolean).join(" ") || why;
+  const fields = mended.map(({ field }) => field);
+  const write = { kind: "putPool", pool: pool.resource, properties, count, from: pool, fields } as const;
+  const put = { count, lowers: lowersBy > 0, etag: pool.etag, differences: mended };
+  return step({ write, reason, growth: change?.growth, put, lowersBy }, postponed);
+}
+
+export function afterPut(memory: AksMemory, now: Instant): AksMemory {
+  return { ...memory, ownsOutcome: true, putsRestoredAt: Math.max(memory.putsRestoredAt ?? now, now) + AKS_PUT_REFILL };
+}
+
+function countToWrite(facts: Facts, pool: AgentPool, { target, change }: Update): number {
+  if (!target || pool.stopped) return pool.count;
+  const nodes = activeNodes(facts);
+  if (!facts.found.upgrading) return nodes + (change?.by ?? 0);
+  // An upgrade is resumed with AKS's own count, unless that would take the pool out of its bounds.
+  return clamp(pool.count, Math.min(nodes, target.min), Math.max(nodes, target.max));
+}
+
+function putWait(facts: Facts, pool: AgentPool, { target, hasOtherCalls }: Update): Held | undefined {
+  const { now, operations } = facts;
+  const allowedAt = (aksMemoryOf(facts).putsRestoredAt ?? 0) - (PUT_BURST - 1) * AKS_PUT_REFILL;
+  if (allowedAt > now) return hold("OperationInProgress", "AKS allows one update of a pool a minute.", allowedAt);
+  const isChanging =
+    hasOtherCalls ||
+    operations.some(({ kind }) => kind === "start" || kind === "deallocate" || kind === "grow") ||
+    inState(facts, "parking", "deleting").some(({ stageSince }) => !isStuck(stageSince, now));
+  const settling = "The pool's update carries a count, so it waits until the machines that are changing have settled.";
+  if (isChanging) return hold("OperationInProgress", settling);
+  if (listingInDoubt(facts))
+    return hold("OperationInProgress", "The pool's update waits until its scale set's capacity and listing agree.");
+  if (unexplainedGap(facts) > 0) return hold("CapacityMismatch", `Cannot update the pool yet. ${describeGap(facts)}`);
+  // AKS forces the scale set to the count that a PUT carries. Under its autoscaler, a count above the nodes is only lag.
+  const nodes = activeNodes(facts);
+  const resizes = pool.properties.enableAutoScaling === true ? pool.count < nodes : pool.count !== nodes;
+  return !target && resizes && !pool.stopped && !facts.found.upgrading ? countMismatch(facts, pool) : undefined;
+}
+
+/** The scale set has more nodes than AKS knows of, and no write of ours can be the cause. */
+function grewBehindAks(facts: Facts, pool: AgentPool): boolean {
+  const mayBeOurs = facts.abilities.namesPower || facts.aks?.ownsOutcome || facts.pacing.backoffs.update;
+  const mayBeLag = pool.properties.enableAutoScaling === true || pool.stopped || listingInDoubt(facts);
+  return pool.count < activeNodes(facts) && !mayBeOurs && !mayBeLag;
+}
+
+function countMismatch(facts: Facts, pool: AgentPool): Held {
+  const blocked = facts.record.report.conditions.find(({ type, status }) => type === "Blocked" && status === "True");
+  const message = `AKS's count is ${pool.count} and the scale set has ${activeNodes(facts)} nodes, so any update would resize it. Scale the pool through AKS to the size that you want.`;
+  return hold("CountMismatch", message, nextPollAt(facts, blocked?.since ?? facts.now));
+}

@@ -1,0 +1,123 @@
+// Asking for more machines, in a way that never leaves Azure a machine to remove.
+import type { Held } from "../../model/held.ts";
+import { LIMITS } from "../../model/limits.ts";
+import type { Growth } from "../../model/operation.ts";
+import { timeOfDay } from "../../model/time.ts";
+import { plural } from "../../model/wording.ts";
+import { describeTarget, type Target } from "../demand/demand.ts";
+import { awaited, headroom, inState, unanswered } from "../facts/counts.ts";
+import type { Facts } from "../facts/facts.ts";
+import { describeGap, isCapacityFarTooLow, listingInDoubt, staying, unexplainedGap } from "../facts/listing.ts";
+import type { Intent } from "../intent.ts";
+import type { PlannedWrite } from "../operations.ts";
+import { hold, ifAhead, type Step, step } from "../step.ts";
+import type { Creation } from "../supply.ts";
+import { DELETE_WAIT, RECHECK } from "../timing.ts";
+import type { Writes } from "./kind.ts";
+
+/** A write of the scale set's capacity. An agent pool may instead add `growth.asked` to its count. */
+export type Raise = PlannedWrite & { readonly growth: Growth };
+
+interface Route {
+  /** The pass's other calls. */
+  readonly after: readonly PlannedWrite[];
+  /** The growth goes through AKS's count, which starts parked nodes before it creates any. */
+  readonly wakesParked: boolean;
+}
+
+export function planGrowth(
+  { facts, create }: Intent,
+  target: Target | undefined,
+  route: Route,
+): Step<{ raise?: Raise; pacing?: Writes["pacing"] }> {
+  const { now, pacing } = facts;
+  if (!create || !target) return step({});
+  if (create.count <= 0) return step({ pacing: { growthStep: undefined, growthWaitingSince: undefined } });
+  const what = plural(create.count, "machine");
+  const earlierCall = heldByEarlierCall(facts, what);
+  if (earlierCall) return step({}, earlierCall);
+
+  const deletesEnd = inState(facts, "deleting").flatMap(
+    ({ stageSince }) => ifAhead(stageSince + DELETE_WAIT, now) ?? [],
+  );
+  const isDeleting = deletesEnd.length > 0 || route.after.some(({ write }) => write.kind === "delete");
+  // The wait is measured from its beginning, or a steady stream of deletes would hold growth for ever.
+  const growthWaitingSince = pacing.growthWaitingSince ?? (isDeleting ? now : undefined);
+  const waitEnds = isDeleting ? ifAhead((growthWaitingSince ?? now) + DELETE_WAIT, now) : undefined;
+  const deleting = hold(
+    "OperationInProgress",
+    `Waiting to create ${what} until the running deletes end, for two minutes at most.`,
+  );
+  const held = waitEnds ? [deleting, waitEnds, deletesEnd] : heldByListing(facts, what);
+  const { value: raise, ...waits } = held ? step(undefined, held) : raiseBy(facts, target, create, route);
+  if (!raise) return { ...waits, value: { pacing: { growthWaitingSince } } };
+  const growthStep = raise.growth.reduced ? pacing.growthStep : undefined;
+  return step({
+    raise,
+    pacing: { growthStep, growthWaitingSince: route.wakesParked ? growthWaitingSince : undefined },
+  });
+}
+
+function heldByEarlierCall(facts: Facts, what: string): Held | undefined {
+  const { set, machines } = facts.found;
+  // If-Match fences a late growth, except that a write which only repeats a capacity that is too high may keep the ETag.
+  const isFenced = set.etag && set.capacity <= machines.length;
+  // A late delete or deallocate could hit a new machine that reuses the id.
+  const inDoubt = unanswered(facts, "delete", "deallocate", ...(isFenced ? [] : ["grow" as const]));
+  if (inDoubt.length > 0) {
+    const until = Math.max(...inDoubt.map(({ expiresAt }) => expiresAt));
+    const message = `Cannot create ${what} before ${timeOfDay(until)}: an earlier call got no answer and may still take effect.`;
+    return hold("OutcomeUnknown", message, until);
+  }
+  if (awaited(facts, "work") + awaited(facts, "parking") === 0) return undefined;
+  return hold("OperationInProgress", `Waiting to create ${what} until Azure lists the last ones.`);
+}
+
+function heldByListing(facts: Facts, what: string): Held | undefined {
+  const { set, machines } = facts.found;
+  const message = `Cannot create ${what} yet: the scale set's capacity is ${set.capacity}, and it lists ${machines.length}.`;
+  const advice = "If this lasts, set its capacity to the number of its machines.";
+  if (isCapacityFarTooLow(facts)) return hold("CapacityMismatch", `${message} ${advice}`, facts.now + RECHECK.later);
+  return listingInDoubt(facts) && hold("CapacityMismatch", `${message} This mends itself.`);
+}
+
+function raiseBy(
+  facts: Facts,
+  target: Target,
+  { count, forParking }: Creation,
+  { wakesParked }: Route,
+): Step<Raise | undefined> {
+  const { set, machines } = facts.found;
+  const { growthStep } = facts.pacing;
+  // Growth is sent before this pass's deletes, so their machines still stay when it lands.
+  const stay = staying(facts);
+  const room = headroom(facts, target);
+  const wakes = wakesParked ? inState(facts, "parked").length : 0;
+  const asked = Math.min(count, growthStep?.size ?? Infinity, room, LIMITS.machinesPerPool - stay + wakes);
+  // By now a capacity above the listing has outlasted any lag. Writing just past the listing mends it, unless the listing
+  // may be the one at fault: then only a capacity that is no lower is sure to remove nothing.
+  const unseen = unexplainedGap(facts);
+  const capacity = Math.max(unseen > 0 ? set.capacity : Math.min(set.capacity, machines.length) + 1, stay + asked);
+  const adds = wakesParked ? asked : capacity - stay;
+  const cannot = `Cannot create ${plural(count, "machine")}`;
+  if (unseen > 0 && adds > Math.max(asked, 0))
+    return step(undefined, hold("CapacityMismatch", `${cannot} yet. ${describeGap(facts)}`));
+  if (asked <= 0 || adds > room || stay + adds - wakes > LIMITS.machinesPerPool) {
+    const limit =
+      adds > room || room <= 0 ? `the maximum of ${target.max}` : "the limit of 1,000 machines, parked ones included";
+    const message = `${cannot}: with machines that are failed, unlisted or still being deleted, the pool could pass ${limit}.`;
+    return step(undefined, hold(forParking ? "NoRoomToWarm" : "NoRoomToGrow", message));
+  }
+  const more = plural(count, "more machine");
+  const reason = forParking
+    ? `${more} should be parked and ready (parked.min is ${target.parkedMin}).`
+    : `${describeTarget(target)}, and ${more} ${wakes > 0 ? "must come, parked ones first" : "must be created"}.`;
+  const growth = {
+    asked,
+    awaited: adds,
+    forParking,
+    reduced: asked < count && asked === growthStep?.size,
+    etag: set.etag,
+  };
+  return step({ write: { kind: "grow", set, capacity }, reason, growth });
+}

@@ -1,0 +1,121 @@
+// The last step: the record that is committed before any of a decision's calls is sent.
+import { countsAgainstBrake } from "../model/ledger.ts";
+import type { MachineRecord } from "../model/machine.ts";
+import type { Action, NodeAction, Plan } from "../model/plan.ts";
+import type { PoolRecord, Rivalry } from "../model/record.ts";
+import type { Instant } from "../model/time.ts";
+import type { Goal } from "./demand/target.ts";
+import type { Facts } from "./facts/facts.ts";
+import { fingerprintsOf } from "./facts/fingerprints.ts";
+import { afterEntries } from "./facts/projection.ts";
+import { withHistory } from "./history.ts";
+import type { Writes } from "./kinds/kind.ts";
+import { advance } from "./ledger.ts";
+import { withOperations } from "./operations.ts";
+import { describePlan, stopsMachines } from "./status/actions.ts";
+import { summarizeNodes } from "./status/nodes.ts";
+import { watchProgress } from "./status/progress.ts";
+import { historyOf, nextLookOf, reportOf } from "./status/report.ts";
+import { shortfallOf } from "./status/shortfall.ts";
+import { heldBySuspension } from "./status/suspension.ts";
+import { type Step, step, type Wait } from "./step.ts";
+import { RECHECK, shortestPollMs } from "./timing.ts";
+
+export interface Decision extends Writes {
+  /** The facts with the decision's entries opened or cancelled, and its machines starting. */
+  readonly facts: Facts;
+  readonly nodeActions: readonly NodeAction[];
+}
+
+/** A decision that may not be carried out still says what the pool waits for, and changes nothing else. */
+export function recordPlan(before: Facts, goal: Goal, decided: Step<Decision>, mayAct: boolean): Plan {
+  const decision = decided.value;
+  const isFree = mayAct && !before.suspension;
+  // Nobody has asked whether a rolling upgrade runs, and unknown is not "no".
+  const needsUpgradeCheck = isFree && !before.upgradeChecked && decision.writes.some(stopsMachines);
+  const acts = isFree && !needsUpgradeCheck;
+  const { facts, actions } = acts ? afterWrites(decision) : { facts: before, actions: [] };
+  const nodeActions = acts ? decision.nodeActions : [];
+  const shortfall = shortfallOf(before, goal);
+  const nodes = summarizeNodes(facts, goal, nodeActions);
+  const planned = step(undefined, decided, !acts && leftUndone(before, decision), shortfall, nodes);
+  const waits = step(undefined, planned, watchProgress(facts, goal, planned.held));
+  const report = reportOf(facts, goal, waits.held);
+  const record: PoolRecord = {
+    ...goal.authority.record,
+    report,
+    nextLookAt: nextLookOf(waits),
+    machines: machineRecords(facts, goal),
+    departed: facts.departed,
+    operations: facts.operations,
+    ledger: facts.ledger,
+    pacing: { ...facts.pacing, carrying: goal.target?.carrying },
+    aks: facts.aks,
+    savings: facts.savings,
+    scaleSetId: facts.scaleSetId,
+    shortfall: shortfall.value,
+    nodes: nodes.value,
+    fingerprints: fingerprintsOf(facts),
+  };
+  const notes = historyOf(facts, report, { actions, nodeActions });
+  return { record: withHistory(record, notes, facts), actions, nodeActions, held: report.held, needsUpgradeCheck };
+}
+
+function leftUndone({ suspension, now, leaseMs }: Facts, { writes, nodeActions }: Decision): Wait {
+  if (suspension) {
+    const summaries = describePlan({ actions: writes, nodeActions }).map(({ summary }) => summary);
+    return heldBySuspension(suspension, ` Resuming would ${summaries.join("; ") || "change nothing"}.`);
+  }
+  if (writes.length > 0) return now + RECHECK.atOnce;
+  // The snapshot is older than this pass's calls to the cluster, so those show as still to do.
+  return nodeActions.length > 0 && now + shortestPollMs(leaseMs);
+}
+
+/** The facts with an operation for each write, and the entries that the writes carry marked as sent. */
+function afterWrites(decision: Decision): { facts: Facts; actions: Action[] } {
+  const { facts, writes } = decision;
+  const { now, pacing } = facts;
+  const { actions, operations } = withOperations(writes, facts);
+  const entries = new Map(facts.machines.map(({ vmId, entry }) => [vmId, entry]));
+  const stops = operations.filter(({ kind }) => kind !== "start");
+  const sending = stops.flatMap(({ id, vmIds }) =>
+    vmIds.flatMap((vmId) => {
+      const entry = entries.get(vmId);
+      return entry ? { entry, operationId: id } : [];
+    }),
+  );
+  const sent = sending.map(({ entry, operationId }) => advance(entry, { type: "send", operationId }, now));
+  const braked = sending.filter(({ entry }) => countsAgainstBrake(entry)).length + (writes.at(-1)?.lowersBy ?? 0);
+  const removals = facts.policy.maxRemovalsPerHour < Infinity ? Array<Instant>(braked).fill(now) : [];
+  const rivalry = { ...pacing.rivalry, lastCorrection: correctionIn(decision) ?? pacing.rivalry.lastCorrection };
+  const next = {
+    ...afterEntries(facts, sent),
+    operations: [...facts.operations, ...operations],
+    pacing: { ...pacing, ...decision.pacing, removals: [...pacing.removals, ...removals], rivalry },
+    aks: decision.aks ?? facts.aks,
+  };
+  return { facts: next, actions };
+}
+
+/** Which way a decision moves the pool's size, so that a rival's answer to it can be told. */
+function correctionIn({ facts, writes }: Decision): Rivalry["lastCorrection"] {
+  const opened = facts.ledger.slice(facts.record.ledger.length);
+  const scalesIn = opened.some(({ cause, state }) => cause === "scaleIn" && state !== "done");
+  if (writes.some(({ growth }) => growth)) return { direction: "up", at: facts.now };
+  if (scalesIn || writes.some(({ put }) => put?.lowers)) return { direction: "down", at: facts.now };
+  return facts.plannedStarts.size > 0 ? { direction: "up", at: facts.now } : undefined;
+}
+
+function machineRecords({ record, machines, now }: Facts, { target }: Goal): MachineRecord[] {
+  const before = new Map(record.machines.map(({ vmId, state }) => [vmId, state]));
+  const unneeded = target?.pods?.unneededSince;
+  // A copy with fields blanked is several times faster than one that leaves them out, and stores the same.
+  return machines.map((machine) => ({
+    ...machine,
+    since: before.get(machine.vmId) === machine.state ? machine.since : now,
+    unneededSince: unneeded ? unneeded.get(machine.vmId) : machine.unneededSince,
+    seen: undefined,
+    node: undefined,
+    entry: undefined,
+  }));
+}

@@ -1,0 +1,79 @@
+import type { RemovalAction } from "../../model/spec/schema.ts";
+import type { Goal } from "../demand/target.ts";
+import { type Leaving, leaving } from "../facts/counts.ts";
+import type { Facts } from "../facts/facts.ts";
+import { warmPool } from "../facts/parked.ts";
+import { afterEntries } from "../facts/projection.ts";
+import { advance, isCancellable, newEntry } from "../ledger.ts";
+import { type Step, step } from "../step.ts";
+import { passGuards } from "./guards/index.ts";
+import { REASONS } from "./reasons/index.ts";
+import { type Proposal, type Reason, type Removal, termsOf } from "./removal.ts";
+
+/** A lower count, for a pool that cannot name its victims. */
+export interface Lowering {
+  readonly by: number;
+  readonly reason: string;
+}
+
+/** Hears each reason in turn, and opens an entry for each proposal that the guards let through. */
+export function chooseRemovals(
+  before: Facts,
+  goal: Goal,
+  reasons: readonly Reason[],
+): Step<{ facts: Facts; lower?: Lowering }> {
+  let chosen = step<{ facts: Facts; lower?: Lowering }>({ facts: before });
+  for (const reason of reasons) {
+    const { facts, lower } = chosen.value;
+    const proposed = reason.propose(facts, goal);
+    const allowed = passGuards(facts, proposed.value, { when: "chosen", target: goal.target });
+    const [first] = allowed.value;
+    const next = first?.standsForAny
+      ? { facts, lower: { by: allowed.value.length, reason: first.entry.reason } }
+      : { facts: afterOpening(facts, withinParkedMax(facts, allowed.value)), lower };
+    chosen = step(next, chosen, proposed, allowed);
+  }
+  return chosen;
+}
+
+export function afterOpening(facts: Facts, removals: readonly Removal[]): Facts {
+  const opened = facts.ledger.length - facts.record.ledger.length;
+  const entries = removals.map(({ machine, entry }, i) => newEntry(machine, termsOf(facts, entry), opened + i, facts));
+  return afterEntries(facts, entries);
+}
+
+/** The least wanted machines come first, so they are the ones that a full warm pool deletes. */
+function withinParkedMax(facts: Facts, allowed: readonly Proposal[]): readonly Removal[] {
+  const { parkedMax } = facts.policy;
+  if (parkedMax === Infinity || !allowed.some(({ orDelete }) => orDelete)) return allowed;
+  // A stopped machine whose start failed counts as parked, and must not take its own place.
+  const chosen = new Set(allowed.map(({ machine }) => machine));
+  const deletes = allowed.length - parkedMax + warmPool(facts).filter((machine) => !chosen.has(machine)).length;
+  const why = facts.retiredBy ? "" : ` parked.max (${parkedMax}) leaves no room to park it.`;
+  const action: RemovalAction = "Delete";
+  return allowed.map(({ machine, entry }, i) => ({
+    machine,
+    entry: i < deletes ? { ...entry, action, reason: entry.reason + why } : entry,
+  }));
+}
+
+/** Why an automatic removal is no longer right, if it is not. A user's request never lapses. */
+export function lapseOf(facts: Facts, removal: Leaving, { ownsCount }: { ownsCount: boolean }): string | undefined {
+  const { machine, entry } = removal;
+  const reason = REASONS.find(({ cause }) => cause === entry.cause);
+  if (!reason) return undefined;
+  if (machine.seen.protected) return "it is protected now.";
+  if (reason.needsCount && !ownsCount) return "the count is no longer ours.";
+  if (reason.needsCount && entry.mustDrain && !facts.spec.kubernetes) return "its Node can no longer be drained.";
+  return reason.lapse(facts, removal);
+}
+
+/** Cancels the entries that have lapsed. An owner of the count that is merely unknown cancels none. */
+export function withdrawLapsed(facts: Facts, { authority, target }: Goal): Facts {
+  const ownsCount = target !== undefined && authority.owner !== "another";
+  const cancelled = leaving(facts).flatMap((removal) => {
+    const why = isCancellable(removal.entry, facts.now) && lapseOf(facts, removal, { ownsCount });
+    return why ? advance(removal.entry, { type: "cancel", why }, facts.now) : [];
+  });
+  return afterEntries(facts, cancelled);
+}

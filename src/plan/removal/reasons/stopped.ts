@@ -1,0 +1,24 @@
+import { worstDeficit } from "../../facts/counts.ts";
+import { hasStayedStopped, isDown, isPastGrace } from "../../facts/trouble.ts";
+import { step } from "../../step.ts";
+import type { Reason } from "../removal.ts";
+import { parkableInstead, parkOrDelete } from "../scale-down-mode.ts";
+
+/** A machine that is stopped, and not deallocated, is billed and does no work. */
+export const stopped: Reason = {
+  cause: "stopped",
+  needsCount: true,
+  propose(facts, { owned }) {
+    const { namesPower } = facts.abilities;
+    // A stopped machine that we cannot start is of no use, however many are missing.
+    if (!owned || (namesPower && worstDeficit(facts, owned) > 0)) return step([]);
+    const machines = facts.machines.filter((machine) => hasStayedStopped(machine) && isPastGrace(facts, machine));
+    const why = namesPower ? "the pool is at its target without it" : "cannot be started by name";
+    return step(parkOrDelete(facts, machines, "stopped", `It is stopped but still billed, and ${why}.`));
+  },
+  lapse(facts, removal) {
+    const { machine } = removal;
+    const isStillStopped = machine.seen.power === "stopped" && isDown(machine) && isPastGrace(facts, machine);
+    return parkableInstead(facts, removal) ?? (isStillStopped ? undefined : "it has not stayed stopped.");
+  },
+};

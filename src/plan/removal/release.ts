@@ -1,0 +1,37 @@
+import { take } from "../../model/collections.ts";
+import { isUnsent } from "../../model/ledger.ts";
+import type { NodeAction } from "../../model/plan.ts";
+import type { Goal } from "../demand/target.ts";
+import { type Leaving, leaving } from "../facts/counts.ts";
+import { isUnderWay } from "../facts/entries.ts";
+import { afterEntries } from "../facts/projection.ts";
+import type { Intent } from "../intent.ts";
+import { advance } from "../ledger.ts";
+import { type Step, step } from "../step.ts";
+import { lapseOf } from "./choose.ts";
+import { passGuards } from "./guards/index.ts";
+
+/** Each Node has its pods listed once more, inside the write window. */
+const MOST_NODES_PER_PASS = 50;
+
+/** An intent that has passed the guards. */
+export interface Released extends Intent {
+  /** The removals whose calls may be sent now. */
+  readonly remove: readonly Leaving[];
+  readonly nodeActions: readonly NodeAction[];
+}
+
+/** Checks each unsent entry against this pass's read, never an earlier one. */
+export function release(intent: Intent, { target, owned }: Goal): Step<Released> {
+  const { facts, paused } = intent;
+  const isDue = (removal: Leaving): boolean =>
+    isUnsent(removal.entry) &&
+    !isUnderWay(removal.machine, removal.entry) &&
+    !lapseOf(facts, removal, { ownsCount: !!owned });
+  const cleared = passGuards(facts, paused ? [] : leaving(facts).filter(isDue), { when: "sent", target });
+  const { drains = [] } = cleared;
+  const draining = drains.map(({ removal }) => advance(removal.entry, { type: "drain" }, facts.now));
+  const remove = take(cleared.value, facts.spec.kubernetes ? MOST_NODES_PER_PASS : Infinity);
+  const nodeActions = drains.flatMap(({ actions }) => actions);
+  return step({ ...intent, facts: afterEntries(facts, draining), remove, nodeActions }, cleared);
+}

@@ -1,0 +1,69 @@
+// A removal is proposed by a reason or asked for by a user, passes the guards, enters the ledger, and passes them again.
+import type { RemovalCause, Terms } from "../../model/ledger.ts";
+import type { NodeAction } from "../../model/plan.ts";
+import { listed } from "../../model/wording.ts";
+import type { Target } from "../demand/demand.ts";
+import type { Goal } from "../demand/target.ts";
+import type { Leaving } from "../facts/counts.ts";
+import type { Facts, Machine } from "../facts/facts.ts";
+import { type Step, step, type Wait } from "../step.ts";
+
+export interface Removal {
+  readonly machine: Machine;
+  readonly entry: Terms;
+}
+
+export interface Proposal extends Removal {
+  /** The machine is deleted instead of parked if `parked.max` leaves no room. */
+  readonly orDelete?: boolean;
+  /** The pool cannot name its victims, so this machine stands for whichever one AKS picks. */
+  readonly standsForAny?: boolean;
+}
+
+/** Why a machine goes without anyone asking. */
+export interface Reason {
+  readonly cause: RemovalCause;
+  /** The reason applies only while the count is ours. */
+  readonly needsCount: boolean;
+  /** The machines that it takes are replaced. */
+  readonly isReplaced?: boolean;
+  /** The most wanted removals first, since a guard may let only some through. */
+  propose(facts: Facts, goal: Goal): Step<readonly Proposal[]>;
+  /** Why an entry that this reason made is no longer right, if it is not. */
+  lapse(facts: Facts, leaving: Leaving): string | undefined;
+}
+
+export interface Checkpoint {
+  /** A user has just asked, a reason has just chosen, or the call is about to be sent. */
+  readonly when: "asked" | "chosen" | "sent";
+  readonly target?: Target;
+}
+
+export interface Clearance<R> extends Step<readonly R[]> {
+  /** The removals whose Nodes are being drained, and what that takes in this pass. */
+  readonly drains?: readonly { readonly removal: R; readonly actions: readonly NodeAction[] }[];
+}
+
+/** Gives the removals that may go on, and says why it holds the others. */
+export type Guard = <R extends Removal>(facts: Facts, removals: readonly R[], at: Checkpoint) => Clearance<R>;
+
+/** Holds the removals that `stops`, with one explanation for them all. */
+export function holdBack<R extends Removal>(
+  removals: readonly R[],
+  stops: (removal: R) => boolean,
+  explain: (names: string, stopped: readonly R[]) => Wait,
+): Step<readonly R[]> {
+  const stopped = removals.filter(stops);
+  if (stopped.length === 0) return step(removals);
+  const passed = removals.filter((removal) => !stops(removal));
+  return step(passed, explain(listed(stopped.map(({ machine }) => machine.name)), stopped));
+}
+
+export function termsOf({ spec, abilities }: Facts, terms: Terms): Terms {
+  const mustDrain = spec.kubernetes !== undefined || (terms.cause === "request" && abilities.alwaysNodes);
+  return { ...terms, mustDrain: mustDrain || undefined };
+}
+
+export function proposals(machines: readonly Machine[], entry: Terms): Proposal[] {
+  return machines.map((machine) => ({ machine, entry }));
+}

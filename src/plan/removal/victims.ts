@@ -1,0 +1,93 @@
+// Which running machines scale-in takes.
+import { take } from "../../model/collections.ts";
+import { isUnsent } from "../../model/ledger.ts";
+import { plural } from "../../model/wording.ts";
+import { orderBy, pickAcrossZones, stalenessAmong } from "../choice.ts";
+import type { Target } from "../demand/demand.ts";
+import { aFifthOf, counted, inState, type Leaving, leaving } from "../facts/counts.ts";
+import type { Facts, Machine } from "../facts/facts.ts";
+import { describeTenant, type NodeView } from "../facts/node-view.ts";
+import { isUnready } from "../facts/trouble.ts";
+import { isCancellable } from "../ledger.ts";
+import { hold, type Step, step } from "../step.ts";
+
+/** Machines that scale-in may take, and how many of them. Each tier is used up before the next. */
+type Tier = readonly [machines: readonly Machine[], most: number];
+
+/** Keeps the zones balanced, and prefers unhealthy, outdated and empty machines, in that order. */
+export function chooseVictims(
+  facts: Facts,
+  target: Target,
+  candidates: readonly Machine[],
+  surplus: number,
+): Step<Machine[]> {
+  const { nodes } = facts;
+  const staleness = stalenessAmong(facts.machines);
+  const order = orderBy(
+    (machine) => machine.seen.provisioning !== "Failed" && !isUnready(machine),
+    (machine) => -staleness(machine),
+    ({ node }) => nodes?.tenantsOf(node).length ?? 0,
+  );
+  const tiers = nodes ? tiersOf(facts, nodes, target, candidates, surplus) : step<Tier[]>([[candidates, surplus]]);
+  const victims: Machine[] = [];
+  for (const [machines, most] of tiers.value) {
+    const working = counted(facts).filter((machine) => !victims.includes(machine));
+    const wanted = Math.min(most, surplus - victims.length);
+    victims.push(...pickAcrossZones(machines, wanted, { working, direction: "leave", order }));
+  }
+  return step(victims, tiers);
+}
+
+/** Why scale-in leaves a Node alone. A pool that is being retired has no other to choose, and waits instead. */
+export function keptBecause({ retiredBy, nodes }: Facts, { node }: Machine): string | undefined {
+  if (node?.scaleDownDisabled) return `${node.name} is annotated scale-down-disabled`;
+  const tenant = retiredBy || nodes?.waitsForIdle ? undefined : nodes?.immovableOn(node);
+  return tenant && describeTenant(tenant);
+}
+
+function tiersOf(
+  facts: Facts,
+  view: NodeView,
+  target: Target,
+  candidates: readonly Machine[],
+  surplus: number,
+): Step<Tier[]> {
+  const free = candidates.filter((machine) => !keptBecause(facts, machine));
+  const idle = free.filter(({ node }) => view.isIdle(node));
+  const busy = free.filter(({ node }) => !view.isIdle(node));
+  const ranks = new Map(target.pods?.unneeded.map((vmId, rank) => [vmId, rank]));
+  const isUnneeded = ({ vmId }: Machine): boolean => ranks.has(vmId);
+  const isNeeded = ({ vmId }: Machine): boolean => !ranks.has(vmId);
+  // Only a bound takes a node that pods still call for; what a fallback hands back must be idle.
+  const beyondDemand = surplus - ranks.size;
+  const forced = target.carrying && counted(facts).length <= target.max ? 0 : beyondDemand;
+  // Evictions can be refused for long, and each such drain leaves a node cordoned.
+  const draining = leaving(facts, "scaleIn").filter(
+    ({ entry, machine }) => isUnsent(entry) && !view.isIdle(machine.node),
+  ).length;
+  const drains =
+    view.waitsForIdle || facts.retiredBy ? Infinity : aFifthOf(counted(facts).length + draining) - draining;
+  const unneededBusy = busy.filter(isUnneeded).sort(orderBy(({ vmId }) => ranks.get(vmId) ?? 0));
+  const tiers: Tier[] = [
+    [idle.filter(isUnneeded), Infinity],
+    [take(unneededBusy, drains), Infinity],
+    [idle.filter(isNeeded), beyondDemand],
+    [busy.filter(isNeeded), Math.min(forced, drains - unneededBusy.length)],
+  ];
+  const kept = candidates.map((machine) => keptBecause(facts, machine)).find(Boolean);
+  const blocked = `${plural(surplus - free.length, "more machine")} should go, and none that is left may be drained. ${kept}.`;
+  if (kept && free.length < surplus) return step(tiers, hold("DrainBlocked", blocked));
+  const handingBack = "Machines that stood in for another pool are handed back as they fall idle.";
+  return step(tiers, forced < beyondDemand && idle.length < beyondDemand && hold("AwaitingIdle", handingBack));
+}
+
+/** Under WhenIdle nobody knows which job ends first. When an unchosen node falls idle, it goes in a waiting one's place. */
+export function replaceableByIdle(facts: Facts): Leaving[] {
+  const { nodes: view, now } = facts;
+  if (!view?.waitsForIdle || facts.retiredBy || view.spec.autoscale) return [];
+  const waiting = leaving(facts, "scaleIn").filter(
+    ({ entry, machine }) => isCancellable(entry, now) && !view.isIdle(machine.node),
+  );
+  const free = inState(facts, "running").filter((machine) => !machine.seen.protected && !keptBecause(facts, machine));
+  return take(waiting, free.filter(({ node }) => node && !node.mark && view.isIdle(node)).length);
+}

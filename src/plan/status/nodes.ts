@@ -1,0 +1,84 @@
+// What a pool says of its Nodes: to people, to the other pools of its cluster, and to the look for pending pods.
+import { digestOfNames } from "../../model/digest.ts";
+import type { Held } from "../../model/held.ts";
+import { podName } from "../../model/kubernetes/objects.ts";
+import type { PoolOffer } from "../../model/kubernetes/offer.ts";
+import { formatTaint, setupTaints } from "../../model/kubernetes/taints.ts";
+import type { NodeAction } from "../../model/plan.ts";
+import type { NodesSummary } from "../../model/record.ts";
+import { isWaiting } from "../backoff.ts";
+import { growthBar, offerOf, unavailableNodes } from "../demand/offer.ts";
+import type { Goal } from "../demand/target.ts";
+import { takesNoNewNodes } from "../facts/agent-pool.ts";
+import { hasJoined, landmarksOf } from "../facts/cluster.ts";
+import { inState } from "../facts/counts.ts";
+import type { Facts, Machine } from "../facts/facts.ts";
+import { isCapacityFarTooLow } from "../facts/listing.ts";
+import { mayHoldPods } from "../facts/trouble.ts";
+import { hold, type Step, step } from "../step.ts";
+import { RECHECK } from "../timing.ts";
+
+export function summarizeNodes(
+  facts: Facts,
+  goal: Goal,
+  actions: readonly NodeAction[],
+): Step<NodesSummary | undefined> {
+  const { cluster, machines, record, now } = facts;
+  if (!cluster) return step(undefined);
+  const scaleSet = facts.found.set.resource.name.toLowerCase();
+  const known = {
+    cluster: cluster.name,
+    scaleSet,
+    size: cluster.size,
+    joined: hasJoined(facts),
+    landmarks: landmarksOf(facts),
+  };
+  const possible = offerOf(facts, goal.target?.max ?? 0);
+  if (cluster.snapshot.kind === "failed") {
+    // Unknown is not empty: what we last saw of the Nodes stands.
+    const last = record.nodes ?? { unavailable: [], marked: 0, orphans: [], offer: { ...possible, headroom: 0 } };
+    const message = `Cannot read the cluster, so no machine is drained or taken for broken. ${cluster.snapshot.failure.message}`;
+    return step({ ...last, ...known }, hold("ClusterUnreadable", message, now + RECHECK.soon));
+  }
+  const offer = publishedOffer(facts, goal, possible);
+  const since = goal.target?.pods?.unneededSince;
+  const unneeded = inState(facts, "running").filter(({ vmId, unneededSince }) =>
+    since ? since.has(vmId) : unneededSince,
+  );
+  const summary = {
+    ...known,
+    offer: offer.value,
+    unavailable: unavailableNodes(facts),
+    unneeded: digestOfNames(unneeded.flatMap(({ node }) => node ?? [])),
+    marked: actions.filter(({ kind }) => kind === "mark").length + machines.filter(({ node }) => node?.mark).length,
+    orphans: facts.orphans,
+  };
+  const problems = machines.flatMap((machine) => problemsOf(facts, machine));
+  return step(summary, offer, problems);
+}
+
+/** The other pools are told what really holds, so that a pod which this one cannot get a machine for goes to them. */
+function publishedOffer(facts: Facts, { authority }: Goal, offer: PoolOffer): Step<PoolOffer> {
+  const limited = (limitedBy: string, headroom = 0): PoolOffer => ({ ...offer, headroom, limitedBy });
+  const barred = growthBar(facts, authority);
+  if (barred) return step(limited(barred));
+  if (facts.suspension) return step(limited("it is suspended"));
+  if (takesNoNewNodes(facts.found)) return step(limited("it is stopped or upgrading"));
+  if (isCapacityFarTooLow(facts)) return step(limited("its capacity cannot be believed"));
+  const { grow } = facts.pacing.backoffs;
+  if (!isWaiting(grow, facts.now)) return step(offer);
+  const startable = Math.min(offer.headroom, facts.abilities.namesPower ? offer.parked.length : 0);
+  return step(limited(`Azure refuses it machines (${grow.failure.code})`, startable), grow.until);
+}
+
+function problemsOf({ nodes }: Facts, machine: Machine): Held[] {
+  const { node, stage, name } = machine;
+  if (!node || !nodes) return [];
+  const taints = node.ready && stage === "failed" ? setupTaints(node, nodes.spec.startupTaints ?? []) : [];
+  const notSetUp = `${node.name} is Ready, and after startTimeout still has the taint ${taints.map(formatTaint).join(", ")}. Mend it, or remove it by name.`;
+  if (taints.length > 0) return [hold("NodeNotSetUp", notSetUp)];
+  const [stranded] = mayHoldPods(machine) || node.mark ? [] : nodes.tenantsOf(node);
+  return stranded
+    ? [hold("PodStranded", `Pod ${podName(stranded.pod)} is still bound to ${name}, which is not running.`)]
+    : [];
+}

@@ -1,0 +1,78 @@
+import { describeFailure } from "../../model/failure.ts";
+import { ASKED_FOR, firstBlocker, type Held } from "../../model/held.ts";
+import { namesOf } from "../../model/wording.ts";
+import type { Goal } from "../demand/target.ts";
+import { inState } from "../facts/counts.ts";
+import type { Facts, Machine } from "../facts/facts.ts";
+import { readyBy } from "../facts/machine.ts";
+import { autoscalerOf } from "../facts/rivalry.ts";
+import { graceOf } from "../facts/trouble.ts";
+import { hold, ifAhead, type Wait } from "../step.ts";
+import { nextReadAt } from "../streak.ts";
+import { isStuck, KEEP_ALIVE, nextPollAt, RECHECK, UNKNOWN_REPORTED_AFTER } from "../timing.ts";
+
+const TRIES_REPORTED = 3;
+/** What ends these waits may be nothing that the sweep can see. */
+const ENDED_UNSEEN: readonly Held["reason"][] = ["InstanceProtected", "AwaitingIdle", "DrainBlocked"];
+
+/** The next pass for whatever is under way, and a report of what has taken too long. */
+export function watchProgress(facts: Facts, goal: Goal, held: readonly Held[]): Wait {
+  const { now } = facts;
+  const blocker = firstBlocker(held);
+  return [
+    watchMachines(facts, goal),
+    facts.operations.map(({ phase, pollAt, sentAt, expiresAt, growth }) => [
+      expiresAt,
+      pollAt !== undefined && Math.max(pollAt, now + (now - sentAt) / 6),
+      Boolean(growth?.awaited) && phase !== "failed" && nextPollAt(facts, sentAt),
+    ]),
+    // A capacity that is known to be off must not be in doubt again each time that the blocked work is tried.
+    facts.pacing.disagreement && blocker && !ASKED_FOR.includes(blocker.reason) && now + KEEP_ALIVE,
+    held.some(({ reason }) => ENDED_UNSEEN.includes(reason)) && now + RECHECK.afterPerson,
+    overdue(facts, { isBlocked: blocker !== undefined }),
+  ];
+}
+
+function watchMachines(facts: Facts, { authority }: Goal): Wait {
+  const { machines, nodes, spec, now } = facts;
+  const isMoving = ({ state, stage, seen, node, warm }: Machine): boolean => {
+    if (["starting", "parking", "deleting", "unknown"].includes(stage) || seen.power === "stopping") return true;
+    // The look for pending pods tells when a node has fallen idle, at no cost in ARM calls.
+    if (state === "draining") return !nodes?.waitsForIdle || nodes.isIdle(node);
+    return (
+      stage === "running" && seen.provisioning === "Creating" && (warm || spec.replaces !== authority.record.retires)
+    );
+  };
+  const movedAt = machines
+    .filter(isMoving)
+    .map(({ stageSince, entry }) => Math.max(stageSince, entry?.requestedAt ?? 0));
+  const mayRepair = facts.policy.bounds && !facts.suspension?.fixed && !authority.refusal && !autoscalerOf(facts);
+  const troubled = machines.filter(
+    ({ trouble, stage, entry }) => trouble && stage !== "unknown" && (mayRepair || entry),
+  );
+  return [
+    movedAt.length > 0 && nextPollAt(facts, Math.max(...movedAt)),
+    machines.map(({ stage, boot }) => stage !== "running" && ifAhead(readyBy(facts, boot), now)),
+    troubled.map(({ trouble, stage }) => trouble && nextReadAt(trouble, graceOf(facts, stage, trouble.state), facts)),
+    inState(facts, "failed").length > 0 && now + RECHECK.later,
+  ];
+}
+
+function overdue(facts: Facts, { isBlocked }: { isBlocked: boolean }): Wait {
+  const { machines, now } = facts;
+  const stuck = inState(facts, "deleting", "parking").filter(({ stageSince }) => isStuck(stageSince, now));
+  const hanging = `Azure has been removing ${namesOf(stuck)} for over 30 minutes. The rest of the pool goes on; ask Azure support if it lasts.`;
+  // A removal that keeps failing blocks the pool also while its next try is under way.
+  const failing = machines.filter(({ entry }) => (entry?.retry?.attempts ?? 0) >= TRIES_REPORTED);
+  const failure = isBlocked || stuck.length > 0 ? undefined : failing[0]?.entry?.retry?.failure;
+  const retried = `The removal of ${namesOf(failing)} keeps failing, and is tried again.`;
+  const unknown = machines.filter(
+    ({ stage, stageSince }) => stage === "unknown" && now >= stageSince + UNKNOWN_REPORTED_AFTER,
+  );
+  const untold = `The state of ${namesOf(unknown)} cannot be told, so nothing is done to them. Look at them, or remove them by name.`;
+  return [
+    stuck.length > 0 && hold("OperationStuck", hanging),
+    failure && hold("WriteFailed", `${retried} ${describeFailure(failure)}`),
+    unknown.length > 0 && hold("MachineUnknown", untold),
+  ];
+}

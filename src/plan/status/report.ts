@@ -1,0 +1,113 @@
+import { describeDifferences } from "../../model/agent-pool/difference.ts";
+import { groupBy, sameJson } from "../../model/collections.ts";
+import { firstBlocker, type Held } from "../../model/held.ts";
+import { countByState, describeCounts, type MachineCounts } from "../../model/machine.ts";
+import type { Plan } from "../../model/plan.ts";
+import type { Condition, PoolSummary, Report } from "../../model/record.ts";
+import type { Instant } from "../../model/time.ts";
+import { namesOf } from "../../model/wording.ts";
+import type { Target } from "../demand/demand.ts";
+import type { Goal } from "../demand/target.ts";
+import { inState } from "../facts/counts.ts";
+import type { Facts } from "../facts/facts.ts";
+import type { Note } from "../history.ts";
+import { kindOf } from "../kinds/index.ts";
+import type { Step } from "../step.ts";
+import { actionNote, nodeNotes } from "./actions.ts";
+import { blockage, unknown, type Verdict, withVerdicts } from "./conditions.ts";
+
+export function reportOf(facts: Facts, { target }: Goal, allHeld: readonly Held[]): Report {
+  const { record, now } = facts;
+  // A thousand drains would otherwise give a thousand messages.
+  const held = [...groupBy(allHeld, ({ reason }) => reason).values()].flatMap((alike) => alike.slice(0, 5));
+  const counts = countByState(facts.machines);
+  const verdicts = [readiness(facts, counts, target?.count), agreement(facts), blockage(held)];
+  return {
+    ...targetFields(record, target),
+    observedAt: now,
+    counts,
+    conditions: withVerdicts(record.report.conditions, verdicts, now),
+    diff: facts.abilities.holdsSettings ? facts.differences : undefined,
+    unplaceable: target?.pods?.unplaceable.slice(0, 20).map(({ pod, reason }) => ({ pod, reason })),
+    held,
+  };
+}
+
+/** For a pool whose machines cannot be seen. */
+export function unseenReport(before: Report, held: readonly Held[], now: Instant): Report {
+  const unknowns = held.flatMap(({ reason, message }) => [
+    unknown("Ready", reason, message),
+    unknown("InSync", reason, message),
+  ]);
+  return { ...before, held, conditions: withVerdicts(before.conditions, [...unknowns, blockage(held)], now) };
+}
+
+export function targetFields(
+  { spec }: PoolSummary,
+  target?: Target,
+): Pick<Report, "target" | "targetReason" | "schedule"> {
+  const { inForce, nextChangeAt, next } = target?.schedule ?? {};
+  return {
+    target: target?.count,
+    targetReason: target?.reason ?? (spec.capacity ? "the pool has not been seen yet" : "someone else owns the count"),
+    schedule: target && spec.schedules?.length ? { inForce: inForce?.name, nextChangeAt, next: next?.name } : undefined,
+  };
+}
+
+export function nextLookOf({ nextPassAt }: Step<unknown>): Instant | undefined {
+  return nextPassAt === Infinity ? undefined : Math.round(nextPassAt);
+}
+
+function readiness(facts: Facts, counts: MachineCounts, target: number | undefined): Verdict {
+  const { running, starting, draining, parking, deleting, failed, stopped } = counts;
+  const shaken = inState(facts, "running").filter(({ seen }) => seen.provisioning === "Failed");
+  const warning = shaken.length > 0 ? ` The last operation failed on ${namesOf(shaken)}, still running.` : "";
+  const unready = kindOf(facts).unready(facts);
+  const preface = unready === "ProvisioningFailed" ? "The pool's last operation failed. " : "";
+  const message = `${preface}${describeCounts(counts)}${target === undefined ? "" : `; the target is ${target}`}.${warning}`;
+  const is = (status: Condition["status"], reason: string): Verdict => ({ type: "Ready", status, reason, message });
+  if (unready) return is("False", unready);
+  if (failed + counts.unknown > 0) return is("False", "Unhealthy");
+  if (starting + draining + parking + deleting > 0) return is("False", "Scaling");
+  if (!facts.policy.bounds) return is("True", "Healthy");
+  if (target === undefined) return is("Unknown", "NotObserved");
+  if (running !== target) return is("False", running < target ? "BelowTarget" : "AboveTarget");
+  return stopped > 0 ? is("False", "MachineStopped") : is("True", "AtTarget");
+}
+
+/** Whether the settings match, which says nothing of the pool's health. */
+function agreement({ abilities, differences }: Facts): Verdict {
+  const is = (status: Condition["status"], reason: string, message: string): Verdict => ({
+    type: "InSync",
+    status,
+    reason,
+    message,
+  });
+  if (differences.length > 0) return is("False", "SettingsDiffer", describeDifferences(differences));
+  if (abilities.holdsSettings) return is("True", "SettingsMatch", "Every stated setting matches.");
+  return is("True", "NoSettings", "A scale set's settings are not managed.");
+}
+
+/** What a pass adds to the history. A change of the counts gets a note only when nothing else explains it. */
+export function historyOf(
+  facts: Facts,
+  report: Report,
+  { actions, nodeActions = [] }: Pick<Plan, "actions" | "nodeActions">,
+): Note[] {
+  const before = facts.record.report;
+  const notes = [
+    ...facts.notes,
+    ...actions.map(actionNote),
+    ...nodeNotes(nodeActions),
+    ...blockNotes(before.held, report.held),
+  ];
+  const changed = report.target !== before.target || !sameJson(report.counts, before.counts);
+  return notes.length === 0 && changed ? [{ action: "Observed", reason: `${describeCounts(report.counts)}.` }] : notes;
+}
+
+export function blockNotes(before: readonly Held[], after: readonly Held[]): Note[] {
+  const [was, is] = [firstBlocker(before), firstBlocker(after)];
+  if (was?.reason === is?.reason) return [];
+  if (is) return [{ action: "Blocked", reason: `${is.reason}: ${is.message}` }];
+  return [{ action: "Unblocked", reason: `${was?.reason} no longer holds the pool back.` }];
+}

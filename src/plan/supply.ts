@@ -1,0 +1,156 @@
+// Meets a deficit, with what is ready soonest: machines that were about to go, warming ones, parked ones, then new ones.
+import { take } from "../model/collections.ts";
+import type { Held } from "../model/held.ts";
+import { timeOfDay } from "../model/time.ts";
+import { namesOf, plural } from "../model/wording.ts";
+import { heldByBackoff, isWaiting } from "./backoff.ts";
+import { orderBy, pickAcrossZones, stalenessAmong } from "./choice.ts";
+import { describeTarget, type Target } from "./demand/demand.ts";
+import { joinDoubt } from "./facts/cluster.ts";
+import * as count from "./facts/counts.ts";
+import type { Facts, Machine } from "./facts/facts.ts";
+import { suspectsOf } from "./facts/faults.ts";
+import { mayHaveSpares } from "./facts/listing.ts";
+import { agedAt, warmPool } from "./facts/parked.ts";
+import { afterCancelling, afterPutToWork, afterStarts } from "./facts/projection.ts";
+import { hasStayedStopped, mayBeRebooting } from "./facts/trouble.ts";
+import { type Starts, startsThatFit } from "./kinds/calls.ts";
+import { isCancellable } from "./ledger.ts";
+import { replaceableByIdle } from "./removal/victims.ts";
+import { hold, ifAhead, type Step, step } from "./step.ts";
+import { PARKING_WAIT } from "./timing.ts";
+
+export interface Creation {
+  readonly count: number;
+  readonly forParking: boolean;
+}
+
+/** Takes back the machines that scale-in had chosen, then those bound for the warm pool. */
+export function takeBack(facts: Facts, target: Target): Facts {
+  const chosen = count.notYetSentOff(facts, "scaleIn").filter(({ entry }) => isCancellable(entry, facts.now));
+  const kept = afterCancelling(facts, take(chosen, count.deficit(facts, target)), "it is needed again.");
+  const warmed = take(count.leaving(kept, "warmedUp"), count.deficit(kept, target));
+  const unparked = afterCancelling(kept, warmed, "it is needed at work.");
+  const busyFirst = orderBy(
+    ({ node }) => facts.nodes?.isIdle(node) ?? true,
+    ({ stage }) => stage !== "running",
+  );
+  const warming = count.inState(unparked, "warming").sort(busyFirst);
+  const overMaximum = mayHaveSpares(facts) ? 0 : count.counted(unparked).length + warming.length - target.max;
+  const atWork = afterPutToWork(unparked, take(warming, Math.max(count.deficit(unparked, target), overMaximum)));
+  return afterCancelling(atWork, replaceableByIdle(atWork), "an idle node goes in its place.");
+}
+
+interface Started {
+  readonly facts: Facts;
+  readonly start?: Starts;
+  /** How many machines must still be created. */
+  readonly missing: number;
+}
+
+/** Starts stopped and parked machines. */
+export function startParked(facts: Facts, target: Target): Step<Started> {
+  const { now } = facts;
+  // A machine that could not be taken back yet, since a call for it is in doubt, is not replaced.
+  const need = count.deficit(facts, target) - count.notYetSentOff(facts, "scaleIn", "warmedUp").length;
+  const away = Math.min(count.mayReturn(facts), count.worstDeficit(facts, target));
+  const awaitsReturn =
+    away > 0 &&
+    hold("OperationInProgress", `Waiting to see whether ${plural(away, "machine")} that dropped out will be back.`);
+  // Asked for a higher count, AKS starts its parked nodes first by itself.
+  if (need <= 0 || !facts.abilities.namesPower) return step({ facts, missing: Math.max(0, need) }, awaitsReturn);
+
+  const inDoubt = count.machinesInDoubt(facts, "deallocate", "delete");
+  const idle = count
+    .inState(facts, "parked", "stopped")
+    .filter((machine) => !isWaiting(machine.failedStart, now) && !mayBeRebooting(machine));
+  const startable = idle.filter(
+    (machine) => !inDoubt.has(machine.vmId) && (machine.state === "parked" || hasStayedStopped(machine)),
+  );
+  // A machine that looks broken for want of a Node may be at work, while we cannot be sure that it has none.
+  const mayBeAtWork = count.failedButPoweredOn(facts).filter((machine) => joinDoubt(facts, machine)).length;
+  const chosen = chooseToStart(facts, target, startable, Math.min(need - mayBeAtWork, count.headroom(facts, target)));
+  const backingOff = chosen.length > 0 && heldByFailures(facts, "start", `start ${plural(chosen.length, "machine")}`);
+  const sent = startsThatFit(facts, backingOff ? [] : chosen);
+  const reason = `${describeTarget(target)}, with ${count.counted(facts).length} at work. Parked machines go first.`;
+
+  const rest = need - chosen.length;
+  const parking = rest > 0 ? count.inState(facts, "parking").filter(({ entry }) => entry?.action !== "Delete") : [];
+  const parkedBy = parking.flatMap(({ stageSince }) => ifAhead(stageSince + PARKING_WAIT, now) ?? []);
+  const soon = Math.min(rest, idle.length - startable.length + parkedBy.length);
+  const awaitsParked = `Waiting to start ${plural(soon, "machine")} that cannot be started yet, instead of creating new ones.`;
+  return step(
+    { facts: afterStarts(facts, sent.value), start: { machines: sent.value, reason }, missing: rest - soon },
+    [awaitsReturn, backingOff, sent, parkedBy],
+    soon > 0 && hold("OperationInProgress", awaitsParked),
+    rest > soon && heldByResting(facts),
+  );
+}
+
+function chooseToStart(facts: Facts, target: Target, startable: readonly Machine[], most: number): Machine[] {
+  const order = orderBy(
+    // A machine's protection may make Azure refuse the start.
+    ({ seen }) => seen.protected,
+    ({ failedStart }) => failedStart?.attempts ?? 0,
+    stalenessAmong(startable),
+    ({ parkedAt = 0 }) => -parkedAt,
+  );
+  const chosen: Machine[] = [];
+  const left = (fits: (machine: Machine) => boolean): Machine[] =>
+    startable.filter((machine) => fits(machine) && !chosen.includes(machine));
+  for (const zone of take(target.pods?.zones ?? [], most))
+    chosen.push(...take(left((machine) => machine.zone === zone).sort(order), 1));
+  // Stopped machines before parked ones, since they are billed already.
+  const stopped = left(({ state }) => state === "stopped");
+  chosen.push(...take(stopped, most - chosen.length));
+  const parked = left(({ state }) => state === "parked");
+  const working = [...count.counted(facts), ...chosen];
+  return [...chosen, ...pickAcrossZones(parked, most - chosen.length, { working, direction: "join", order })];
+}
+
+function heldByFailures({ pacing: { backoffs }, now }: Facts, call: "start" | "grow", what: string): Held | undefined {
+  const failed = backoffs[call];
+  if (isWaiting(failed, now)) return heldByBackoff(what, failed);
+  return isWaiting(backoffs.eviction, now) ? heldByBackoff(what, backoffs.eviction, "SpotEvicted") : undefined;
+}
+
+function heldByResting(facts: Facts): Held | undefined {
+  const resting = count.inState(facts, "parked").filter(({ failedStart }) => isWaiting(failedStart, facts.now));
+  if (resting.length === 0) return undefined;
+  const until = Math.min(...resting.map(({ failedStart }) => failedStart?.until ?? Infinity));
+  const message = `After a failed start, ${namesOf(resting)} will rest until ${timeOfDay(until)} or later.`;
+  return hold("MachineResting", message, until);
+}
+
+/** The machines to create: for work if any are missing, and otherwise for the warm pool. Absent while that is held. */
+export function creationFor(facts: Facts, target: Target, missing: number): Step<Creation | undefined> {
+  const needed = missing > 0 ? step(missing) : warmShortage(facts, target);
+  const what = `create ${plural(needed.value, "machine")}`;
+  const held = needed.value > 0 && (heldByFailures(facts, "grow", what) ?? heldByDistrust(facts, what));
+  return step(held ? undefined : { count: needed.value, forParking: missing === 0 }, needed, held);
+}
+
+/** While our view of the broken machines is in doubt, those that are powered on get no replacement. */
+function heldByDistrust(facts: Facts, what: string): Held | undefined {
+  if (count.failedButPoweredOn(facts).length === 0) return undefined;
+  const { joinDoubt: unmatched, majority } = suspectsOf(facts);
+  const message = `Cannot ${what}: the ones that look broken are powered on, and may be working.`;
+  return unmatched || majority ? hold(unmatched ? "NodeUnmatched" : "RepairHalted", message) : undefined;
+}
+
+function warmShortage(facts: Facts, target: Target): Step<number> {
+  const { abilities, spec, now } = facts;
+  if (target.parkedMin === 0 || count.worstDeficit(facts, target) > 0 || abilities.parkingObstacle) return step(0);
+  // A machine whose start got no answer may still be parked, so the warm pool's shortage is unknown.
+  if (count.unanswered(facts, "start").length > 0) return step(0);
+  const aged = count
+    .inState(facts, "parked")
+    .filter((machine) => now >= agedAt(facts, machine) && !machine.seen.protected);
+  // An aged machine's replacement is made first, so that the warm pool never runs low.
+  const replacing = Math.min(aged.length, count.aFifthOf(target.parkedMin));
+  const surplus = abilities.mode === "Deallocate" && spec.scaleIn !== "OnRequest" ? -count.deficit(facts, target) : 0;
+  const short = target.parkedMin + replacing - warmPool(facts).length - count.awaited(facts, "parking") - surplus;
+  const room = count.headroom(facts, target);
+  const message = `The warm pool needs ${plural(short, "machine")}, and the maximum of ${target.max} leaves no room to set one up.`;
+  return step(Math.min(short, room), short > 0 && room <= 0 && hold("NoRoomToWarm", message));
+}

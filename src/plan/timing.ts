@@ -1,0 +1,118 @@
+// Every duration that the planner goes by, with the race or the cost that it covers.
+import { writeWindowMs } from "../model/plan.ts";
+import { CLOCK_SKEW, HOUR, type Instant, MINUTE, SECOND } from "../model/time.ts";
+
+// Believing what reads show
+
+/** Anything may have happened between two reads that are this far apart, so a streak starts again. */
+export const BLIND_SPELL = 6 * MINUTE;
+export const SHORTEST_BLIND_SPELL = 2 * MINUTE;
+/** A read this often keeps a streak that has lasted from running into a blind spell. */
+export const KEEP_ALIVE = 5 * MINUTE;
+/** The most that one read adds to a streak. */
+export const MOST_SEEN_PER_READ = 90 * SECOND;
+/** A reboot shows as `stopped` for less than this. */
+export const DOWN_GRACE = 2 * MINUTE;
+/** A Node's readiness flaps for less than this. */
+export const UNREADY_GRACE = 20 * MINUTE;
+/** Cluster Autoscaler deletes its status when it stops, also for a restart. */
+export const AUTOSCALER_RESTART = 2 * MINUTE;
+/** `sku.capacity` follows a delete, and a listing follows a growth, well within this. */
+export const LISTING_SETTLES = 3 * MINUTE;
+/** A busy set's capacity and listing take longer to agree, and a set can show Updating for ever. */
+export const BUSY_LISTING_SETTLES = 20 * MINUTE;
+/** Before a short listing is believed, the alert on a blocked pool can fire and someone can answer it. */
+export const UNEXPLAINED_GAP_WAIT = HOUR;
+/** A stale listing can show a deleted machine for less than this. */
+export const DELETED_MEMORY = 10 * MINUTE;
+/** Any Node of a deleted machine turns unready within this. */
+export const ORPHAN_MEMORY = HOUR;
+/** Daemons add labels, and later GPUs, to a Node that is already Ready. */
+export const LABELS_ARRIVE_WITHIN = 2 * MINUTE;
+export const GPUS_ARRIVE_WITHIN = 15 * MINUTE;
+/** This long after a pod's grace period its containers are dead, and only a finalizer or a dead node keeps the object. */
+export const PAST_POD_GRACE = 30 * SECOND;
+
+// Our own calls
+
+/** Azure applies a request within two lease periods of its sending, or never. */
+export const doubtWindowMs = (leaseMs: number): number => writeWindowMs(leaseMs) + 2 * leaseMs + CLOCK_SKEW;
+/** The scheduler may still bind a pod that it had placed before it heard of the cordon. */
+export const cordonSettlesMs = (leaseMs: number): number => leaseMs / 6;
+/** An operation that reports nothing for this long is judged by its machines instead. */
+export const HANDLE_MAX_AGE = 30 * MINUTE;
+/** Only its outcome tells a failed deallocate from one that worked on a machine which was then restarted. */
+export const OUTCOME_MAX_WAIT = 6 * HOUR;
+/** ARM's rule for a reply without Retry-After. */
+export const DEFAULT_POLL = MINUTE;
+/** Growing while deletes run can overshoot, so they get this long to finish, and no longer. */
+export const DELETE_WAIT = 2 * MINUTE;
+/** A machine that is being parked is ready sooner than a new one, unless its deallocation hangs. */
+export const PARKING_WAIT = 2 * MINUTE;
+/** AKS gives back one pool PUT this often. */
+export const AKS_PUT_REFILL = MINUTE;
+/** A pool that is being forgotten stays this long to see its last removals end and its marks come off. */
+export const LAST_REMOVALS_WAIT = 10 * MINUTE;
+export const FORGETTING_POLL = 10 * SECOND;
+
+// Backing off
+
+export const PASSING_FAULT = 5 * SECOND;
+/** Allocation, quota and a machine that never came up are not mended in seconds. */
+export const LASTING_FAULT = 2 * MINUTE;
+export const CREATION_RETRY = MINUTE;
+export const SIZE_LOOKUP_RETRY = 10 * MINUTE;
+export const LONGEST_BACKOFF = 30 * MINUTE;
+
+// Other scalers and other pools
+
+/** A change this soon after ours, and against it, looks like an answer to it. */
+export const RIVAL_ANSWERS_WITHIN = 30 * MINUTE;
+/** Reversals count for this long, and a rival must leave the pool alone for as long before the count is ours again. */
+export const RIVAL_MEMORY = HOUR;
+/** Longer than the longest backoff, so a shortfall lapses only when its pool's passes have stopped. */
+export const SHORTFALL_LIFE = HOUR;
+/** Every pool is read at least every six hours, so an older retirement comes from a pool that cannot be read. */
+export const RETIREMENT_LIFE = 7 * HOUR;
+/** Cluster Autoscaler's default. */
+export const DEFAULT_UNNEEDED_TIME = 10 * MINUTE;
+
+// Watching and reporting
+
+/** An operation that takes this long is reported, and no longer holds up other work. */
+export const STUCK_AFTER = 30 * MINUTE;
+export const UNKNOWN_REPORTED_AFTER = 5 * MINUTE;
+export const DRAIN_REPORTED_AFTER = 10 * MINUTE;
+/** How soon to read again for a change that the sweep cannot see, by how soon that change may come. */
+export const RECHECK = { atOnce: SECOND, soon: MINUTE, later: 5 * MINUTE, afterPerson: 10 * MINUTE };
+
+/** The shortest wait between passes that only watch. */
+export const shortestPollMs = (leaseMs: number): number => leaseMs / 6;
+
+export const creationPollMs = (leaseMs: number): number => leaseMs / 4;
+
+/** When to read again for something that has been under way since `since`. The longer it takes, the less often. */
+export function nextPollAt({ now, leaseMs }: { now: Instant; leaseMs: number }, since: Instant): Instant {
+  const longest = now - since > STUCK_AFTER ? RECHECK.later : RECHECK.soon;
+  return now + Math.round(Math.min(Math.max((now - since) / 3, shortestPollMs(leaseMs)), longest));
+}
+
+export const isStuck = (since: Instant, now: Instant): boolean => now >= since + STUCK_AFTER;
+
+// The sweep
+
+/** The safety reads of each pool. A read within `freshMs` before the pool's turn stands in for one. */
+export const FULL_READ = { everyMs: 6 * HOUR, freshMs: 15 * MINUTE };
+export const MACHINE_CHECK = { everyMs: 7 * MINUTE, freshMs: 2 * MINUTE };
+/** ARM's own lists find a tagged set that Resource Graph never shows, and the node group of a cluster that is gone. */
+export const SAFETY_LIST_EVERY = 6 * HOUR;
+export const NODE_GROUP_SEARCH_EVERY = 10 * MINUTE;
+/** Resource Graph usually follows a change within `lagMs`, and sometimes takes minutes. */
+export const GRAPH = { lagMs: MINUTE, againMs: 5 * MINUTE, missedAfterMs: 10 * MINUTE, distrustMs: 15 * MINUTE };
+export const GRAPH_RETRY = 30 * SECOND;
+/** Five looks a second stay under the rate at which Compute's bucket for listings refills. */
+export const LOOK_SPACING = SECOND / 5;
+/** Looks that were put off come back at random within this long, so that they do not all come together. */
+export const COMEBACK_SPREAD = { growth: 2 * SECOND, routine: 20 * SECOND, safety: 5 * MINUTE };
+/** Pruning gets round the fleet in half a day, which leaves room for forgotten pools. */
+export const PRUNING_ROUND = 12 * HOUR;
