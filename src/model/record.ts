@@ -5,7 +5,7 @@ import type { Held } from "./held.ts";
 import type { HistoryEntry } from "./history.ts";
 import type { PoolOffer, VmSize } from "./kubernetes/offer.ts";
 import type { Entry } from "./ledger.ts";
-import type { MachineCounts, MachineName, MachineRecord } from "./machine.ts";
+import type { MachineCounts, MachineRecord } from "./machine.ts";
 import type { Orchestration } from "./observation.ts";
 import type { Operation } from "./operation.ts";
 import type { PoolSpec } from "./spec/schema.ts";
@@ -117,8 +117,6 @@ export interface Rivalry {
 
 export interface PoolDetail {
   readonly machines: readonly MachineRecord[];
-  /** Recently gone, so that a stale listing cannot bring them back. */
-  readonly departed: readonly (MachineName & { at: Instant })[];
   readonly operations: readonly Operation[];
   /** Open entries, and finished ones until a pass has archived them. */
   readonly ledger: readonly Entry[];
@@ -128,6 +126,17 @@ export interface PoolDetail {
   readonly aks?: AksMemory;
 }
 
+/** A machine that a recent listing lacked. */
+export interface Absence {
+  readonly vmId: string;
+  /** What we knew of the machine, for as long as it is not believed to be gone. */
+  readonly machine?: MachineRecord;
+  /** It was being deleted when it went, so a listing that shows it again is stale. */
+  readonly deleted?: boolean;
+  /** The latest reads in a row that showed it `missing`, or `listed` again. */
+  readonly streak: Streak;
+}
+
 /** The clocks and counters that keep the pool from acting too soon or too often. */
 export interface Pacing {
   readonly backoffs: Readonly<Partial<Record<"read" | "start" | "grow" | "eviction" | "update" | "nodes", Backoff>>>;
@@ -135,13 +144,10 @@ export interface Pacing {
   readonly growthStep?: Readonly<{ size: number; failure: CloudFailure }>;
   readonly growthWaitingSince?: Instant;
   /** By how much `sku.capacity` is above the listing, and how much of that may be machines that we cannot see. */
-  readonly gap?: Readonly<{ size: number; unexplained: number; believedAt: Instant }>;
-  /** Machines that a recent listing lacked. If another shows one again, its id may be a new machine's by now. */
-  readonly missed?: readonly Readonly<{ vmId: string; at: Instant }>[];
+  readonly gap?: Readonly<{ size: number; unexplained: number; streak?: Streak }>;
+  readonly absences?: readonly Absence[];
   /** `sku.capacity` at the last read. */
   readonly lastCapacity?: number;
-  /** Machines that the last listings lacked, while nothing else says that they are gone. */
-  readonly unlisted?: readonly Readonly<{ machine: MachineRecord; missing: Streak }>[];
   /** The reads in which `sku.capacity` and the listing disagreed in the same way. */
   readonly disagreement?: Streak;
   /** A Cluster Autoscaler was seen to manage the pool. `gone` has the reads since then that did not show it. */

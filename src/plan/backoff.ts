@@ -26,8 +26,14 @@ export function backOff(
     return isLackOfRoom(failure) ? { ...previous, failure } : previous;
   }
   const attempts = previous && firstDelay(previous.failure) >= firstDelay(failure) ? previous.attempts + 1 : 1;
-  const delay = Math.min(LONGEST_BACKOFF, first * 2 ** Math.min(attempts - 1, 20) * (1 + jitter(nonce) / 4));
-  return { attempts, until: now + Math.round(delay), failure };
+  return { attempts, until: now + backoffMs(first, attempts, nonce), failure };
+}
+
+/** The wait after so many failures in a row. It is jittered, so that hosts do not retry together. */
+export function backoffMs(firstMs: number, attempts: number, nonce: string, factor = 2): number {
+  return Math.round(
+    Math.min(LONGEST_BACKOFF, firstMs * factor ** Math.min(attempts - 1, 20) * (1 + jitter(nonce) / 4)),
+  );
 }
 
 export function isWaiting(backoff: Backoff | undefined, now: Instant): backoff is Backoff & { waiting?: true } {

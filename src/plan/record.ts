@@ -46,7 +46,6 @@ export function recordPlan(before: Facts, goal: Goal, decided: Step<Decision>, m
     report,
     nextLookAt: nextLookOf(waits),
     machines: machineRecords(facts, goal),
-    departed: facts.departed,
     operations: facts.operations,
     ledger: facts.ledger,
     pacing: { ...facts.pacing, carrying: goal.target?.carrying },

@@ -5,9 +5,11 @@ import type { Streak } from "../model/streak.ts";
 import type { Instant } from "../model/time.ts";
 import { BLIND_SPELL, KEEP_ALIVE, MOST_SEEN_PER_READ, SHORTEST_BLIND_SPELL, shortestPollMs } from "./timing.ts";
 
-/** What a short grace period waits out is short too, and can end and come again in less time. */
-function blindSpellMs(streak: Streak, graceMs: number): number {
-  return hasLasted(streak, graceMs) ? BLIND_SPELL : clamp(2 * graceMs, SHORTEST_BLIND_SPELL, BLIND_SPELL);
+/** Whether this plan's read follows the streak's last without a blind spell. */
+export function isUnbroken(streak: Streak, graceMs: number, { readAt }: Pick<PlanInput, "readAt">): boolean {
+  // What a short grace period waits out is short too, and can end and come again in less time.
+  const blindMs = hasLasted(streak, graceMs) ? BLIND_SPELL : clamp(2 * graceMs, SHORTEST_BLIND_SPELL, BLIND_SPELL);
+  return readAt <= streak.readAt + blindMs;
 }
 
 /** The most that one read adds, so that no streak lasts on fewer than four. */
@@ -23,8 +25,7 @@ export function extendStreak(
   { readAt, now }: Pick<PlanInput, "readAt" | "now">,
 ): Streak {
   // A read takes time, so the count runs from the end of the first to the start of the last.
-  if (previous?.state !== state || readAt > previous.readAt + blindSpellMs(previous, graceMs))
-    return { state, seenMs: 0, readAt: now };
+  if (previous?.state !== state || !isUnbroken(previous, graceMs, { readAt })) return { state, seenMs: 0, readAt: now };
   const seenMs = previous.seenMs + clamp(readAt - previous.readAt, 0, Math.ceil(stepMs(graceMs)));
   return { state, seenMs, readAt: Math.max(readAt, previous.readAt) };
 }

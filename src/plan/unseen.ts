@@ -92,7 +92,7 @@ function planAbsent(input: PlanInput): Plan {
   const observed = "Then the whole pool was seen gone.";
   const emptied: PoolRecord = {
     ...withoutOffer(record, "its resource does not exist"),
-    pacing: { ...record.pacing, unlisted: undefined },
+    pacing: { ...record.pacing, absences: undefined },
     retires: undefined,
     shortfall: undefined,
     machines: [],

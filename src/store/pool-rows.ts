@@ -3,7 +3,7 @@ import type { PoolDetail, PoolRecord, PoolSummary } from "../model/record.ts";
 import { claimsOf, linkKeysOf } from "../model/relations.ts";
 import type { Instant } from "../model/time.ts";
 import { columnsOf, decode, encode } from "./codec.ts";
-import { summaryFromFormat1 } from "./migrations.ts";
+import { detailFromFormat1, summaryFromFormat1 } from "./migrations.ts";
 import type { Fields, Row, TableWrite } from "./table.ts";
 
 export const POOL_PREFIX = "pool~";
@@ -40,7 +40,7 @@ export function decodePool(row: Row | undefined): PoolRow {
   if (!row) return { writes: [] };
   const summary = summaryOf(row);
   return {
-    record: summary && { ...summary, ...decode<PoolDetail>(row, "detail") },
+    record: summary && { ...summary, ...decode(row, "detail", detailFromFormat1(summary)) },
     writes: decode<string[]>(row, "writes"),
   };
 }
@@ -48,8 +48,8 @@ export function decodePool(row: Row | undefined): PoolRow {
 export function encodePool({ record, writes }: PoolRow): Fields {
   const recent = writes.slice(-WRITES_REMEMBERED);
   if (!record) return encode({ summary: null, writes: recent });
-  const { machines, departed, operations, ledger, history, pacing, aks, ...summary } = record;
-  const detail: PoolDetail = { machines, departed, operations, ledger, history, pacing, aks };
+  const { machines, operations, ledger, history, pacing, aks, ...summary } = record;
+  const detail: PoolDetail = { machines, operations, ledger, history, pacing, aks };
   return encode({ summary, detail, writes: recent });
 }
 

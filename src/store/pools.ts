@@ -3,6 +3,7 @@ import type { Runtime } from "../model/ports/services.ts";
 import { type Change, type ChangeOptions, LeaseLost, type Pools } from "../model/ports/store.ts";
 import type { PoolRecord, PoolSummary } from "../model/record.ts";
 import { claimsOf } from "../model/relations.ts";
+import { jitter } from "../model/retry.ts";
 import { decode, encode } from "./codec.ts";
 import { type TableLeases, unlessStorage } from "./leases.ts";
 import {
@@ -111,7 +112,7 @@ export class TablePools implements Pools {
         return change.result;
       }
       if (written instanceof StorageError && ++storageErrors >= MOST_STORAGE_ERRORS) throw written;
-      await this.runtime.clock.sleep((Number.parseInt(token.slice(0, 2), 16) / 256) * 20 * Math.min(tries, 10));
+      await this.runtime.clock.sleep(jitter(token) * 20 * Math.min(tries, 10));
     }
     throw new Refusal("Contended", `The pool "${name}" is being changed by too many callers at once. Try again.`);
   }

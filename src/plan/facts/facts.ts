@@ -34,7 +34,7 @@ export interface Observed extends PlanInput {
 }
 
 /** The listing, joined with what the record remembers. */
-export interface Tracked extends Observed, Pick<PoolRecord, "operations" | "ledger" | "pacing" | "departed"> {
+export interface Tracked extends Observed, Pick<PoolRecord, "operations" | "ledger" | "pacing"> {
   readonly machines: readonly Machine[];
   /** Machines that this listing lacks, and that are not yet believed to be gone. */
   readonly unlisted: readonly MachineRecord[];

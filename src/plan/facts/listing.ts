@@ -19,10 +19,11 @@ export function trackListing(before: Tracked): Step<Tracked> {
   const disagreement = discrepancy(before) && extendStreak(pacing.disagreement, state, LISTING_SETTLES, before);
   const facts = { ...before, pacing: { ...pacing, disagreement, gap: trackGap(before) } };
   const settling = disagreement && !hasLasted(disagreement, settlingMs(facts)) ? disagreement : undefined;
+  const short = unexplainedGap(facts) > 0 && facts.pacing.gap?.streak;
   return step(
     facts,
     settling && [nextPollAt(facts, now - settling.seenMs), nextReadAt(settling, settlingMs(facts), facts)],
-    unexplainedGap(facts) > 0 && facts.pacing.gap?.believedAt,
+    short && nextReadAt(short, UNEXPLAINED_GAP_WAIT, facts),
   );
 }
 
@@ -46,15 +47,19 @@ function settlingMs({ found, operations }: Tracked): number {
  * A gap is explained if it came from a rise in capacity, or from machines that we saw fail or being deleted.
  * What was missing from the start, or dropped out of the listing unannounced, may still be there.
  */
-function trackGap({ found, record, pacing, unlisted, remembered, departed, now }: Tracked): Pacing["gap"] {
+function trackGap(facts: Tracked): Pacing["gap"] {
+  const { found, record, pacing, unlisted, remembered } = facts;
   const size = found.set.capacity - found.machines.length - unlisted.length;
   if (size <= 0) return undefined;
-  const known = new Set([...found.machines, ...departed].map(({ vmId }) => vmId));
+  const known = new Set(
+    [...found.machines, ...(pacing.absences ?? []).filter(({ deleted }) => deleted)].map(({ vmId }) => vmId),
+  );
   const dropped = [...remembered.values()].filter(({ vmId, newborn }) => !newborn && !known.has(vmId)).length;
-  const before = pacing.gap ?? { size: 0, unexplained: 0, believedAt: now };
+  const before = pacing.gap ?? { size: 0, unexplained: 0 };
   const added = record.report.observedAt === undefined ? size : Math.min(size - before.size, dropped);
-  const believedAt = added > 0 ? now + UNEXPLAINED_GAP_WAIT : before.believedAt;
-  return { size, unexplained: clamp(before.unexplained + added, 0, size), believedAt };
+  const streak = extendStreak(added > 0 ? undefined : before.streak, "short", UNEXPLAINED_GAP_WAIT, facts);
+  const unexplained = hasLasted(streak, UNEXPLAINED_GAP_WAIT) ? 0 : clamp(before.unexplained + added, 0, size);
+  return { size, unexplained, streak: unexplained > 0 ? streak : undefined };
 }
 
 /** How the capacity and the listing disagree, until that has lasted. Then it is no lag, and the listing is believed. */
@@ -70,15 +75,14 @@ export function isCapacityFarTooLow(facts: Tracked): boolean {
 }
 
 /** How many machines may be there that the listing lacks, unless they are few, or it has lacked them for long. */
-export function unexplainedGap({ found: { set, agentPool }, pacing, now }: Tracked): number {
-  const { unexplained = 0, believedAt = 0 } = pacing.gap ?? {};
-  if (!isLargeGap(unexplained, set.capacity) || (agentPool && hasFailedState(agentPool))) return 0;
-  return now >= believedAt ? 0 : unexplained;
+export function unexplainedGap({ found: { set, agentPool }, pacing }: Tracked): number {
+  const unexplained = pacing.gap?.unexplained ?? 0;
+  return isLargeGap(unexplained, set.capacity) && !(agentPool && hasFailedState(agentPool)) ? unexplained : 0;
 }
 
 export function describeGap({ found: { set, machines }, pacing, now }: Tracked): string {
-  const until = timeOfDay(pacing.gap?.believedAt ?? now);
-  return `The scale set lists ${machines.length} of a capacity of ${set.capacity}. At ${until} the listing is believed, so if it lacks machines, suspend the pool before then.`;
+  const until = timeOfDay(now + UNEXPLAINED_GAP_WAIT - (pacing.gap?.streak?.seenMs ?? 0));
+  return `The scale set lists ${machines.length} of a capacity of ${set.capacity}. At about ${until} the listing is believed, so if it lacks machines, suspend the pool before then.`;
 }
 
 /** The listing may show machines that Azure is about to take away itself, or has already. */

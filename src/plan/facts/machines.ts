@@ -2,19 +2,20 @@ import { sum } from "../../model/collections.ts";
 import { isOpen } from "../../model/ledger.ts";
 import { isPoweredOn, type MachineRecord } from "../../model/machine.ts";
 import { hasFailed, type Operation } from "../../model/operation.ts";
+import type { Absence } from "../../model/record.ts";
 import { withReports } from "../operations.ts";
 import { type Step, step } from "../step.ts";
+import { recentAbsences, trackAbsences } from "./absences.ts";
 import type { Observed, Tracked } from "./facts.ts";
 import { trackMachine } from "./machine.ts";
-import { deletedMachines, trackUnlisted } from "./unlisted.ts";
 
 /** Joins the listing with the stored machines, operations and entries. */
 export function trackMachines(observed: Observed): Step<Tracked> {
   const { record, found } = observed;
-  const stored = [...record.machines, ...(record.pacing.unlisted ?? []).map(({ machine }) => machine)];
+  const stored = [...record.machines, ...unlistedIn(record.pacing.absences)];
   const remembered = new Map(stored.map((machine) => [machine.vmId, machine]));
   const entries = new Map(record.ledger.filter(isOpen).map((entry) => [entry.machine.vmId, entry]));
-  const deleted = new Set(deletedMachines(observed).map(({ vmId }) => vmId));
+  const deleted = new Set(recentAbsences(observed).flatMap(({ vmId, deleted }) => (deleted ? vmId : [])));
   let operations = withReports(observed);
   const latest = operationsByMachine(operations);
   const newcomers = found.machines.filter(({ vmId }) => !remembered.has(vmId)).length;
@@ -32,11 +33,19 @@ export function trackMachines(observed: Observed): Step<Tracked> {
     return trackMachine(observed, { seen, previous, operation, createdBy, isDeleted, entry: entries.get(seen.vmId) });
   });
 
-  const absent = trackUnlisted({ ...observed, machines, operations }, { stored, latest, entries, newcomers });
-  const { gone, unlisted, ...memory } = absent.value;
-  for (const machine of gone) if (!latest.has(machine.vmId)) operations = afterLoss(observed, operations, machine);
+  const absences = trackAbsences({ ...observed, machines, operations }, { stored, latest, entries });
+  const unlisted = unlistedIn(absences.value);
   for (const { vmId } of unlisted) remembered.delete(vmId);
-  return step({ ...observed, ...memory, machines, unlisted, remembered, operations, ledger: record.ledger }, absent);
+  for (const { vmId, streak } of absences.value) {
+    const gone = streak.state === "missing" && !latest.has(vmId) && remembered.get(vmId);
+    if (gone) operations = afterLoss(observed, operations, gone);
+  }
+  const pacing = { ...record.pacing, absences: absences.value, lastCapacity: found.set.capacity };
+  return step({ ...observed, machines, unlisted, remembered, operations, ledger: record.ledger, pacing }, absences);
+}
+
+function unlistedIn(absences: readonly Absence[] = []): MachineRecord[] {
+  return absences.flatMap(({ machine }) => machine ?? []);
 }
 
 /** The latest operation that names each machine, by `vmId`. */

@@ -6,9 +6,9 @@ import { warmPool } from "../facts/parked.ts";
 import { afterEntries } from "../facts/projection.ts";
 import { advance, isCancellable, newEntry } from "../ledger.ts";
 import { type Step, step } from "../step.ts";
-import { passGuards } from "./guards/index.ts";
+import { GUARDS } from "./guards/index.ts";
 import { REASONS } from "./reasons/index.ts";
-import { type Proposal, type Reason, type Removal, termsOf } from "./removal.ts";
+import { inTurn, type Proposal, type Reason, type Removal, termsOf } from "./removal.ts";
 
 /** A lower count, for a pool that cannot name its victims. */
 export interface Lowering {
@@ -26,7 +26,7 @@ export function chooseRemovals(
   for (const reason of reasons) {
     const { facts, lower } = chosen.value;
     const proposed = reason.propose(facts, goal);
-    const allowed = passGuards(facts, proposed.value, { when: "chosen", target: goal.target });
+    const allowed = inTurn(GUARDS, facts, proposed.value, { when: "chosen", target: goal.target });
     const [first] = allowed.value;
     const next = first?.standsForAny
       ? { facts, lower: { by: allowed.value.length, reason: first.entry.reason } }

@@ -9,7 +9,8 @@ import type { Intent } from "../intent.ts";
 import { advance } from "../ledger.ts";
 import { type Step, step } from "../step.ts";
 import { lapseOf } from "./choose.ts";
-import { passGuards } from "./guards/index.ts";
+import { GUARDS } from "./guards/index.ts";
+import { inTurn } from "./removal.ts";
 
 /** Each Node has its pods listed once more, inside the write window. */
 const MOST_NODES_PER_PASS = 50;
@@ -28,7 +29,7 @@ export function release(intent: Intent, { target, owned }: Goal): Step<Released>
     isUnsent(removal.entry) &&
     !isUnderWay(removal.machine, removal.entry) &&
     !lapseOf(facts, removal, { ownsCount: !!owned });
-  const cleared = passGuards(facts, paused ? [] : leaving(facts).filter(isDue), { when: "sent", target });
+  const cleared = inTurn(GUARDS, facts, paused ? [] : leaving(facts).filter(isDue), { when: "sent", target });
   const { drains = [] } = cleared;
   const draining = drains.map(({ removal }) => advance(removal.entry, { type: "drain" }, facts.now));
   const remove = take(cleared.value, facts.spec.kubernetes ? MOST_NODES_PER_PASS : Infinity);

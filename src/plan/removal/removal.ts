@@ -1,7 +1,7 @@
 // A removal is proposed by a reason or asked for by a user, passes the guards, enters the ledger, and passes them again.
 import type { RemovalCause, Terms } from "../../model/ledger.ts";
 import type { NodeAction } from "../../model/plan.ts";
-import { listed } from "../../model/wording.ts";
+import { namesOf } from "../../model/wording.ts";
 import type { Target } from "../demand/demand.ts";
 import type { Goal } from "../demand/target.ts";
 import type { Leaving } from "../facts/counts.ts";
@@ -47,16 +47,29 @@ export interface Clearance<R> extends Step<readonly R[]> {
 /** Gives the removals that may go on, and says why it holds the others. */
 export type Guard = <R extends Removal>(facts: Facts, removals: readonly R[], at: Checkpoint) => Clearance<R>;
 
-/** Holds the removals that `stops`, with one explanation for them all. */
+/** Passes the removals through each guard, which sees only what those before it let through. */
+export function inTurn<R extends Removal>(
+  guards: readonly Guard[],
+  facts: Facts,
+  all: readonly R[],
+  at: Checkpoint,
+): Clearance<R> {
+  return guards.reduce<Clearance<R>>((before, guard) => {
+    if (before.value.length === 0) return before;
+    const after = guard(facts, before.value, at);
+    return { ...step(after.value, before, after), drains: after.drains ?? before.drains };
+  }, step(all));
+}
+
+/** Lets all but the `stopped` through. `why` is given the names of the stopped machines, if there are any. */
 export function holdBack<R extends Removal>(
-  removals: readonly R[],
-  stops: (removal: R) => boolean,
-  explain: (names: string, stopped: readonly R[]) => Wait,
-): Step<readonly R[]> {
-  const stopped = removals.filter(stops);
-  if (stopped.length === 0) return step(removals);
-  const passed = removals.filter((removal) => !stops(removal));
-  return step(passed, explain(listed(stopped.map(({ machine }) => machine.name)), stopped));
+  all: readonly R[],
+  stopped: readonly R[],
+  why: (names: string) => Wait,
+): Step<R[]> {
+  const held = new Set(stopped);
+  const passed = all.filter((removal) => !held.has(removal));
+  return step(passed, held.size > 0 && why(namesOf(stopped.map(({ machine }) => machine))));
 }
 
 export function termsOf({ spec, abilities }: Facts, terms: Terms): Terms {

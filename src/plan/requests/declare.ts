@@ -82,7 +82,6 @@ function newRecord(spec: PoolSpec, now: Instant): PoolRecord {
     report: { targetReason: "", counts: countByState([]), conditions, held: [] },
     savings: { parkedMs: 0, started: { count: 0, totalMs: 0 }, created: { count: 0, totalMs: 0 } },
     machines: [],
-    departed: [],
     operations: [],
     ledger: [],
     history: [],

@@ -1,8 +1,10 @@
 import { type CloudFailure, describeFailure } from "../../model/failure.ts";
 import type { Orchestration } from "../../model/observation.ts";
+import type { Moment } from "../../model/plan.ts";
 import { isInScope, type Scope } from "../../model/resource-id.ts";
 import type { GraphPause, GraphRows, SweepMemory } from "../../model/sweep.ts";
 import { type Instant, timeOfDay } from "../../model/time.ts";
+import { backoffMs } from "../backoff.ts";
 import type { SweptPool } from "../kinds/swept-pool.ts";
 import { GRAPH, GRAPH_RETRY, LONGEST_BACKOFF } from "../timing.ts";
 
@@ -26,10 +28,11 @@ export function scopesAnswered(asked: readonly Scope[], { sets, clusters }: Grap
   return asked.filter(({ subscription }) => answered.has(subscription));
 }
 
-export function pauseAfter(failure: CloudFailure, earlier: GraphPause | undefined, now: Instant): GraphPause {
+/** ARM's lists stand in meanwhile, so the wait grows fourfold. */
+export function pauseAfter(failure: CloudFailure, earlier: GraphPause | undefined, { now, nonce }: Moment): GraphPause {
   const attempts = (earlier?.attempts ?? 0) + 1;
-  const pauseMs = failure.kind === "transient" ? GRAPH_RETRY * 4 ** Math.min(attempts - 1, 5) : LONGEST_BACKOFF;
-  const until = failure.retryAt ?? now + Math.min(pauseMs, LONGEST_BACKOFF);
+  const pauseMs = failure.kind === "transient" ? backoffMs(GRAPH_RETRY, attempts, nonce, 4) : LONGEST_BACKOFF;
+  const until = failure.retryAt ?? now + pauseMs;
   return { reason: `Resource Graph did not answer. ${describeFailure(failure)}`, until, attempts };
 }
 

@@ -20,7 +20,7 @@ export interface GraphFindings {
 }
 
 export async function consultGraph(
-  { azure, settings, clock }: Services,
+  { azure, settings, clock, uuid }: Services,
   pools: readonly SweptPool[],
   memory: SweepMemory,
 ): Promise<GraphFindings> {
@@ -30,7 +30,7 @@ export async function consultGraph(
   const rows = asked.length > 0 ? await azure.readGraph(asked, orchestrationsOf(pools)) : undefined;
   const now = clock.now();
   if (!rows?.ok) {
-    const refusal = rows ? pauseAfter(rows.failure, memory.refusal, now) : memory.refusal;
+    const refusal = rows ? pauseAfter(rows.failure, memory.refusal, { now, nonce: uuid() }) : memory.refusal;
     const trust = { refusal, distrusted: memory.distrusted };
     return { wanted: [], hinted: [], clusters: [], mismatches: earlier, trust };
   }

@@ -1,57 +1,54 @@
 import { take } from "../../../model/collections.ts";
-import { READ_LAG } from "../../../model/time.ts";
+import { settledAfterMs } from "../../facts/absences.ts";
 import { deficit, notYetSentOff, worstDeficit } from "../../facts/counts.ts";
 import { unresolvedStarts } from "../../facts/entries.ts";
-import type { Facts } from "../../facts/facts.ts";
 import { mayHaveSpares } from "../../facts/listing.ts";
-import { hold, type Step, step } from "../../step.ts";
-import { type Checkpoint, type Guard, holdBack, type Removal } from "../removal.ts";
+import { hold, step } from "../../step.ts";
+import { nextReadAt } from "../../streak.ts";
+import { type Guard, holdBack, inTurn } from "../removal.ts";
 
-/** No machine goes on the strength of something that may not be so. A user's request is stored, and then waits. */
-export const doubt: Guard = (facts, removals, at) => {
-  if (at.when === "asked") return step(removals);
-  if (at.when === "sent") return beyondDoubt(facts, removals, at);
-  const surplusIsInDoubt = mayHaveSpares(facts);
-  return holdBack(
-    removals,
-    ({ entry }) => entry.cause === "scaleIn" && surplusIsInDoubt,
-    (names) =>
-      hold("OperationInProgress", `Waiting to remove ${names} until the scale set's capacity and its listing settle.`),
+/** A surplus may be Azure's own spares, or machines that a stale listing still shows. */
+const surplusInDoubt: Guard = (facts, removals) => {
+  const inDoubt = mayHaveSpares(facts);
+  const stopped = removals.filter(({ entry }) => inDoubt && entry.cause === "scaleIn");
+  return holdBack(removals, stopped, (names) =>
+    hold("OperationInProgress", `Waiting to remove ${names} until the scale set's capacity and its listing settle.`),
   );
 };
 
-function beyondDoubt<R extends Removal>(
-  facts: Facts,
-  removals: readonly R[],
-  { target }: Checkpoint,
-): Step<readonly R[]> {
-  const missed = new Map(facts.pacing.missed?.map(({ vmId, at }) => [vmId, at + READ_LAG]));
-  const listed = holdBack(
-    removals,
-    ({ machine }) => missed.has(machine.vmId),
-    (names, stopped) => [
-      hold("OperationInProgress", `The listings disagree on whether ${names} is still there.`),
-      stopped.map(({ machine }) => missed.get(machine.vmId)),
-    ],
+/** If a recent listing lacked the machine, this one may be stale, and the id a new machine's by now. */
+const listingInDoubt: Guard = (facts, removals) => {
+  const absences = new Map(facts.pacing.absences?.map((absence) => [absence.vmId, absence]));
+  const stopped = removals.filter(({ machine }) => absences.has(machine.vmId));
+  const waits = stopped.flatMap(({ machine }) => absences.get(machine.vmId) ?? []);
+  return holdBack(removals, stopped, (names) => [
+    hold("OperationInProgress", `The listings disagree on whether ${names} is still there.`),
+    waits.map((absence) => nextReadAt(absence.streak, settledAfterMs(absence), facts)),
+  ]);
+};
+
+/** The machine is needed again and cannot be taken back yet, or it is needed unless others return. */
+const needInDoubt: Guard = (facts, removals, { target }) => {
+  if (!target || worstDeficit(facts, target) <= 0) return step(removals);
+  const returnable = take(notYetSentOff(facts, "scaleIn", "warmedUp"), worstDeficit(facts, target));
+  const stopped = removals.filter(({ machine }) => returnable.some((each) => each.machine === machine));
+  return holdBack(removals, stopped, (names) =>
+    deficit(facts, target) > 0
+      ? hold("OutcomeUnknown", `${names} will stay, once it is sure that an earlier call had no effect.`)
+      : hold("OperationInProgress", `${names} will stay, unless machines that dropped out are back.`),
   );
-  const returnable = notYetSentOff(facts, "scaleIn", "warmedUp").map(({ machine }) => machine);
-  const needed = new Set(take(returnable, target ? deficit(facts, target) : 0));
-  const unneeded = holdBack(
-    listed.value,
-    ({ machine }) => needed.has(machine),
-    (names) => hold("OutcomeUnknown", `${names} will stay, once it is sure that an earlier call had no effect.`),
-  );
-  const perhapsNeeded = new Set(take(returnable, target ? worstDeficit(facts, target) : 0));
-  const spare = holdBack(
-    unneeded.value,
-    ({ machine }) => perhapsNeeded.has(machine),
-    (names) => hold("OperationInProgress", `${names} will stay, unless machines that dropped out are back.`),
-  );
+};
+
+/** A start that lands after the deallocate would undo it. */
+const startInDoubt: Guard = (facts, removals) => {
   const starting = unresolvedStarts(facts);
-  const atRest = holdBack(
-    spare.value,
-    ({ machine, entry }) => entry.action === "Deallocate" && starting.has(machine.vmId),
-    (names) => hold("OperationInProgress", `An earlier start of ${names} must end before it can be parked.`),
+  const stopped = removals.filter(({ machine, entry }) => entry.action === "Deallocate" && starting.has(machine.vmId));
+  return holdBack(removals, stopped, (names) =>
+    hold("OperationInProgress", `An earlier start of ${names} must end before it can be parked.`),
   );
-  return step(atRest.value, listed, unneeded, spare, atRest);
-}
+};
+
+const CHECKS = { asked: [], chosen: [surplusInDoubt], sent: [listingInDoubt, needInDoubt, startInDoubt] };
+
+/** No machine goes on the strength of something that may not be so. A user's request is stored, and then waits. */
+export const doubt: Guard = (facts, removals, at) => inTurn(CHECKS[at.when], facts, removals, at);

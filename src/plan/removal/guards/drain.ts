@@ -20,10 +20,9 @@ export function needsDrain({ spec }: Facts, { machine, entry }: Removal): boolea
 export const drain: Guard = (facts, removals, { when }) => {
   if (!facts.spec.kubernetes) {
     const advice = when === "sent" ? "ask again with skipDrain, or cancel the removal" : "or pass skipDrain";
-    return holdBack(
-      removals,
-      (removal) => needsDrain(facts, removal),
-      (names) => hold("DrainBlocked", `Nothing can drain ${names}. Add kubernetes to the pool's spec, ${advice}.`),
+    const undrained = removals.filter((removal) => needsDrain(facts, removal));
+    return holdBack(removals, undrained, (names) =>
+      hold("DrainBlocked", `Nothing can drain ${names}. Add kubernetes to the pool's spec, ${advice}.`),
     );
   }
   if (when !== "sent") return step(removals);

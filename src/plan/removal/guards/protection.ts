@@ -9,9 +9,9 @@ const ADVICE = {
 };
 
 /** Azure's own protection does not stop a call that names the machine, so we honour it here. */
-export const protection: Guard = (_, removals, { when }) =>
-  holdBack(
-    removals,
-    ({ machine, entry }) => isProtectedFrom(machine, entry),
-    (names) => hold("InstanceProtected", `Instance protection keeps ${names}. ${ADVICE[when]}`),
+export const protection: Guard = (_, removals, { when }) => {
+  const kept = removals.filter(({ machine, entry }) => isProtectedFrom(machine, entry));
+  return holdBack(removals, kept, (names) =>
+    hold("InstanceProtected", `Instance protection keeps ${names}. ${ADVICE[when]}`),
   );
+};
