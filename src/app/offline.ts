@@ -74,7 +74,7 @@ export async function planOffline(specs: readonly PoolSpec[], env: Environment):
       suspension,
       upgradeChecked: true,
     });
-    const held = [...plan.held, ...replacementNotice(undefined, spec, undefined)];
+    const held = [...plan.held, ...replacementNotice(spec)];
     return { ...planView({ plan: { ...plan, held } }), spec: "unknown", specChanges: [] };
   };
   const plans: PlanView[] = [];

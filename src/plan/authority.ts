@@ -54,25 +54,16 @@ export function heldByForgetting({ forgettingSince }: PoolSummary): Held | undef
 
 function otherScaler(facts: Facts): Held | undefined {
   const { autoscaler, rivalry } = facts.pacing;
-  const leaveAlone = (why: string, advice: string, until?: number): Held =>
-    hold("OtherScaler", `${why}, so poolkeeper leaves the count alone. ${advice}`, until);
+  const alone = "so poolkeeper leaves the count alone.";
   const stopped =
     "Cluster Autoscaler has stopped naming this pool. poolkeeper takes the count over once that has lasted two minutes.";
   if (autoscaler?.gone) return hold("OtherScaler", stopped);
-  if (autoscaler)
-    return leaveAlone(
-      "Cluster Autoscaler's status shows that it manages this pool",
-      "Take the pool away from it, or remove capacity from the spec.",
-    );
-  if (autoscalerOf(facts))
-    return leaveAlone("AKS's autoscaler is on", "Set enableAutoScaling: false, or remove capacity from the spec.");
+  const managed = `Cluster Autoscaler's status shows that it manages this pool, ${alone} Take the pool away from it, or remove capacity from the spec.`;
+  const byAks = `AKS's autoscaler is on, ${alone} Set enableAutoScaling: false, or remove capacity from the spec.`;
+  if (autoscalerOf(facts)) return hold("OtherScaler", autoscaler ? managed : byAks);
   if (rivalry.yieldUntil === undefined) return undefined;
-  const advice = `Turn the other scaler off and scale the pool, or remove capacity from the spec. Next try at ${timeOfDay(rivalry.yieldUntil)}.`;
-  return leaveAlone(
-    "Something else has undone this pool's size three times within an hour",
-    advice,
-    rivalry.yieldUntil,
-  );
+  const undone = `Something else has undone this pool's size three times within an hour, ${alone} Turn the other scaler off and scale the pool, or remove capacity from the spec. Next try at ${timeOfDay(rivalry.yieldUntil)}.`;
+  return hold("OtherScaler", undone, rivalry.yieldUntil);
 }
 
 /**

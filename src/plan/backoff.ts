@@ -31,9 +31,8 @@ export function backOff(
 
 /** The wait after so many failures in a row. It is jittered, so that hosts do not retry together. */
 export function backoffMs(firstMs: number, attempts: number, nonce: string, factor = 2): number {
-  return Math.round(
-    Math.min(LONGEST_BACKOFF, firstMs * factor ** Math.min(attempts - 1, 20) * (1 + jitter(nonce) / 4)),
-  );
+  const grownMs = firstMs * factor ** Math.min(attempts - 1, 20);
+  return Math.round(Math.min(LONGEST_BACKOFF, grownMs * (1 + jitter(nonce) / 4)));
 }
 
 export function isWaiting(backoff: Backoff | undefined, now: Instant): backoff is Backoff & { waiting?: true } {
@@ -53,11 +52,8 @@ const ADVICE: Partial<Record<FailureKind, [BlockingReason, string]>> = {
   forbidden: ["Forbidden", " Check the role assignments and locks; `poolkeeper doctor` names missing rights."],
 };
 
-export function heldByBackoff(
-  what: string,
-  { failure, until }: Backoff,
-  otherwise: BlockingReason = "WriteFailed",
-): Held {
+export function heldByBackoff(what: string, backoff: Backoff, otherwise: BlockingReason = "WriteFailed"): Held {
+  const { failure, until } = backoff;
   const [reason, advice] = ADVICE[failure.kind] ?? [otherwise, ""];
   const message = `Cannot ${what}. ${describeFailure(failure)}${advice} Next try at ${timeOfDay(until)}.`;
   return { reason, message, lookAgainAt: until };

@@ -17,9 +17,8 @@ export function orderBy(...keys: ((machine: Machine) => number | boolean)[]): Or
 /** How far behind a machine is, from 0. A model that says `latest` never changes, so the real image versions count too. */
 export function stalenessAmong(machines: readonly Machine[]): (machine: Machine) => number {
   const versions = [...new Set(machines.flatMap(({ seen }) => seen.imageVersion ?? []))];
-  const ranks = new Map(
-    versions.sort((a, b) => b.localeCompare(a, "en", { numeric: true })).map((version, rank) => [version, rank]),
-  );
+  versions.sort((a, b) => b.localeCompare(a, "en", { numeric: true }));
+  const ranks = new Map(versions.map((version, rank) => [version, rank]));
   return ({ seen }) => (seen.outdated ? ranks.size + 1 : 0) + (ranks.get(seen.imageVersion ?? "") ?? 0);
 }
 
@@ -34,27 +33,18 @@ export function pickAcrossZones(
 ): Machine[] {
   const sizes = groupBy(working, ({ zone }) => zone);
   const sign = direction === "join" ? 1 : -1;
+  // Each zone's candidates are queued with the most preferred last.
   const zones = [...groupBy(candidates, ({ zone }) => zone)].map(([zone, machines]) => ({
     queue: machines.sort(order).reverse(),
     rank: sign * (sizes.get(zone)?.length ?? 0),
   }));
   const picked: Machine[] = [];
-  const goesFirst = (a: ZoneQueue, b: ZoneQueue): boolean => {
-    const [x, y] = [a.queue.at(-1), b.queue.at(-1)];
-    return x !== undefined && (y === undefined || (a.rank - b.rank || order(x, y)) <= 0);
-  };
-  while (picked.length < count && zones.length > 0) {
-    const zone = zones.reduce((best, other) => (goesFirst(best, other) ? best : other));
-    const machine = zone.queue.pop();
-    if (!machine) break;
-    zone.rank++;
-    picked.push(machine);
+  while (picked.length < count) {
+    const fronts = zones.flatMap((zone) => zone.queue.slice(-1).map((machine) => ({ zone, machine })));
+    const [next] = fronts.sort((a, b) => a.zone.rank - b.zone.rank || order(a.machine, b.machine));
+    if (!next) break;
+    next.zone.rank++;
+    picked.push(...next.zone.queue.splice(-1));
   }
   return picked;
-}
-
-interface ZoneQueue {
-  /** Its candidates, the most preferred last. */
-  queue: Machine[];
-  rank: number;
 }

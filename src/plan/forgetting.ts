@@ -18,17 +18,12 @@ export function beginForgetting(record: PoolRecord, by: string, reason: string, 
 }
 
 /** The record outlives any call that may still land, so that whoever manages the resource next cannot be spoiled by one. */
-export function canBeForgotten(
-  { operations, ledger, nodes, report, forgettingSince = Infinity }: PoolRecord,
-  now: Instant,
-): boolean {
+export function canBeForgotten(record: PoolRecord, now: Instant): boolean {
+  const { operations, ledger, nodes, report, forgettingSince } = record;
+  if (forgettingSince === undefined) return false;
   const inDoubt = operations.some(({ phase, expiresAt }) => phase === "unanswered" && now < expiresAt);
   const marksRemain = nodes !== undefined && (nodes.marked > 0 || (report.observedAt ?? 0) < forgettingSince);
-  return (
-    forgettingSince < Infinity &&
-    !inDoubt &&
-    (!(ledger.some(isOpen) || marksRemain) || now >= forgettingSince + LAST_REMOVALS_WAIT)
-  );
+  return !inDoubt && (!(ledger.some(isOpen) || marksRemain) || now >= forgettingSince + LAST_REMOVALS_WAIT);
 }
 
 export function concludeForgetting(plan: Plan, moment: Moment): Plan {
@@ -43,10 +38,6 @@ export function concludeForgetting(plan: Plan, moment: Moment): Plan {
   const ledger = record.ledger.map((entry) => advance(entry, { type: "abandon" }, now));
   const marked = record.nodes?.marked ?? 0;
   const reason = `${plural(marked, "Node")} could not be uncordoned. Look for the annotation poolkeeper/cordon.`;
-  const ended = withHistory(
-    { ...record, ledger, nextLookAt: now },
-    marked > 0 ? [{ action: "Forget", reason }] : [],
-    moment,
-  );
-  return { ...plan, record: ended, forgotten: true };
+  const notes = marked > 0 ? [{ action: "Forget", reason }] : [];
+  return { ...plan, record: withHistory({ ...record, ledger, nextLookAt: now }, notes, moment), forgotten: true };
 }

@@ -11,13 +11,6 @@ export function withHistory(record: PoolRecord, notes: readonly Note[], { now, n
   if (notes.length === 0) return record;
   const { target, counts } = record.report;
   const at = Math.max(now, (record.history.at(-1)?.at ?? 0) + 1);
-  const added = notes.map((note, i) => ({
-    id: orderedId(at, nonce, i),
-    at,
-    target,
-    counts,
-    ...note,
-    by: note.by ?? CONTROLLER,
-  }));
+  const added = notes.map((note, i) => ({ id: orderedId(at, nonce, i), at, target, counts, by: CONTROLLER, ...note }));
   return { ...record, history: [...record.history, ...added].slice(-MOST_UNARCHIVED) };
 }

@@ -6,7 +6,8 @@ import type { Moment } from "../model/plan.ts";
 import type { Instant } from "../model/time.ts";
 import type { Machine } from "./facts/facts.ts";
 
-type Waiver = "ignoreProtection" | "skipDrain";
+const WAIVERS = ["ignoreProtection", "skipDrain"] as const;
+type Waiver = (typeof WAIVERS)[number];
 
 export type EntryEvent =
   /** A user named a machine that has an entry. One that we chose is then no longer ours to take back. */
@@ -47,9 +48,7 @@ export function isCancellable(entry: Entry, now: Instant): boolean {
 
 /** Asking again is how a user lets a removal past the drain or the protection that holds it. */
 export function waivesMore(entry: Entry, request: Pick<Entry, Waiver>): boolean {
-  return (
-    isUnsent(entry) && (["ignoreProtection", "skipDrain"] as const).some((waiver) => request[waiver] && !entry[waiver])
-  );
+  return isUnsent(entry) && WAIVERS.some((waiver) => request[waiver] && !entry[waiver]);
 }
 
 /** Every transition of a ledger entry, for the API and for the pass. One that is not allowed changes nothing. */
@@ -65,17 +64,11 @@ export function advance(entry: Entry, event: EntryEvent, now: Instant): Entry {
   switch (event.type) {
     case "claim": {
       const { type: _, action = entry.action, ...request } = event;
-      if (entry.cause === "request")
-        return waivesMore(entry, event)
-          ? {
-              ...entry,
-              ignoreProtection: entry.ignoreProtection || event.ignoreProtection,
-              skipDrain: entry.skipDrain || event.skipDrain,
-            }
-          : entry;
-      return isUnsent(entry)
-        ? { ...entry, ...request, cause: "request", action: isCancellable(entry, now) ? action : entry.action }
-        : entry;
+      if (entry.cause !== "request" && isUnsent(entry))
+        return { ...entry, ...request, cause: "request", action: isCancellable(entry, now) ? action : entry.action };
+      if (!waivesMore(entry, event)) return entry;
+      const ignoreProtection = entry.ignoreProtection || event.ignoreProtection;
+      return { ...entry, ignoreProtection, skipDrain: entry.skipDrain || event.skipDrain };
     }
     case "drain":
       return entry.state === "pending" ? { ...entry, state: "draining" } : entry;

@@ -29,30 +29,21 @@ export function noEffect(message: string): CloudFailure {
 }
 
 /** Gives each write its id, and the operation that is committed before the write is sent. */
-export function withOperations(
-  writes: readonly PlannedWrite[],
-  { nonce, now, leaseMs }: PlanInput,
-): { actions: Action[]; operations: Operation[] } {
+export function withOperations(writes: readonly PlannedWrite[], input: PlanInput): [Action[], Operation[]] {
+  const { nonce, now, leaseMs } = input;
   const idAt = (position: number): string => nonce.slice(0, -3) + position.toString(16).padStart(3, "0");
-  return {
-    actions: writes.map(({ write, reason, drained, unjoined }, i) => ({
-      operationId: idAt(i),
-      write,
-      reason,
-      drained,
-      unjoined,
-    })),
-    operations: writes.map(({ write, growth, put }, position) => ({
-      id: idAt(position),
-      kind: write.kind,
-      phase: "unanswered",
-      sentAt: now,
-      expiresAt: now + doubtWindowMs(leaseMs),
-      vmIds: "machines" in write ? write.machines.map(({ vmId }) => vmId) : [],
-      growth,
-      put,
-    })),
-  };
+  const actions = writes.map(({ growth, put, lowersBy, ...action }, i) => ({ ...action, operationId: idAt(i) }));
+  const operations = writes.map<Operation>(({ write, growth, put }, position) => ({
+    id: idAt(position),
+    kind: write.kind,
+    phase: "unanswered",
+    sentAt: now,
+    expiresAt: now + doubtWindowMs(leaseMs),
+    vmIds: "machines" in write ? write.machines.map(({ vmId }) => vmId) : [],
+    growth,
+    put,
+  }));
+  return [actions, operations];
 }
 
 export function operationsToPoll(operations: readonly Operation[], now: Instant, manual: boolean): Operation[] {
@@ -64,31 +55,21 @@ export function operationsToPoll(operations: readonly Operation[], now: Instant,
 
 /** The stored record, with what a pass's calls were answered. */
 export function withOutcomes(input: PlanInput, { writes, nodeFailure }: Outcomes): PoolRecord {
-  const { record, now } = input;
-  const { startTimeoutMs } = policyOf(record.spec);
-  const operations = record.operations.map((each) => withOutcome(each, writes.get(each.id), now, startTimeoutMs));
+  const { record } = input;
+  const operations = record.operations.map((each) => withOutcome(each, writes.get(each.id), input));
   const { backoffs } = record.pacing;
   const failure = nodeFailure && ({ kind: "transient", code: nodeFailure.kind, message: nodeFailure.message } as const);
   const nodes = failure ? backOff(backoffs.nodes, failure, input) : backoffs.nodes;
   return { ...record, operations, pacing: { ...record.pacing, backoffs: { ...backoffs, nodes } } };
 }
 
-function withOutcome(
-  operation: Operation,
-  outcome: WriteOutcome | undefined,
-  now: Instant,
-  startTimeoutMs: number,
-): Operation {
+function withOutcome(operation: Operation, outcome: WriteOutcome | undefined, { record, now }: PlanInput): Operation {
   if (!outcome || operation.phase !== "unanswered") return operation;
   if (outcome.kind !== "accepted") return { ...operation, phase: outcome.kind, failure: outcome.failure };
   if (!outcome.handle) return { ...operation, phase: "lost", expiresAt: now + READ_LAG };
-  return {
-    ...operation,
-    phase: "accepted",
-    handle: outcome.handle,
-    pollAt: now + (outcome.retryAfterMs ?? DEFAULT_POLL),
-    expiresAt: now + (operation.kind === "start" ? Math.max(HANDLE_MAX_AGE, startTimeoutMs) : HANDLE_MAX_AGE),
-  };
+  const { handle, retryAfterMs = DEFAULT_POLL } = outcome;
+  const maxAgeMs = Math.max(HANDLE_MAX_AGE, operation.kind === "start" ? policyOf(record.spec).startTimeoutMs : 0);
+  return { ...operation, phase: "accepted", handle, pollAt: now + retryAfterMs, expiresAt: now + maxAgeMs };
 }
 
 /** The stored operations, with what their polls answered. */
@@ -109,9 +90,6 @@ function withReport(operation: Operation, report: OperationReport | undefined, n
 
 export function failureNote({ id, kind, failure, phase }: Operation): Note[] {
   if (!failure || failure.kind === "notSent") return [];
-  const what =
-    phase === "unanswered"
-      ? `The ${kind} call got no clear answer, and may yet take effect.`
-      : `The ${kind} call failed.`;
-  return [{ action: "CallFailed", reason: `${what} ${describeFailure(failure)}`, correlationId: id }];
+  const what = phase === "unanswered" ? "got no clear answer, and may yet take effect" : "failed";
+  return [{ action: "CallFailed", reason: `The ${kind} call ${what}. ${describeFailure(failure)}`, correlationId: id }];
 }

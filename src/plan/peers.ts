@@ -34,9 +34,8 @@ function isResourceOf({ spec }: PoolSummary, id: string | undefined): boolean {
 
 function mayReplace(newer: PoolSummary, old: PoolSummary): boolean {
   if (newer.spec.replaces !== old.spec.name) return false;
-  return (
-    isResourceOf(newer, old.spec.replacedBy) || (newer.replacedId === old.declarationId && !overreaches(newer, old))
-  );
+  const needsNoConsent = newer.replacedId === old.declarationId && !overreaches(newer, old);
+  return needsNoConsent || isResourceOf(newer, old.spec.replacedBy);
 }
 
 export function mayFallBack(primary: PoolSummary, fallback: PoolSummary): boolean {
@@ -96,14 +95,9 @@ export function replacementOf(pool: PoolSummary, peers: readonly PoolSummary[], 
 }
 
 /** For a dry run: the old pool's own plan shows nothing until its replacement works, and then everything goes. */
-export function replacementNotice(
-  stored: PoolSummary | undefined,
-  { replaces }: PoolSpec,
-  old: PoolSummary | undefined,
-): Held[] {
+export function replacementNotice({ replaces }: PoolSpec, stored?: PoolSummary, old?: PoolSummary): Held[] {
   if (!replaces || stored?.retires === replaces) return [];
   const machines = old ? ` (${describeCounts(old.report.counts)})` : "";
-  return [
-    hold("Replacing", `Once this pool has a working machine, every machine of "${replaces}" is deleted${machines}.`),
-  ];
+  const message = `Once this pool has a working machine, every machine of "${replaces}" is deleted${machines}.`;
+  return [hold("Replacing", message)];
 }

@@ -5,6 +5,7 @@ import type { Action, NodeAction, Plan } from "../model/plan.ts";
 import type { PoolRecord, Rivalry } from "../model/record.ts";
 import type { Instant } from "../model/time.ts";
 import type { Goal } from "./demand/target.ts";
+import { leaving } from "./facts/counts.ts";
 import type { Facts } from "./facts/facts.ts";
 import { fingerprintsOf } from "./facts/fingerprints.ts";
 import { afterEntries } from "./facts/projection.ts";
@@ -12,7 +13,7 @@ import { withHistory } from "./history.ts";
 import type { Writes } from "./kinds/kind.ts";
 import { advance } from "./ledger.ts";
 import { withOperations } from "./operations.ts";
-import { describePlan, stopsMachines } from "./status/actions.ts";
+import { actionNote, describePlan, nodeNotes, stopsMachines } from "./status/actions.ts";
 import { summarizeNodes } from "./status/nodes.ts";
 import { watchProgress } from "./status/progress.ts";
 import { historyOf, nextLookOf, reportOf } from "./status/report.ts";
@@ -56,7 +57,7 @@ export function recordPlan(before: Facts, goal: Goal, decided: Step<Decision>, m
     nodes: nodes.value,
     fingerprints: fingerprintsOf(facts),
   };
-  const notes = historyOf(facts, report, { actions, nodeActions });
+  const notes = historyOf(facts, report, [...actions.map(actionNote), ...nodeNotes(nodeActions)]);
   return { record: withHistory(record, notes, facts), actions, nodeActions, held: report.held, needsUpgradeCheck };
 }
 
@@ -74,16 +75,13 @@ function leftUndone({ suspension, now, leaseMs }: Facts, { writes, nodeActions }
 function afterWrites(decision: Decision): { facts: Facts; actions: Action[] } {
   const { facts, writes } = decision;
   const { now, pacing } = facts;
-  const { actions, operations } = withOperations(writes, facts);
-  const entries = new Map(facts.machines.map(({ vmId, entry }) => [vmId, entry]));
+  const [actions, operations] = withOperations(writes, facts);
   const stops = operations.filter(({ kind }) => kind !== "start");
-  const sending = stops.flatMap(({ id, vmIds }) =>
-    vmIds.flatMap((vmId) => {
-      const entry = entries.get(vmId);
-      return entry ? { entry, operationId: id } : [];
-    }),
+  const calls = new Map(stops.flatMap(({ id, vmIds }) => vmIds.map((vmId) => [vmId, id])));
+  const sending = leaving(facts).filter(({ machine }) => calls.has(machine.vmId));
+  const sent = sending.map(({ entry }) =>
+    advance(entry, { type: "send", operationId: calls.get(entry.machine.vmId) ?? "" }, now),
   );
-  const sent = sending.map(({ entry, operationId }) => advance(entry, { type: "send", operationId }, now));
   const braked = sending.filter(({ entry }) => countsAgainstBrake(entry)).length + (writes.at(-1)?.lowersBy ?? 0);
   const removals = facts.policy.maxRemovalsPerHour < Infinity ? Array<Instant>(braked).fill(now) : [];
   const rivalry = { ...pacing.rivalry, lastCorrection: correctionIn(decision) ?? pacing.rivalry.lastCorrection };

@@ -33,6 +33,6 @@ export function hold(reason: Held["reason"], message: string, lookAgainAt?: Inst
 }
 
 /** A deadline that has passed calls for no pass. */
-export function ifAhead(at: Instant, now: Instant): Instant | undefined {
-  return at > now ? at : undefined;
+export function soonestAhead(deadlines: readonly Instant[], now: Instant): Instant | undefined {
+  return deadlines.some((at) => at > now) ? Math.min(...deadlines.filter((at) => at > now)) : undefined;
 }

@@ -5,8 +5,10 @@ import type { Streak } from "../model/streak.ts";
 import type { Instant } from "../model/time.ts";
 import { BLIND_SPELL, KEEP_ALIVE, MOST_SEEN_PER_READ, SHORTEST_BLIND_SPELL, shortestPollMs } from "./timing.ts";
 
+type ReadTimes = Pick<PlanInput, "readAt" | "now" | "leaseMs">;
+
 /** Whether this plan's read follows the streak's last without a blind spell. */
-export function isUnbroken(streak: Streak, graceMs: number, { readAt }: Pick<PlanInput, "readAt">): boolean {
+export function isUnbroken(streak: Streak, graceMs: number, { readAt }: ReadTimes): boolean {
   // What a short grace period waits out is short too, and can end and come again in less time.
   const blindMs = hasLasted(streak, graceMs) ? BLIND_SPELL : clamp(2 * graceMs, SHORTEST_BLIND_SPELL, BLIND_SPELL);
   return readAt <= streak.readAt + blindMs;
@@ -18,14 +20,10 @@ function stepMs(graceMs: number): number {
 }
 
 /** The streak after this plan's read showed `state`. It counts toward a grace period of `graceMs`. */
-export function extendStreak(
-  previous: Streak | undefined,
-  state: string,
-  graceMs: number,
-  { readAt, now }: Pick<PlanInput, "readAt" | "now">,
-): Streak {
+export function extendStreak(previous: Streak | undefined, state: string, graceMs: number, read: ReadTimes): Streak {
+  const { readAt, now } = read;
   // A read takes time, so the count runs from the end of the first to the start of the last.
-  if (previous?.state !== state || !isUnbroken(previous, graceMs, { readAt })) return { state, seenMs: 0, readAt: now };
+  if (previous?.state !== state || !isUnbroken(previous, graceMs, read)) return { state, seenMs: 0, readAt: now };
   const seenMs = previous.seenMs + clamp(readAt - previous.readAt, 0, Math.ceil(stepMs(graceMs)));
   return { state, seenMs, readAt: Math.max(readAt, previous.readAt) };
 }
@@ -35,11 +33,7 @@ export function hasLasted(streak: Streak | undefined, graceMs: number): boolean 
 }
 
 /** When the pool must be read again for the streak to go on. Early enough that a late pass loses no time. */
-export function nextReadAt(
-  { seenMs }: Streak,
-  graceMs: number,
-  { now, leaseMs }: Pick<PlanInput, "now" | "leaseMs">,
-): Instant {
+export function nextReadAt({ seenMs }: Streak, graceMs: number, { now, leaseMs }: ReadTimes): Instant {
   if (seenMs >= graceMs) return now + KEEP_ALIVE;
   return now + Math.max(shortestPollMs(leaseMs), Math.min(graceMs - seenMs, (2 * stepMs(graceMs)) / 3));
 }

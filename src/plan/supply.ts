@@ -17,7 +17,7 @@ import { hasStayedStopped, mayBeRebooting } from "./facts/trouble.ts";
 import { type Starts, startsThatFit } from "./kinds/calls.ts";
 import { isCancellable } from "./ledger.ts";
 import { replaceableByIdle } from "./removal/victims.ts";
-import { hold, ifAhead, type Step, step } from "./step.ts";
+import { hold, type Step, step } from "./step.ts";
 import { PARKING_WAIT } from "./timing.ts";
 
 export interface Creation {
@@ -26,15 +26,13 @@ export interface Creation {
 }
 
 /** Takes back the machines that scale-in had chosen, then those bound for the warm pool. */
-export function takeBack(facts: Facts, target: Target): Facts {
+function takeBack(facts: Facts, target: Target): Facts {
   const chosen = count.notYetSentOff(facts, "scaleIn").filter(({ entry }) => isCancellable(entry, facts.now));
   const kept = afterCancelling(facts, take(chosen, count.deficit(facts, target)), "it is needed again.");
   const warmed = take(count.leaving(kept, "warmedUp"), count.deficit(kept, target));
   const unparked = afterCancelling(kept, warmed, "it is needed at work.");
-  const busyFirst = orderBy(
-    ({ node }) => facts.nodes?.isIdle(node) ?? true,
-    ({ stage }) => stage !== "running",
-  );
+  const isIdle = ({ node }: Machine): boolean => facts.nodes?.isIdle(node) ?? true;
+  const busyFirst = orderBy(isIdle, ({ stage }) => stage !== "running");
   const warming = count.inState(unparked, "warming").sort(busyFirst);
   const overMaximum = mayHaveSpares(facts) ? 0 : count.counted(unparked).length + warming.length - target.max;
   const atWork = afterPutToWork(unparked, take(warming, Math.max(count.deficit(unparked, target), overMaximum)));
@@ -48,8 +46,10 @@ interface Started {
   readonly missing: number;
 }
 
-/** Starts stopped and parked machines. */
-export function startParked(facts: Facts, target: Target): Step<Started> {
+/** Takes machines back, and then starts stopped and parked ones. Without a target of our own, nothing is supplied. */
+export function startParked(before: Facts, target: Target | undefined): Step<Started> {
+  if (!target) return step({ facts: before, missing: 0 });
+  const facts = takeBack(before, target);
   const { now } = facts;
   // A machine that could not be taken back yet, since a call for it is in doubt, is not replaced.
   const need = count.deficit(facts, target) - count.notYetSentOff(facts, "scaleIn", "warmedUp").length;
@@ -61,12 +61,10 @@ export function startParked(facts: Facts, target: Target): Step<Started> {
   if (need <= 0 || !facts.abilities.namesPower) return step({ facts, missing: Math.max(0, need) }, awaitsReturn);
 
   const inDoubt = count.machinesInDoubt(facts, "deallocate", "delete");
-  const idle = count
-    .inState(facts, "parked", "stopped")
-    .filter((machine) => !isWaiting(machine.failedStart, now) && !mayBeRebooting(machine));
-  const startable = idle.filter(
-    (machine) => !inDoubt.has(machine.vmId) && (machine.state === "parked" || hasStayedStopped(machine)),
-  );
+  const isOff = (machine: Machine): boolean => machine.state === "parked" || hasStayedStopped(machine);
+  const rested = count.inState(facts, "parked", "stopped").filter(({ failedStart }) => !isWaiting(failedStart, now));
+  const idle = rested.filter((machine) => !mayBeRebooting(machine));
+  const startable = idle.filter((machine) => !inDoubt.has(machine.vmId) && isOff(machine));
   // A machine that looks broken for want of a Node may be at work, while we cannot be sure that it has none.
   const mayBeAtWork = count.failedButPoweredOn(facts).filter((machine) => joinDoubt(facts, machine)).length;
   const chosen = chooseToStart(facts, target, startable, Math.min(need - mayBeAtWork, count.headroom(facts, target)));
@@ -76,7 +74,7 @@ export function startParked(facts: Facts, target: Target): Step<Started> {
 
   const rest = need - chosen.length;
   const parking = rest > 0 ? count.inState(facts, "parking").filter(({ entry }) => entry?.action !== "Delete") : [];
-  const parkedBy = parking.flatMap(({ stageSince }) => ifAhead(stageSince + PARKING_WAIT, now) ?? []);
+  const parkedBy = parking.map(({ stageSince }) => stageSince + PARKING_WAIT).filter((at) => at > now);
   const soon = Math.min(rest, idle.length - startable.length + parkedBy.length);
   const awaitsParked = `Waiting to start ${plural(soon, "machine")} that cannot be started yet, instead of creating new ones.`;
   return step(
@@ -123,7 +121,8 @@ function heldByResting(facts: Facts): Held | undefined {
 }
 
 /** The machines to create: for work if any are missing, and otherwise for the warm pool. Absent while that is held. */
-export function creationFor(facts: Facts, target: Target, missing: number): Step<Creation | undefined> {
+export function creationFor(facts: Facts, target: Target | undefined, missing: number): Step<Creation | undefined> {
+  if (!target) return step(undefined);
   const needed = missing > 0 ? step(missing) : warmShortage(facts, target);
   const what = `create ${plural(needed.value, "machine")}`;
   const held = needed.value > 0 && (heldByFailures(facts, "grow", what) ?? heldByDistrust(facts, what));
@@ -143,9 +142,7 @@ function warmShortage(facts: Facts, target: Target): Step<number> {
   if (target.parkedMin === 0 || count.worstDeficit(facts, target) > 0 || abilities.parkingObstacle) return step(0);
   // A machine whose start got no answer may still be parked, so the warm pool's shortage is unknown.
   if (count.unanswered(facts, "start").length > 0) return step(0);
-  const aged = count
-    .inState(facts, "parked")
-    .filter((machine) => now >= agedAt(facts, machine) && !machine.seen.protected);
+  const aged = count.inState(facts, "parked").filter((each) => now >= agedAt(facts, each) && !each.seen.protected);
   // An aged machine's replacement is made first, so that the warm pool never runs low.
   const replacing = Math.min(aged.length, count.aFifthOf(target.parkedMin));
   const surplus = abilities.mode === "Deallocate" && spec.scaleIn !== "OnRequest" ? -count.deficit(facts, target) : 0;

@@ -36,17 +36,10 @@ export function unlessStale(observation: Observation, ageMs: number, leaseMs: nu
 export function planUnreadable(input: PlanInput, failure: CloudFailure): Plan {
   const read = backOff(input.record.pacing.backoffs.read, failure, input);
   const record = withBackoffs({ ...input.record, operations: withReports(input) }, { read });
-  const held = heldByBackoff(
-    "read the pool",
-    read,
-    OFF_LIMITS.find((code) => code === failure.code) ?? "AzureUnreadable",
-  );
+  const reason = OFF_LIMITS.find((code) => code === failure.code) ?? "AzureUnreadable";
   // A fault that passes at once must not send the pool's pods to a worse pool.
-  return blocked(
-    input,
-    read.until >= input.now + RECHECK.soon ? withoutOffer(record, "it cannot be read") : record,
-    held,
-  );
+  const next = read.until >= input.now + RECHECK.soon ? withoutOffer(record, "it cannot be read") : record;
+  return blocked(input, next, heldByBackoff("read the pool", read, reason));
 }
 
 /** For a pool that has no scale set: it is being created, or its resource does not exist. */
@@ -58,7 +51,7 @@ export function planWithoutSet(input: PlanInput, observation: WithoutSet, mayAct
   const paused = input.suspension ? heldBySuspension(input.suspension, ifResumed) : heldByForgetting(record);
   if (paused || !mayAct) return blocked(input, record, paused ?? creation);
   const { writes, aks = record.aks } = creation.value;
-  const { actions, operations } = withOperations(writes, input);
+  const [actions, operations] = withOperations(writes, input);
   const next = { ...record, aks, operations: [...record.operations, ...operations] };
   return { ...blocked(input, withHistory(next, actions.map(actionNote), input), creation), actions };
 }
@@ -81,10 +74,8 @@ function planAbsent(input: PlanInput): Plan {
   const read = backOff(pacing.backoffs.read, { kind: "notFound", code: "ResourceNotFound", message: missing }, input);
   const before = pacing.absent;
   const absent = before && hasLasted(before, leaseMs) ? before : extendStreak(before, "absent", leaseMs, input);
-  const record = withBackoffs(
-    { ...input.record, operations: withReports(input), pacing: { ...pacing, absent } },
-    { read },
-  );
+  const polled = { ...input.record, operations: withReports(input), pacing: { ...pacing, absent } };
+  const record = withBackoffs(polled, { read });
   const message = `${missing}. Create it, or forget the pool.`;
   // One stale 404 must not end anything.
   if (!hasLasted(absent, leaseMs))

@@ -5,7 +5,7 @@ import type { WriteOutcome } from "../model/operation.ts";
 import { type Action, hasWork, type NodeAction, type Outcomes, type Plan, writeWindowMs } from "../model/plan.ts";
 import type { Services } from "../model/ports/services.ts";
 import type { Instant } from "../model/time.ts";
-import { objectionToStopping, objectionToStoppingUnjoined } from "../plan/removal/last-check.ts";
+import { objectionToStopping, objectionToUnjoined } from "../plan/removal/last-check.ts";
 import { suspensionOf } from "../plan/requests/suspension.ts";
 import { fleetState } from "./changes.ts";
 import type { Reading } from "./observe.ts";
@@ -54,7 +54,7 @@ async function lastCheck(
       unjoined.length > 0 ? cluster.nodes(signal) : undefined,
     ]),
   );
-  return objectionToStopping(pods, clock.now()) ?? (nodes && objectionToStoppingUnjoined(nodes, unjoined));
+  return objectionToStopping(pods, clock.now()) ?? (nodes && objectionToUnjoined(nodes, unjoined));
 }
 
 /** Stops at the first failure. Any other miss shows in the next read, and is planned again from there. */

@@ -42,5 +42,5 @@ async function dryRunOne(services: Services, spec: PoolSpec): Promise<DryRun> {
   const record = declare(stored, { spec, source: "applied", by: "plan" }, momentOf(services));
   const plan = planPool(planInput(services, record, await observeForRequest(services, record)));
   const replaced = spec.replaces ? await pools.summary(spec.replaces) : undefined;
-  return { stored, plan: { ...plan, held: [...plan.held, ...replacementNotice(stored, spec, replaced)] } };
+  return { stored, plan: { ...plan, held: [...plan.held, ...replacementNotice(spec, stored, replaced)] } };
 }

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { WEEKDAYS } from "../../src/model/spec/schedule.ts";
 import { DAY, MINUTE } from "../../src/model/time.ts";
-import { scheduleAt } from "../../src/plan/demand/calendar.ts";
+import { scheduleAt } from "../../src/plan/demand/schedule.ts";
 
 const schedule = (name, fields) => ({ name, timeZone: "Europe/Berlin", min: 1, ...fields });
 

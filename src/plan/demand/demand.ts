@@ -1,27 +1,19 @@
 import type { PoolSummary } from "../../model/record.ts";
-import type { Bounds } from "../../model/spec/policy.ts";
 import type { Instant } from "../../model/time.ts";
 import type { Authority } from "../authority.ts";
 import type { Facts } from "../facts/facts.ts";
 import type { Unplaceable } from "../scheduling/scale-up.ts";
 import type { Step } from "../step.ts";
-import type { ScheduleState } from "./calendar.ts";
+import type { Limits } from "./schedule.ts";
 
-/** The spec's numbers, or those of the schedule in force. */
-export interface Limits extends Bounds {
-  readonly parkedMin: number;
-  readonly schedule: ScheduleState;
-}
-
-export interface DemandInput {
-  readonly pool: PoolSummary;
-  readonly desired: number;
-  readonly limits: Limits;
+export interface DemandContext {
   readonly peers: readonly PoolSummary[];
   readonly now: Instant;
   /** Absent when the target is worked out without a read, as it is right after a user's change. */
   readonly read?: { readonly facts: Facts; readonly authority: Authority };
 }
+
+export type DemandInput = DemandContext & Readonly<{ pool: PoolSummary; desired: number; limits: Limits }>;
 
 export interface PodDemand {
   /** The zones of the parked machines that waiting pods need. */

@@ -13,8 +13,6 @@ export function fallbackShare(input: DemandInput): Step<Claim | undefined> {
   const carried = Math.min(limits.max - own.count, sum(primaries.map(({ shortfall }) => shortfall?.count ?? 0)));
   const reason = `${own.reason}, plus ${carried} for ${listed(primaries.map(({ spec }) => spec.name))}`;
   const claim = { count: own.count + carried, reason, details: { carrying: true } };
-  return step(
-    carried > 0 ? claim : undefined,
-    primaries.map(({ shortfall }) => shortfall?.expiresAt),
-  );
+  const expiries = primaries.map(({ shortfall }) => shortfall?.expiresAt);
+  return step(carried > 0 ? claim : undefined, expiries);
 }

@@ -7,7 +7,7 @@ import type { Facts, Machine } from "../facts/facts.ts";
 import type { NodeView } from "../facts/node-view.ts";
 import { type NodesAway, unneededAmong } from "../scheduling/removable-nodes.ts";
 import { scaleUp } from "../scheduling/scale-up.ts";
-import { ifAhead, type Step, step } from "../step.ts";
+import { type Step, soonestAhead, step } from "../step.ts";
 import { DEFAULT_UNNEEDED_TIME, SIZE_LOOKUP_RETRY } from "../timing.ts";
 import type { Claim, DemandInput } from "./demand.ts";
 import { growthBar, offerOf, unavailableNodes } from "./offer.ts";
@@ -59,9 +59,7 @@ type Unneeded = { due: Machine[]; idle: Set<Machine>; unneededSince: Map<string,
 /** The clock runs only while a machine is running and unneeded, so it starts afresh after each boot. */
 function trackUnneeded(facts: Facts, view: NodeView, away: readonly NodesAway[]): Step<Unneeded> {
   const { now, policy } = facts;
-  const running = new Map(
-    inState(facts, "running").flatMap((machine) => (machine.node ? [[machine.node.name, machine]] : [])),
-  );
+  const running = new Map(inState(facts, "running").flatMap((each) => (each.node ? [[each.node.name, each]] : [])));
   const found = unneededAmong(view.snapshot, view.spec, [...running.keys()], away);
   const unneeded = found.removable.flatMap(({ name }) => running.get(name) ?? []).filter(({ seen }) => !seen.protected);
   const idle = new Set(found.idle.flatMap((name) => running.get(name) ?? []));
@@ -73,8 +71,5 @@ function trackUnneeded(facts: Facts, view: NodeView, away: readonly NodesAway[])
     (machine.unneededSince ?? now) + waitMs + (idle.has(machine) ? 0 : warmingMs);
   const due = unneeded.filter((machine) => now >= dueAt(machine));
   const unneededSince = new Map(unneeded.map((machine) => [machine.vmId, machine.unneededSince ?? now]));
-  return step(
-    { due, idle, unneededSince },
-    unneeded.map((machine) => ifAhead(dueAt(machine), now)),
-  );
+  return step({ due, idle, unneededSince }, soonestAhead(unneeded.map(dueAt), now));
 }

@@ -5,7 +5,7 @@ import { counted } from "../facts/counts.ts";
 import type { Facts } from "../facts/facts.ts";
 import { replacementOf } from "../peers.ts";
 import { type Step, step } from "../step.ts";
-import type { Demand, DemandInput, Target } from "./demand.ts";
+import type { Demand, DemandContext, Target } from "./demand.ts";
 import { desiredCount } from "./desired.ts";
 import { fallbackShare } from "./fallback.ts";
 import { podNeeds } from "./pods.ts";
@@ -29,24 +29,14 @@ export function goalOf(facts: Facts, authority: Authority): Step<Goal> {
   return step({ authority, target, owned: authority.owner === "us" ? target : undefined }, claimed);
 }
 
-export function targetOf(
-  pool: PoolSummary,
-  context: Pick<DemandInput, "peers" | "now" | "read">,
-): Step<Target | undefined> {
+export function targetOf(pool: PoolSummary, context: DemandContext): Step<Target | undefined> {
   const { spec, desired } = pool;
   const { bounds, parkedMin } = policyOf(spec);
   if (!bounds || desired === undefined) return step(undefined);
-  const limits = limitsAt(spec, { ...bounds, parkedMin }, context.now);
+  const limits = limitsAt(spec.schedules ?? [], { ...bounds, parkedMin }, context.now);
   const replacement = replacementOf(pool, context.peers, context.now);
-  if (replacement)
-    return step({
-      count: 0,
-      reason: `replaced by "${replacement.name}"`,
-      min: 0,
-      max: limits.max,
-      parkedMin: 0,
-      schedule: {},
-    });
+  const emptied = { count: 0, min: 0, max: limits.max, parkedMin: 0, schedule: {} };
+  if (replacement) return step({ ...emptied, reason: `replaced by "${replacement.name}"` });
 
   const steps = DEMANDS.map((demand) => demand({ ...context, pool, desired, limits }));
   const claims = steps.flatMap(({ value }) => (value ? { ...value, count: Math.min(value.count, limits.max) } : []));

@@ -48,13 +48,9 @@ export function trackAbsences(facts: Listed, memory: Memory): Step<Absence[]> {
   });
   const older = [...earlier.values()].flatMap((absence) => {
     const { vmId, deleted } = absence;
-    const streak = extendStreak(
-      absence.streak,
-      listed.has(vmId) ? "listed" : "missing",
-      settledAfterMs(absence),
-      facts,
-    );
-    return hasLasted(streak, settledAfterMs(absence)) ? [] : { vmId, deleted, streak };
+    const graceMs = settledAfterMs(absence);
+    const streak = extendStreak(absence.streak, listed.has(vmId) ? "listed" : "missing", graceMs, facts);
+    return hasLasted(streak, graceMs) ? [] : { vmId, deleted, streak };
   });
   const waits = missing.map(({ machine, streak }) => machine && nextReadAt(streak, facts.leaseMs, facts));
   return step([...older, ...missing], waits);

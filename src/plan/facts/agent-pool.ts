@@ -95,11 +95,10 @@ export function unresolvedPoolCalls({ operations }: Tracked): Operation[] {
   return operations.filter(({ kind, phase }) => (kind === "putPool" || kind === "delete") && phase !== "failed");
 }
 
+type AksFacts = Pick<Facts, "aks" | "differences" | "scaleSetId">;
+
 /** `unsettled`: the operations before those that are over were dropped. */
-export function trackAgentPool(
-  facts: Tracked,
-  unsettled: readonly Operation[],
-): Pick<Facts, "aks" | "differences" | "scaleSetId"> {
+export function trackAgentPool(facts: Tracked, unsettled: readonly Operation[]): AksFacts {
   const { record, found, now } = facts;
   const pool = found.agentPool;
   if (!pool) return { differences: [] };
@@ -108,10 +107,8 @@ export function trackAgentPool(
   const differences = diffSettings(settings);
   const writeUnresolved = unresolvedPoolCalls(facts).length > 0;
   const atRest = !writeUnresolved && !isBusy(pool);
-  const written = unsettled
-    .filter(hasEnded)
-    .map(({ put }) => put?.differences ?? [])
-    .reduce(countWrite, memory.breaker);
+  const endedPuts = unsettled.filter(hasEnded).map(({ put }) => put?.differences ?? []);
+  const written = endedPuts.reduce(countWrite, memory.breaker);
   const breaker = writeUnresolved ? written : forgetMended(written, differences, pool.properties);
   const isHealthy = atRest && !hasFailedState(pool) && !isWaiting(facts.pacing.backoffs.update, now);
   const countBefore = atRest ? memory.parkedDeletes?.countBefore : undefined;

@@ -1,6 +1,5 @@
 import { CONTROLLER, orderedId } from "../../model/history.ts";
-import type { Entry } from "../../model/ledger.ts";
-import { isOpen } from "../../model/ledger.ts";
+import { type Entry, isOpen } from "../../model/ledger.ts";
 import { nameOf } from "../../model/machine.ts";
 import { machineKey } from "../../model/resource-id.ts";
 import type { Tracked } from "./facts.ts";

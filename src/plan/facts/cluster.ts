@@ -14,10 +14,8 @@ export function landmarksOf({ nodes, machines, orphans, record }: Facts): NodesS
   if (!nodes) return record.nodes?.landmarks;
   const own = new Set([...machines.map(({ nodeName }) => nodeName), ...orphans.map(({ name }) => name)]);
   const others = nodes.snapshot.nodes.filter(({ name, ready }) => ready && !own.has(name));
-  return others
-    .sort((a, b) => a.readyChangedAt - b.readyChangedAt)
-    .map(landmarkOf)
-    .slice(0, LANDMARKS);
+  others.sort((a, b) => a.readyChangedAt - b.readyChangedAt);
+  return others.slice(0, LANDMARKS).map(landmarkOf);
 }
 
 /** For a pool of which no machine has a Node now. */
@@ -56,7 +54,6 @@ export function trackOrphans({ nodes, machines, remembered, record, now }: Track
   const gone = [...remembered.values()].flatMap(({ vmId, nodeName }) =>
     nodeName && !listed.has(vmId) ? [{ name: nodeName, since: now }] : [],
   );
-  return [...(record.nodes?.orphans ?? []), ...gone].filter(
-    ({ name, since }) => existing.has(name) && !joined.has(name) && now < since + ORPHAN_MEMORY,
-  );
+  const all = [...(record.nodes?.orphans ?? []), ...gone];
+  return all.filter(({ name, since }) => existing.has(name) && !joined.has(name) && now < since + ORPHAN_MEMORY);
 }

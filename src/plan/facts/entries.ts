@@ -4,7 +4,7 @@ import { type Instant, READ_LAG } from "../../model/time.ts";
 import { backOff } from "../backoff.ts";
 import { advance, type EntryEvent } from "../ledger.ts";
 import { noEffect } from "../operations.ts";
-import { ifAhead, type Step, step } from "../step.ts";
+import { type Step, soonestAhead, step } from "../step.ts";
 import type { Machine, Tracked } from "./facts.ts";
 import { listingInDoubt } from "./listing.ts";
 
@@ -31,23 +31,21 @@ export function settleEntries(facts: Tracked): Step<Entry[]> {
   // A stale listing may be older than a new machine, so a new machine's absence is not believed at once.
   const absenceBelievedAt = ({ machine: { vmId }, requestedAt }: Entry): Instant | undefined => {
     const isEstablished = remembered.has(vmId) && !remembered.get(vmId)?.newborn;
-    return machines.has(vmId) || isEstablished ? undefined : ifAhead(requestedAt + READ_LAG, now);
+    return machines.has(vmId) || isEstablished ? undefined : soonestAhead([requestedAt + READ_LAG], now);
   };
+  const finish = (observed: string): EntryEvent => ({ type: "finish", observed });
   const eventFor = (entry: Entry): EntryEvent | undefined => {
     const { vmId } = entry.machine;
     const machine = machines.get(vmId);
     const operation = operations.get(entry.operationId ?? "");
     const mayExist = unlisted.has(vmId) || absenceBelievedAt(entry) || (entry.state !== "sent" && listingMayBeShort);
-    if (!machine && !mayExist) return { type: "finish", observed: "Then seen gone from a complete listing." };
+    if (!machine && !mayExist) return finish("Then seen gone from a complete listing.");
     const isParked = machine?.seen.power === "deallocated" && machine.stage !== "starting" && !starting.has(vmId);
-    if (entry.action === "Deallocate" && isParked) return { type: "finish", observed: "Then seen deallocated." };
+    if (entry.action === "Deallocate" && isParked) return finish("Then seen deallocated.");
     if (entry.state !== "sent") return undefined;
     // A deallocate that succeeded has had its one effect. Whoever started the machine again may have put work on it.
     if (entry.action === "Deallocate" && operation?.phase === "succeeded" && now >= operation.expiresAt)
-      return {
-        type: "finish",
-        observed: "Azure reported it deallocated, and it was started again before a read showed that.",
-      };
+      return finish("Azure reported it deallocated, and it was started again before a read showed that.");
     return machine && retryEvent(facts, entry, machine, operation);
   };
 

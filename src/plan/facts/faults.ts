@@ -52,9 +52,8 @@ export interface Suspects {
 }
 
 export function suspectsOf(facts: Facts): Suspects {
-  const all = facts.machines.filter(
-    (machine) => !machine.entry && looksBroken(machine) && (machine.stage === "failed" || faultOf(facts, machine)),
-  );
+  const unentered = facts.machines.filter((machine) => !machine.entry && looksBroken(machine));
+  const all = unentered.filter((machine) => machine.stage === "failed" || faultOf(facts, machine));
   const machines = all.filter((machine) => !joinDoubt(facts, machine));
   const mayHaveWorked = machines.some((machine) => !neverWorked(machine) && !machine.seen.protected);
   return {
@@ -73,9 +72,7 @@ function brokenMajority(facts: Facts): Suspects["majority"] {
   const broken = [...active.filter(isBroken), ...facts.unlisted.filter(({ suspectSince }) => suspectSince)];
   // A broken machine that repair may not take, such as a protected one, gets a replacement too.
   const firstBrokeAt = Math.min(...broken.map(({ suspectSince = facts.now }) => suspectSince));
-  const healthy = active.filter(
-    (machine) =>
-      machine.stage === "running" && !isBroken(machine) && (machine.activeSince ?? facts.now) <= firstBrokeAt,
-  ).length;
+  const working = active.filter((machine) => machine.stage === "running" && !isBroken(machine));
+  const healthy = working.filter(({ activeSince = facts.now }) => activeSince <= firstBrokeAt).length;
   return broken.length > Math.max(1, healthy) ? { broken: broken.length, healthy } : undefined;
 }

@@ -47,7 +47,6 @@ function shortId(operationId: string): string {
  * and a growth counts as seen while its machines are still starting.
  */
 export function isOldEcho({ fingerprints, report }: PoolSummary, correlationId: string): boolean {
-  return (
-    report.counts.starting + report.counts.warming === 0 && !!fingerprints?.seenWrites?.includes(shortId(correlationId))
-  );
+  const { starting, warming } = report.counts;
+  return starting + warming === 0 && !!fingerprints?.seenWrites?.includes(shortId(correlationId));
 }

@@ -6,11 +6,10 @@ import { plural } from "../../model/wording.ts";
 import { noEffect, type Settled } from "../operations.ts";
 import type { Tracked } from "./facts.ts";
 
+type Paced = Pick<Pacing, "growthStep"> & { failure?: CloudFailure };
+
 /** After a failed growth: a smaller step if the quota may have room for one, and otherwise the failure to back off from. */
-export function paceGrowth(
-  growthStep: Pacing["growthStep"],
-  operation: Operation,
-): { growthStep: Pacing["growthStep"]; failure?: CloudFailure } {
+export function paceGrowth({ growthStep }: Paced, operation: Operation): Paced {
   const { failure, growth } = operation;
   if (growth && failure) {
     const size = smallerStep(failure, growth);

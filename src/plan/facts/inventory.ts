@@ -14,19 +14,11 @@ export interface Inventory {
   power: GraphRows["power"];
 }
 
-export function inventoryOf(
-  { sets, clusters, power }: GraphRows,
-  setScopes: readonly Scope[],
-  clusterScopes: readonly Scope[],
-): Inventory {
-  const pools = clusters.flatMap((cluster) => cluster.pools);
-  return {
-    setScopes,
-    clusterScopes,
-    sets: new Map(sets.map((set) => [set.resource.key, set])),
-    agentPools: new Map(pools.map(({ resource, properties }) => [resource.key, properties])),
-    power,
-  };
+export function inventoryOf(rows: GraphRows, setScopes: readonly Scope[], clusterScopes: readonly Scope[]): Inventory {
+  const pools = rows.clusters.flatMap((cluster) => cluster.pools);
+  const sets = new Map(rows.sets.map((set) => [set.resource.key, set]));
+  const agentPools = new Map(pools.map(({ resource, properties }) => [resource.key, properties]));
+  return { setScopes, clusterScopes, sets, agentPools, power: rows.power };
 }
 
 export interface Comparison {
@@ -65,7 +57,6 @@ export function compareWithLastRead(inventory: Inventory, pool: SweptPool): Comp
 /** The sets whose tags ask for a pool that they do not have. */
 export function unmanagedSetsOf({ sets, setScopes }: Inventory, pools: readonly SweptPool[]): SetRow[] {
   const held = new Set(pools.map(({ set }) => set?.key));
-  return [...sets.values()].filter(
-    ({ resource, tags }) => !held.has(resource.key) && isEnabledByTag(tags) && isInScope(resource, setScopes),
-  );
+  const others = [...sets.values()].filter(({ resource }) => !held.has(resource.key));
+  return others.filter(({ resource, tags }) => isEnabledByTag(tags) && isInScope(resource, setScopes));
 }

@@ -20,11 +20,8 @@ export function trackListing(before: Tracked): Step<Tracked> {
   const facts = { ...before, pacing: { ...pacing, disagreement, gap: trackGap(before) } };
   const settling = disagreement && !hasLasted(disagreement, settlingMs(facts)) ? disagreement : undefined;
   const short = unexplainedGap(facts) > 0 && facts.pacing.gap?.streak;
-  return step(
-    facts,
-    settling && [nextPollAt(facts, now - settling.seenMs), nextReadAt(settling, settlingMs(facts), facts)],
-    short && nextReadAt(short, UNEXPLAINED_GAP_WAIT, facts),
-  );
+  const polls = settling && [nextPollAt(facts, now - settling.seenMs), nextReadAt(settling, settlingMs(facts), facts)];
+  return step(facts, polls, short && nextReadAt(short, UNEXPLAINED_GAP_WAIT, facts));
 }
 
 export function staying({ machines }: Pick<Tracked, "machines">): number {
@@ -51,9 +48,8 @@ function trackGap(facts: Tracked): Pacing["gap"] {
   const { found, record, pacing, unlisted, remembered } = facts;
   const size = found.set.capacity - found.machines.length - unlisted.length;
   if (size <= 0) return undefined;
-  const known = new Set(
-    [...found.machines, ...(pacing.absences ?? []).filter(({ deleted }) => deleted)].map(({ vmId }) => vmId),
-  );
+  const deleted = pacing.absences?.filter((absence) => absence.deleted) ?? [];
+  const known = new Set([...found.machines, ...deleted].map(({ vmId }) => vmId));
   const dropped = [...remembered.values()].filter(({ vmId, newborn }) => !newborn && !known.has(vmId)).length;
   const before = pacing.gap ?? { size: 0, unexplained: 0 };
   const added = record.report.observedAt === undefined ? size : Math.min(size - before.size, dropped);

@@ -2,14 +2,8 @@ import { type CloudFailure, isLackOfRoom } from "../../model/failure.ts";
 import type { Node } from "../../model/kubernetes/objects.ts";
 import { isSetUp } from "../../model/kubernetes/taints.ts";
 import type { Entry } from "../../model/ledger.ts";
-import {
-  type Boot,
-  type FailedStart,
-  isPoweredOn,
-  type MachineRecord,
-  type SeenMachine,
-  stateOf,
-} from "../../model/machine.ts";
+import type { Boot, FailedStart, MachineRecord, SeenMachine } from "../../model/machine.ts";
+import { isPoweredOn, stateOf } from "../../model/machine.ts";
 import { hasFailed, type MachineVerb, type Operation, wasAccepted } from "../../model/operation.ts";
 import { CLOCK_SKEW, formatDuration, type Instant } from "../../model/time.ts";
 import { backOff } from "../backoff.ts";
@@ -17,6 +11,8 @@ import { LASTING_FAULT } from "../timing.ts";
 import type { Machine, Observed } from "./facts.ts";
 import { isBooting, type StageFacts, stageOf } from "./stage.ts";
 import { foundNoRoom, hasStayedDown, isUnready, mayBeRebooting, trackTrouble } from "./trouble.ts";
+
+type SeenWrite = MachineRecord["settled"];
 
 export interface Evidence {
   seen: SeenMachine;
@@ -49,22 +45,13 @@ export function trackMachine(facts: Observed, evidence: Evidence): Machine {
   const overdue = now >= readyBy(facts, boot);
   const node = facts.nodes?.nodeOf(seen.key);
   // A running machine's power entry can go missing from a read, so its absence is believed only if it lasts.
-  const powerless =
-    seen.power === "none" &&
-    previous !== undefined &&
-    (hasStayedDown(previous) || (previous.stage === "failed" && previous.boot === undefined));
-  const stage = stageOf({
-    seen,
-    node: nodeState(facts, node, boot),
-    inEffect,
-    overdue,
-    powerless: powerless || foundNoRoom({ newborn, seen }),
-    newborn,
-    failedStart,
-  });
+  const wasDown = previous && (hasStayedDown(previous) || (previous.stage === "failed" && previous.boot === undefined));
+  const powerless = (seen.power === "none" && wasDown) || foundNoRoom({ newborn, seen });
+  const joined = nodeState(facts, node, boot);
+  const stage = stageOf({ seen, node: joined, inEffect, overdue, powerless, newborn, failedStart });
   const trouble = trackTrouble(facts, previous?.trouble, { seen, stage, node, booting: isBooting(seen, inEffect) });
   const isSuspect = stage === "failed" || isUnready({ stage, trouble }) || failedStart !== undefined;
-  const isCleared = !isSuspect && !trouble;
+  const suspectSince = previous?.suspectSince ?? (isSuspect ? mayHaveBrokenAt(facts, previous) : undefined);
   const stillWarm =
     ["running", "starting", "unknown"].includes(stage) || mayBeRebooting({ state: stage, trouble, newborn, seen });
   const warm = (stillWarm && (previous?.warm ?? createdBy?.growth?.forParking)) || undefined;
@@ -91,9 +78,7 @@ export function trackMachine(facts: Observed, evidence: Evidence): Machine {
     failedStart,
     settled,
     trouble,
-    suspectSince: isCleared
-      ? undefined
-      : (previous?.suspectSince ?? (isSuspect ? mayHaveBrokenAt(facts, previous) : undefined)),
+    suspectSince: isSuspect || trouble ? suspectSince : undefined,
     activeSince: stage === "parked" || stage === "parking" ? undefined : activeSince(evidence, now),
     cordonedAt: facts.nodes ? cordonedAt(node, previous, now) : previous?.cordonedAt,
     // Nobody can say that a node stayed unneeded while its cluster could not be read.
@@ -124,11 +109,7 @@ export function readyBy({ policy }: Observed, boot: Boot | undefined): number {
   return boot && boot.readyAt === undefined ? (boot.seenAt ?? boot.at) + policy.startTimeoutMs : Infinity;
 }
 
-function nodeState(
-  { spec: { kubernetes }, nodes, retiredBy }: Observed,
-  node: Node | undefined,
-  boot: Boot | undefined,
-): StageFacts["node"] {
+function nodeState({ spec: { kubernetes }, nodes, retiredBy }: Observed, node?: Node, boot?: Boot): StageFacts["node"] {
   if (!kubernetes) return "ready";
   if (!nodes) return "unreadable";
   if (boot?.readyAt !== undefined) return "ready";
@@ -146,19 +127,14 @@ function hasSettled({ kind, sentAt }: Operation, previous: MachineRecord | undef
   return previous?.settled?.kind === kind && previous.settled.at >= sentAt;
 }
 
-function settledWrite({ now, leaseMs }: Observed, { seen, previous, operation }: Evidence): MachineRecord["settled"] {
-  if (operation && tookEffect(operation, seen) && !hasSettled(operation, previous)) {
+function settledWrite({ now, leaseMs }: Observed, { seen, previous, operation }: Evidence): SeenWrite {
+  if (operation && tookEffect(operation, seen) && !hasSettled(operation, previous))
     return { kind: operation.kind === "start" ? "start" : "deallocate", at: now };
-  }
-  const stillDoubtful = operation?.phase === "unanswered";
-  return previous?.settled && (stillDoubtful || now < previous.settled.at + leaseMs) ? previous.settled : undefined;
+  const earlier = previous?.settled;
+  return earlier && (operation?.phase === "unanswered" || now < earlier.at + leaseMs) ? earlier : undefined;
 }
 
-function writeInEffect(
-  facts: Observed,
-  { seen, operation }: Evidence,
-  settled: MachineRecord["settled"],
-): MachineVerb | undefined {
+function writeInEffect(facts: Observed, { seen, operation }: Evidence, settled: SeenWrite): MachineVerb | undefined {
   if (operation && !hasFailed(operation) && facts.now < operation.expiresAt) {
     if ((operation.kind === "delete" || operation.kind === "deallocate") && wasAccepted(operation))
       return operation.kind;
@@ -170,11 +146,8 @@ function writeInEffect(
   return settled && undone && facts.now < settled.at + facts.leaseMs ? settled.kind : undefined;
 }
 
-function bootOf(
-  facts: Observed,
-  { seen, previous, operation, createdBy }: Evidence,
-  inEffect: MachineVerb | undefined,
-): Boot | undefined {
+function bootOf(facts: Observed, evidence: Evidence, inEffect?: MachineVerb): Boot | undefined {
+  const { seen, previous, operation, createdBy } = evidence;
   const boot = previous?.boot;
   const booting = isBooting(seen, inEffect);
   const begin = (): Boot => {
@@ -207,11 +180,9 @@ export function refusesMachine(failure: CloudFailure): boolean {
   return isLackOfRoom(failure) || failure.kind === "invalid";
 }
 
-function startVerdict(
-  { now, policy, found }: Observed,
-  seen: SeenMachine,
-  operation: Operation,
-): { failure: CloudFailure; blamed: boolean } | undefined {
+type StartVerdict = { failure: CloudFailure; blamed: boolean } | undefined;
+
+function startVerdict({ now, policy, found }: Observed, seen: SeenMachine, operation: Operation): StartVerdict {
   const { phase, failure } = operation;
   if (phase === "refused") return failure && refusesMachine(failure) ? { failure, blamed: false } : undefined;
   if (phase === "failed" && failure) {
@@ -225,8 +196,6 @@ function startVerdict(
     ? `It did not start within ${formatDuration(policy.startTimeoutMs)}`
     : "Its start ended, and it is still deallocated";
   // A Spot machine may have started and been evicted between two reads.
-  return {
-    failure: seen.failure ?? { kind: "machine", code: "StartTimeout", message },
-    blamed: timedOut && !found.set.spot,
-  };
+  const blamed = timedOut && !found.set.spot;
+  return { failure: seen.failure ?? { kind: "machine", code: "StartTimeout", message }, blamed };
 }

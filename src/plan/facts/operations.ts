@@ -23,7 +23,7 @@ export function settleOperations(facts: Tracked): Pick<Facts, "operations" | "pa
   let { growthStep } = facts.pacing;
   const operations: Operation[] = [];
   for (const operation of facts.operations) {
-    const paced = paceGrowth(growthStep, operation);
+    const paced = paceGrowth({ growthStep }, operation);
     growthStep = paced.growthStep;
     if (paced.failure) backoffs.grow = backOff(backoffs.grow, paced.failure, facts);
     const settled = settle(facts, operation, machines);
@@ -32,9 +32,8 @@ export function settleOperations(facts: Tracked): Pick<Facts, "operations" | "pa
   }
   backoffs.grow = afterFailedMachines(facts, backoffs.grow);
 
-  const notes = facts.operations
-    .filter(({ phase, vmIds }) => phase !== "unanswered" || vmIds.length === 0)
-    .flatMap(failureNote);
+  const answered = facts.operations.filter(({ phase, vmIds }) => phase !== "unanswered" || vmIds.length === 0);
+  const notes = answered.flatMap(failureNote);
   const evicted = facts.found.set.spot ? lostMachines(facts).map(({ id, vmId, name }) => ({ id, vmId, name })) : [];
   if (evicted.length > 0) {
     const message = `Azure took back ${listed(evicted.map(({ name }) => name))}`;
@@ -66,9 +65,7 @@ function settle(facts: Tracked, operation: Operation, machines: ReadonlyMap<stri
 function afterFailedMachines(facts: Tracked, before: Backoff | undefined): Backoff | undefined {
   const { machines, remembered, now } = facts;
   const changed = machines.filter(({ vmId, stage }) => remembered.get(vmId)?.stage !== stage);
-  const createdWell = changed.some(
-    ({ stage, boot }) => stage === "running" && boot?.by === "create" && boot.readyAt === now,
-  );
+  const createdWell = changed.some(({ boot }) => boot?.by === "create" && boot.readyAt === now);
   let backoff = createdWell && !isWaiting(before, now) ? undefined : before;
   for (const machine of changed)
     if (machine.stage === "failed") backoff = backOff(backoff, machineFailure(facts, machine), facts);

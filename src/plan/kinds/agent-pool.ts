@@ -59,12 +59,10 @@ function poolWrites(intent: Released, pool: AgentPool, target: Target | undefine
 
   const memory = put.value ? afterPut(aksMemoryOf(facts), facts.now) : aksMemoryOf(facts);
   const parked = new Set(facts.machines.filter(({ stage }) => stage === "parked").map(({ vmId }) => vmId));
-  const deletesParked = others.some(
-    ({ write }) => write.kind === "delete" && write.machines.every(({ vmId }) => parked.has(vmId)),
-  );
-  const aks = deletesParked
-    ? { ...memory, parkedDeletes: { ...memory.parkedDeletes, countBefore: pool.count } }
-    : memory;
+  const deleted = others.flatMap(({ write }) => (write.kind === "delete" ? write.machines : []));
+  const deletesParked = deleted.length > 0 && deleted.every(({ vmId }) => parked.has(vmId));
+  const parkedDeletes = deletesParked ? { ...memory.parkedDeletes, countBefore: pool.count } : memory.parkedDeletes;
+  const aks = { ...memory, parkedDeletes };
   return step({ writes: put.value ? [...others, put.value] : others, pacing, aks }, unlowered, calls, grown, put);
 }
 
@@ -90,11 +88,10 @@ function aksWait(facts: Facts, pool: AgentPool): Held | undefined {
     return hold(isStuck(busySince, facts.now) ? "OperationStuck" : "OperationInProgress", message, again);
   }
   const [call] = unresolvedPoolCalls(facts);
-  if (call?.phase === "unanswered") {
+  if (!call) return undefined;
+  if (call.phase === "unanswered") {
     const message = `A call to AKS got no answer and may still take effect, so the next waits until ${timeOfDay(call.expiresAt)}.`;
     return hold("OutcomeUnknown", message, call.expiresAt);
   }
-  return (
-    call && hold("OperationInProgress", "Waiting for AKS to finish our last call.", nextPollAt(facts, call.sentAt))
-  );
+  return hold("OperationInProgress", "Waiting for AKS to finish our last call.", nextPollAt(facts, call.sentAt));
 }

@@ -53,10 +53,8 @@ export function createBody({ wanted, count }: { wanted: AgentPoolProperties; cou
   if ([wanted.scaleDownMode, wanted.scaleSetEvictionPolicy].includes("Deallocate")) body.osDiskType ??= "Managed";
   for (const collection of KEYED_COLLECTIONS.filter((name) => wanted[name] !== undefined)) {
     const entries = [...entriesOf(collection, wanted[collection]).values()];
-    body[collection] = collectionOf(
-      collection,
-      entries.filter((entry) => !isSpotMark(collection, entry)),
-    );
+    const ours = entries.filter((entry) => !isSpotMark(collection, entry));
+    body[collection] = collectionOf(collection, ours);
   }
   const size = count ?? wanted.count ?? wanted.minCount ?? 1;
   return { ...body, count: clamp(size, wanted.minCount ?? 0, wanted.maxCount ?? Infinity) };

@@ -64,11 +64,8 @@ export function planUpdate(facts: Facts, pool: AgentPool, update: Update): Step<
 
   // A setting that AKS refused must not take the count down with it. The mode decides what a lower count does.
   const mended = differences.filter(({ field }) => !(change && backoffs.update) || field === "scaleDownMode");
-  const properties = updateBody({
-    ...settingsOf(facts, pool),
-    differences: mended,
-    count: countToWrite(facts, pool, update),
-  });
+  const size = countToWrite(facts, pool, update);
+  const properties = updateBody({ ...settingsOf(facts, pool), differences: mended, count: size });
   const { count } = properties;
   const why = retries ? "Our last write left the pool failed." : "Deleting a parked node lowered AKS's count.";
   const reason = [change?.reason, mended.length > 0 && describeDifferences(mended)].filter(Boolean).join(" ") || why;

@@ -10,13 +10,15 @@ import type { Facts } from "../facts/facts.ts";
 import { describeGap, isCapacityFarTooLow, listingInDoubt, staying, unexplainedGap } from "../facts/listing.ts";
 import type { Intent } from "../intent.ts";
 import type { PlannedWrite } from "../operations.ts";
-import { hold, ifAhead, type Step, step } from "../step.ts";
+import { hold, type Step, soonestAhead, step } from "../step.ts";
 import type { Creation } from "../supply.ts";
 import { DELETE_WAIT, RECHECK } from "../timing.ts";
 import type { Writes } from "./kind.ts";
 
 /** A write of the scale set's capacity. An agent pool may instead add `growth.asked` to its count. */
 export type Raise = PlannedWrite & { readonly growth: Growth };
+
+type Grown = Pick<Writes, "pacing"> & { readonly raise?: Raise };
 
 interface Route {
   /** The pass's other calls. */
@@ -25,11 +27,7 @@ interface Route {
   readonly wakesParked: boolean;
 }
 
-export function planGrowth(
-  { facts, create }: Intent,
-  target: Target | undefined,
-  route: Route,
-): Step<{ raise?: Raise; pacing?: Writes["pacing"] }> {
+export function planGrowth({ facts, create }: Intent, target: Target | undefined, route: Route): Step<Grown> {
   const { now, pacing } = facts;
   if (!create || !target) return step({});
   if (create.count <= 0) return step({ pacing: { growthStep: undefined, growthWaitingSince: undefined } });
@@ -37,18 +35,14 @@ export function planGrowth(
   const earlierCall = heldByEarlierCall(facts, what);
   if (earlierCall) return step({}, earlierCall);
 
-  const deletesEnd = inState(facts, "deleting").flatMap(
-    ({ stageSince }) => ifAhead(stageSince + DELETE_WAIT, now) ?? [],
-  );
-  const isDeleting = deletesEnd.length > 0 || route.after.some(({ write }) => write.kind === "delete");
+  const deadlines = inState(facts, "deleting").map(({ stageSince }) => stageSince + DELETE_WAIT);
+  const isDeleting = deadlines.some((at) => at > now) || route.after.some(({ write }) => write.kind === "delete");
   // The wait is measured from its beginning, or a steady stream of deletes would hold growth for ever.
   const growthWaitingSince = pacing.growthWaitingSince ?? (isDeleting ? now : undefined);
-  const waitEnds = isDeleting ? ifAhead((growthWaitingSince ?? now) + DELETE_WAIT, now) : undefined;
-  const deleting = hold(
-    "OperationInProgress",
-    `Waiting to create ${what} until the running deletes end, for two minutes at most.`,
-  );
-  const held = waitEnds ? [deleting, waitEnds, deletesEnd] : heldByListing(facts, what);
+  const waitEnds = (growthWaitingSince ?? now) + DELETE_WAIT;
+  const message = `Waiting to create ${what} until the running deletes end, for two minutes at most.`;
+  const deleting = hold("OperationInProgress", message, soonestAhead([waitEnds, ...deadlines], now));
+  const held = isDeleting && now < waitEnds ? deleting : heldByListing(facts, what);
   const { value: raise, ...waits } = held ? step(undefined, held) : raiseBy(facts, target, create, route);
   if (!raise) return { ...waits, value: { pacing: { growthWaitingSince } } };
   const growthStep = raise.growth.reduced ? pacing.growthStep : undefined;
@@ -81,12 +75,8 @@ function heldByListing(facts: Facts, what: string): Held | undefined {
   return listingInDoubt(facts) && hold("CapacityMismatch", `${message} This mends itself.`);
 }
 
-function raiseBy(
-  facts: Facts,
-  target: Target,
-  { count, forParking }: Creation,
-  { wakesParked }: Route,
-): Step<Raise | undefined> {
+function raiseBy(facts: Facts, target: Target, create: Creation, { wakesParked }: Route): Step<Raise | undefined> {
+  const { count, forParking } = create;
   const { set, machines } = facts.found;
   const { growthStep } = facts.pacing;
   // Growth is sent before this pass's deletes, so their machines still stay when it lands.
@@ -112,12 +102,7 @@ function raiseBy(
   const reason = forParking
     ? `${more} should be parked and ready (parked.min is ${target.parkedMin}).`
     : `${describeTarget(target)}, and ${more} ${wakes > 0 ? "must come, parked ones first" : "must be created"}.`;
-  const growth = {
-    asked,
-    awaited: adds,
-    forParking,
-    reduced: asked < count && asked === growthStep?.size,
-    etag: set.etag,
-  };
+  const reduced = asked < count && asked === growthStep?.size;
+  const growth = { asked, awaited: adds, forParking, reduced, etag: set.etag };
   return step({ write: { kind: "grow", set, capacity }, reason, growth });
 }

@@ -1,12 +1,6 @@
 import type { PoolSummary } from "../../model/record.ts";
-import {
-  isInScope,
-  type PoolId,
-  parsePoolId,
-  resourceOf,
-  type ScaleSetId,
-  type Scope,
-} from "../../model/resource-id.ts";
+import type { PoolId, ScaleSetId, Scope } from "../../model/resource-id.ts";
+import { isInScope, parsePoolId, resourceOf } from "../../model/resource-id.ts";
 
 /** A pool with its ids parsed, since a sweep asks several questions about each of thousands. */
 export interface SweptPool {

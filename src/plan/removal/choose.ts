@@ -1,4 +1,4 @@
-import type { RemovalAction } from "../../model/spec/schema.ts";
+import type { Terms } from "../../model/ledger.ts";
 import type { Goal } from "../demand/target.ts";
 import { type Leaving, leaving } from "../facts/counts.ts";
 import type { Facts } from "../facts/facts.ts";
@@ -8,22 +8,19 @@ import { advance, isCancellable, newEntry } from "../ledger.ts";
 import { type Step, step } from "../step.ts";
 import { GUARDS } from "./guards/index.ts";
 import { REASONS } from "./reasons/index.ts";
-import { inTurn, type Proposal, type Reason, type Removal, termsOf } from "./removal.ts";
+import { inTurn, type Proposal, type Removal, termsOf } from "./removal.ts";
 
-/** A lower count, for a pool that cannot name its victims. */
-export interface Lowering {
-  readonly by: number;
-  readonly reason: string;
+export interface Chosen {
+  readonly facts: Facts;
+  /** A lower count, for a pool that cannot name its victims. */
+  readonly lower?: { readonly by: number; readonly reason: string };
 }
 
 /** Hears each reason in turn, and opens an entry for each proposal that the guards let through. */
-export function chooseRemovals(
-  before: Facts,
-  goal: Goal,
-  reasons: readonly Reason[],
-): Step<{ facts: Facts; lower?: Lowering }> {
-  let chosen = step<{ facts: Facts; lower?: Lowering }>({ facts: before });
-  for (const reason of reasons) {
+export function chooseRemovals(before: Facts, goal: Goal, { replaced }: { replaced: boolean }): Step<Chosen> {
+  let chosen = step<Chosen>({ facts: before });
+  for (const reason of REASONS.filter(({ isReplaced = false }) => isReplaced === replaced)) {
+    if (reason.needsCount && !goal.owned) continue;
     const { facts, lower } = chosen.value;
     const proposed = reason.propose(facts, goal);
     const allowed = inTurn(GUARDS, facts, proposed.value, { when: "chosen", target: goal.target });
@@ -36,7 +33,7 @@ export function chooseRemovals(
   return chosen;
 }
 
-export function afterOpening(facts: Facts, removals: readonly Removal[]): Facts {
+function afterOpening(facts: Facts, removals: readonly Removal[]): Facts {
   const opened = facts.ledger.length - facts.record.ledger.length;
   const entries = removals.map(({ machine, entry }, i) => newEntry(machine, termsOf(facts, entry), opened + i, facts));
   return afterEntries(facts, entries);
@@ -50,11 +47,8 @@ function withinParkedMax(facts: Facts, allowed: readonly Proposal[]): readonly R
   const chosen = new Set(allowed.map(({ machine }) => machine));
   const deletes = allowed.length - parkedMax + warmPool(facts).filter((machine) => !chosen.has(machine)).length;
   const why = facts.retiredBy ? "" : ` parked.max (${parkedMax}) leaves no room to park it.`;
-  const action: RemovalAction = "Delete";
-  return allowed.map(({ machine, entry }, i) => ({
-    machine,
-    entry: i < deletes ? { ...entry, action, reason: entry.reason + why } : entry,
-  }));
+  const deleting = (entry: Terms): Terms => ({ ...entry, action: "Delete", reason: entry.reason + why });
+  return allowed.map(({ machine, entry }, i) => ({ machine, entry: i < deletes ? deleting(entry) : entry }));
 }
 
 /** Why an automatic removal is no longer right, if it is not. A user's request never lapses. */

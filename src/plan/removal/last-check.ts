@@ -21,10 +21,7 @@ export function objectionToStopping(lists: readonly ClusterResult<Pod[]>[], read
 }
 
 /** For machines that had no Node, named by their keys. */
-export function objectionToStoppingUnjoined(
-  list: ClusterResult<Node[]>,
-  keys: readonly string[],
-): CloudFailure | undefined {
+export function objectionToUnjoined(list: ClusterResult<Node[]>, keys: readonly string[]): CloudFailure | undefined {
   if (list.kind === "failed") return unreadable(list);
   const node = list.value.find(({ machineKey = "" }) => keys.includes(machineKey));
   return node && { kind: "conflict", code: "NodeJoined", message: `${node.name} has joined, so it is drained first` };

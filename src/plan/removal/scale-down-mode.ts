@@ -1,5 +1,5 @@
 // Whether a machine that is not needed is parked or deleted.
-import type { RemovalCause } from "../../model/ledger.ts";
+import type { Terms } from "../../model/ledger.ts";
 import type { Leaving } from "../facts/counts.ts";
 import type { Facts, Machine } from "../facts/facts.ts";
 import { warmPool } from "../facts/parked.ts";
@@ -8,12 +8,11 @@ import type { Proposal } from "./removal.ts";
 export function parkOrDelete(
   { abilities }: Facts,
   machines: readonly Machine[],
-  cause: RemovalCause,
-  reason: string,
+  why: Omit<Terms, "action">,
 ): Proposal[] {
   // Where only AKS can park, and it cannot be told which node, a machine that we name is deleted.
   const parks = abilities.mode === "Deallocate" && abilities.parkingObstacle?.reason !== "AksManaged";
-  const entry = { action: parks ? "Deallocate" : "Delete", cause, reason } as const;
+  const entry: Terms = { ...why, action: parks ? "Deallocate" : "Delete" };
   return machines.map((machine) => ({ machine, entry, orDelete: parks }));
 }
 

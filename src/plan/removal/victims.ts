@@ -6,7 +6,7 @@ import { orderBy, pickAcrossZones, stalenessAmong } from "../choice.ts";
 import type { Target } from "../demand/demand.ts";
 import { aFifthOf, counted, inState, type Leaving, leaving } from "../facts/counts.ts";
 import type { Facts, Machine } from "../facts/facts.ts";
-import { describeTenant, type NodeView } from "../facts/node-view.ts";
+import { describeTenant } from "../facts/node-view.ts";
 import { isUnready } from "../facts/trouble.ts";
 import { isCancellable } from "../ledger.ts";
 import { hold, type Step, step } from "../step.ts";
@@ -18,7 +18,7 @@ type Tier = readonly [machines: readonly Machine[], most: number];
 export function chooseVictims(
   facts: Facts,
   target: Target,
-  candidates: readonly Machine[],
+  from: readonly Machine[],
   surplus: number,
 ): Step<Machine[]> {
   const { nodes } = facts;
@@ -28,7 +28,7 @@ export function chooseVictims(
     (machine) => -staleness(machine),
     ({ node }) => nodes?.tenantsOf(node).length ?? 0,
   );
-  const tiers = nodes ? tiersOf(facts, nodes, target, candidates, surplus) : step<Tier[]>([[candidates, surplus]]);
+  const tiers = tiersOf(facts, target, from, surplus);
   const victims: Machine[] = [];
   for (const [machines, most] of tiers.value) {
     const working = counted(facts).filter((machine) => !victims.includes(machine));
@@ -45,13 +45,9 @@ export function keptBecause({ retiredBy, nodes }: Facts, { node }: Machine): str
   return tenant && describeTenant(tenant);
 }
 
-function tiersOf(
-  facts: Facts,
-  view: NodeView,
-  target: Target,
-  candidates: readonly Machine[],
-  surplus: number,
-): Step<Tier[]> {
+function tiersOf(facts: Facts, target: Target, candidates: readonly Machine[], surplus: number): Step<Tier[]> {
+  const view = facts.nodes;
+  if (!view) return step([[candidates, surplus]]);
   const free = candidates.filter((machine) => !keptBecause(facts, machine));
   const idle = free.filter(({ node }) => view.isIdle(node));
   const busy = free.filter(({ node }) => !view.isIdle(node));
@@ -62,9 +58,7 @@ function tiersOf(
   const beyondDemand = surplus - ranks.size;
   const forced = target.carrying && counted(facts).length <= target.max ? 0 : beyondDemand;
   // Evictions can be refused for long, and each such drain leaves a node cordoned.
-  const draining = leaving(facts, "scaleIn").filter(
-    ({ entry, machine }) => isUnsent(entry) && !view.isIdle(machine.node),
-  ).length;
+  const draining = stillBusy(facts).length;
   const drains =
     view.waitsForIdle || facts.retiredBy ? Infinity : aFifthOf(counted(facts).length + draining) - draining;
   const unneededBusy = busy.filter(isUnneeded).sort(orderBy(({ vmId }) => ranks.get(vmId) ?? 0));
@@ -81,13 +75,17 @@ function tiersOf(
   return step(tiers, forced < beyondDemand && idle.length < beyondDemand && hold("AwaitingIdle", handingBack));
 }
 
+function stillBusy(facts: Facts): Leaving[] {
+  return leaving(facts, "scaleIn").filter(
+    ({ entry, machine }) => isUnsent(entry) && !facts.nodes?.isIdle(machine.node),
+  );
+}
+
 /** Under WhenIdle nobody knows which job ends first. When an unchosen node falls idle, it goes in a waiting one's place. */
 export function replaceableByIdle(facts: Facts): Leaving[] {
   const { nodes: view, now } = facts;
   if (!view?.waitsForIdle || facts.retiredBy || view.spec.autoscale) return [];
-  const waiting = leaving(facts, "scaleIn").filter(
-    ({ entry, machine }) => isCancellable(entry, now) && !view.isIdle(machine.node),
-  );
+  const waiting = stillBusy(facts).filter(({ entry }) => isCancellable(entry, now));
   const free = inState(facts, "running").filter((machine) => !machine.seen.protected && !keptBecause(facts, machine));
   return take(waiting, free.filter(({ node }) => node && !node.mark && view.isIdle(node)).length);
 }

@@ -13,9 +13,8 @@ import { CLOCK_SKEW, type Instant } from "../../model/time.ts";
 import { listed } from "../../model/wording.ts";
 import { STATED } from "../authority.ts";
 import { beginForgetting } from "../forgetting.ts";
-import { withHistory } from "../history.ts";
 import { UNBOUND } from "../peers.ts";
-import { blockage, unknown, withVerdicts } from "../status/conditions.ts";
+import { blockage, unobserved, withVerdicts } from "../status/conditions.ts";
 import { awaitingPass, withFreshStart } from "./pending.ts";
 import { specChanges } from "./spec-changes.ts";
 
@@ -45,14 +44,9 @@ export function declare(record: PoolRecord | undefined, { spec, source, by }: De
     forgettingSince: undefined,
   };
   const how = source === "tags" ? "from the scale set's tags" : "from an applied spec";
-  const reason =
-    record && changes.length > 0
-      ? `Changed ${listed(
-          changes.map(({ field }) => field),
-          10,
-        )}, ${how}.`
-      : `Managed ${how}.`;
-  return withHistory(awaitingPass(next, moment.now), [{ action: "Apply", reason, by }], moment);
+  const fields = changes.map(({ field }) => field);
+  const reason = record && changes.length > 0 ? `Changed ${listed(fields, 10)}, ${how}.` : `Managed ${how}.`;
+  return awaitingPass(next, { action: "Apply", reason, by }, moment);
 }
 
 export function refuseOtherResource(record: PoolSummary | undefined, spec: PoolSpec): void {
@@ -73,8 +67,11 @@ function desiredUnder(spec: PoolSpec, record: PoolRecord | undefined): number | 
 }
 
 function newRecord(spec: PoolSpec, now: Instant): PoolRecord {
-  const notSeen = (type: "Ready" | "InSync") => unknown(type, "NotObserved", "The pool has not been read yet.");
-  const conditions = withVerdicts([], [notSeen("Ready"), notSeen("InSync"), blockage([])], now);
+  const conditions = withVerdicts(
+    [],
+    [...unobserved("NotObserved", "The pool has not been read yet."), blockage([])],
+    now,
+  );
   return {
     spec,
     source: "applied",
@@ -105,20 +102,12 @@ export function followTags(record: PoolRecord, set: ScaleSet, moment: Moment): P
   const named = isNamedByTags(name, tagged.spec, set);
   const problem = tagged.problem ?? (named ? undefined : `poolkeeper-name: another pool is called "${wanted}"`);
   if (problem) return { ...record, tagProblem: problem };
-  return declare(
-    { ...record, tagProblem: undefined },
-    { spec: { ...tagged.spec, name }, source: "tags", by: CONTROLLER },
-    moment,
-  );
+  const spec = { ...tagged.spec, name };
+  return declare({ ...record, tagProblem: undefined }, { spec, source: "tags", by: CONTROLLER }, moment);
 }
 
 /** A name that a tag spells out must be the pool's; a derived one may have been made distinct. */
-export function isNamedByTags(
-  name: string,
-  tagged: PoolSpec,
-  { resource, tags }: Pick<ScaleSet, "resource" | "tags">,
-): boolean {
-  return (
-    name === tagged.name || (!("poolkeeper-name" in ourTags(tags)) && name === distinctName(tagged.name, resource))
-  );
+export function isNamedByTags(name: string, tagged: PoolSpec, set: Pick<ScaleSet, "resource" | "tags">): boolean {
+  const isDerived = !("poolkeeper-name" in ourTags(set.tags));
+  return name === tagged.name || (isDerived && name === distinctName(tagged.name, set.resource));
 }

@@ -1,25 +1,19 @@
+import type { Moment } from "../../model/plan.ts";
 import type { PoolRecord } from "../../model/record.ts";
 import type { Instant } from "../../model/time.ts";
 import { targetOf } from "../demand/target.ts";
-import { unknown, withVerdicts } from "../status/conditions.ts";
+import { type Note, withHistory } from "../history.ts";
+import { verdict, withVerdicts } from "../status/conditions.ts";
 import { targetFields } from "../status/report.ts";
 
 /** After a user's change, the status must not go on saying that the pool is ready, and a pass is due. */
-export function awaitingPass(record: PoolRecord, now: Instant): PoolRecord {
-  const { report } = record;
-  const verdicts =
-    report.observedAt === undefined
-      ? []
-      : [unknown("Ready", "PassPending", "The latest change has not had its pass yet.")];
-  return {
-    ...record,
-    nextLookAt: now,
-    report: {
-      ...report,
-      ...targetFields(record, targetOf(record, { peers: [], now }).value),
-      conditions: withVerdicts(report.conditions, verdicts, now),
-    },
-  };
+export function awaitingPass(record: PoolRecord, note: Note, moment: Moment): PoolRecord {
+  const { now } = moment;
+  const pending = verdict("Ready", "Unknown", "PassPending", "The latest change has not had its pass yet.");
+  const { observedAt, conditions: before } = record.report;
+  const conditions = withVerdicts(before, observedAt === undefined ? [] : [pending], now);
+  const report = { ...record.report, ...targetFields(record, targetOf(record, { peers: [], now }).value), conditions };
+  return withHistory({ ...record, report, nextLookAt: now }, [note], moment);
 }
 
 /** A person has stepped in, and may have mended the cause: try at once. Throttle deadlines are Azure's, and stay. */

@@ -2,7 +2,7 @@ import { groupBy } from "../../model/collections.ts";
 import { InputError, Refusal, type RefusalCode } from "../../model/errors.ts";
 import type { Held } from "../../model/held.ts";
 import { type Entry, isOpen, type RemovalRequest } from "../../model/ledger.ts";
-import { aliasesOf, countByState, countsTowardTarget, nameOf } from "../../model/machine.ts";
+import { aliasesOf, countByState, countsTowardTarget, nameOf, stateOf } from "../../model/machine.ts";
 import type { Found } from "../../model/observation.ts";
 import type { Moment, PlanInput } from "../../model/plan.ts";
 import type { PoolRecord } from "../../model/record.ts";
@@ -13,7 +13,6 @@ import { adoptionOf } from "../authority.ts";
 import type { Target } from "../demand/demand.ts";
 import { counted } from "../facts/counts.ts";
 import type { Facts, Machine } from "../facts/facts.ts";
-import { withHistory } from "../history.ts";
 import { advance, isCancellable, newEntry, waivesMore } from "../ledger.ts";
 import { assess } from "../plan.ts";
 import { GUARDS } from "../removal/guards/index.ts";
@@ -47,10 +46,8 @@ function indexByAlias<T>(items: readonly T[], aliases: (item: T) => string[]): (
  * While a delete runs we do not grow onto its id, but someone else may, and then the repeat takes nothing, which is safe.
  */
 export function repeatedEntries({ ledger }: PoolRecord, request: RemovalRequest): Entry[] | undefined {
-  const find = indexByAlias(
-    ledger.filter((entry) => isOpen(entry) && entry.cause === "request" && !waivesMore(entry, request)),
-    ({ machine, key }) => [...aliasesOf(machine), key],
-  );
+  const asked = ledger.filter((entry) => isOpen(entry) && entry.cause === "request" && !waivesMore(entry, request));
+  const find = indexByAlias(asked, ({ machine, key }) => [...aliasesOf(machine), key]);
   const found = request.instances.map(find);
   return found.every((entries) => entries.length === 1) ? [...new Set(found.flat())] : undefined;
 }
@@ -62,24 +59,17 @@ export function admitRemoval(input: PlanInput, found: Found, request: RemovalReq
   const named = resolveNames(facts, request.instances);
   const open = new Map(record.ledger.filter(isOpen).map((entry) => [entry.machine.vmId, entry]));
   const fresh = named.filter(({ vmId }) => !open.has(vmId));
-  const {
-    action = facts.abilities.mode,
-    keepDesired,
-    ignoreProtection,
-    skipDrain,
-    reason = "Asked for by name.",
-  } = request;
+  const { keepDesired, ignoreProtection, skipDrain, reason = "Asked for by name." } = request;
   const asked = { requestedBy: by, reason, keepDesired, ignoreProtection, skipDrain };
-  const terms = termsOf(facts, { ...asked, action, cause: "request" });
+  const terms = termsOf(facts, { ...asked, action: request.action ?? facts.abilities.mode, cause: "request" });
   const removals = fresh.map((machine) => ({ machine, entry: terms }));
   if (removals.length > 0) refuseUnsafe(facts, removals, goal.target);
 
   const { desired, desiredIsProvisional } = goal.authority.record;
   const working = keepDesired ? [] : fresh.filter(({ state }) => countsTowardTarget(state));
   const present = counted(facts).length + facts.unlisted.filter(({ state }) => countsTowardTarget(state)).length;
-  const lowering = new Set(
-    desired === undefined || desiredIsProvisional ? [] : working.slice(Math.max(0, present - desired)),
-  );
+  const isFirm = desired !== undefined && !desiredIsProvisional;
+  const lowering = new Set(isFirm ? working.slice(Math.max(0, present - desired)) : []);
   const entries = named.map((machine, position) => {
     const existing = open.get(machine.vmId);
     if (existing) return advance(existing, { type: "claim", action: request.action, ...asked }, now);
@@ -90,16 +80,14 @@ export function admitRemoval(input: PlanInput, found: Found, request: RemovalReq
 
   const lowered = { ...record, ...adoptionOf(goal.authority.record), desired: desired && desired - lowering.size };
   const note = { action: "Remove", reason, by, machines: changed.map(({ machine }) => nameOf(machine)) };
-  return { record: withHistory(withEntries(lowered, changed, now), [note], input), entries };
+  return { record: awaitingPass(withEntries(lowered, changed, now), note, input), entries };
 }
 
 function resolveNames(facts: Facts, instances: readonly string[]): Machine[] {
   const find = indexByAlias(facts.machines, (machine) => [...aliasesOf(machine), machine.seen.key]);
   const missing = instances.filter((instance) => find(instance).length === 0);
-  const findUnlisted = indexByAlias(
-    facts.unlisted.filter(({ stage }) => stage !== "deleting"),
-    aliasesOf,
-  );
+  const mayExist = facts.unlisted.filter(({ stage }) => stage !== "deleting");
+  const findUnlisted = indexByAlias(mayExist, aliasesOf);
   if (missing.length > 0 && missing.every((instance) => findUnlisted(instance).length > 0)) {
     const message = `Azure's listing lacks ${listed(missing.map(quoted))}, which may still exist. Nothing was removed; ask again in a minute.`;
     throw new Refusal("AzureUnavailable", message);
@@ -109,10 +97,8 @@ function resolveNames(facts: Facts, instances: readonly string[]): Machine[] {
     throw new Refusal("InstanceNotFound", message, { instances: missing });
   }
   const ambiguous = instances.find((instance) => find(instance).length > 1);
-  if (ambiguous)
-    throw new InputError([
-      { path: "instances", message: `${quoted(ambiguous)} names more than one machine. Use its vmId.` },
-    ]);
+  const message = `${quoted(ambiguous)} names more than one machine. Use its vmId.`;
+  if (ambiguous) throw new InputError([{ path: "instances", message }]);
   return [...new Set(instances.flatMap(find))];
 }
 
@@ -135,23 +121,17 @@ function withEntries(record: PoolRecord, entries: readonly Entry[], now: number)
   const byMachine = new Map(entries.map((entry) => [entry.machine.vmId, entry]));
   const machines = record.machines.map((machine) => {
     const entry = byMachine.get(machine.vmId);
-    if (!entry || machine.stage === "deleting" || machine.stage === "parking") return machine;
-    return { ...machine, state: isOpen(entry) ? ("draining" as const) : machine.stage, since: now };
+    const state = entry ? stateOf(machine, isOpen(entry)) : machine.state;
+    return state === machine.state ? machine : { ...machine, state, since: now };
   });
   const ledger = [...record.ledger.filter(({ id }) => !ids.has(id)), ...entries];
-  return awaitingPass(
-    { ...record, machines, ledger, report: { ...record.report, counts: countByState(machines) } },
-    now,
-  );
+  return { ...record, machines, ledger, report: { ...record.report, counts: countByState(machines) } };
 }
 
+type Cancellation = Pick<Admission, "record"> & { entry: Entry };
+
 /** Takes back an entry that no call has touched, and gives back what it took from the desired count. */
-export function cancelRemoval(
-  record: PoolRecord,
-  entry: Entry,
-  by: string,
-  moment: Moment,
-): { record?: PoolRecord; entry: Entry } {
+export function cancelRemoval(record: PoolRecord, entry: Entry, by: string, moment: Moment): Cancellation {
   if (entry.state === "cancelled") return { entry };
   if (!isCancellable(entry, moment.now)) {
     const why = entry.state === "done" ? "is done" : "has been sent to Azure, and may take effect";
@@ -160,14 +140,8 @@ export function cancelRemoval(
   const cancelled = advance(entry, { type: "cancel", why: `${by} took it back.` }, moment.now);
   const max = boundsOf(record.spec)?.max ?? 0;
   const desired = record.desired === undefined ? undefined : Math.min(max, record.desired + entry.lowered);
-  const note = {
-    action: "Cancel",
-    reason: `The removal of ${entry.machine.name} was taken back.`,
-    by,
-    machines: [entry.machine],
-  };
-  return {
-    record: withHistory(withEntries({ ...record, desired }, [cancelled], moment.now), [note], moment),
-    entry: cancelled,
-  };
+  const reason = `The removal of ${entry.machine.name} was taken back.`;
+  const next = withEntries({ ...record, desired }, [cancelled], moment.now);
+  const note = { action: "Cancel", reason, by, machines: [entry.machine] };
+  return { record: awaitingPass(next, note, moment), entry: cancelled };
 }

@@ -3,27 +3,19 @@ import type { Moment } from "../../model/plan.ts";
 import type { PoolRecord } from "../../model/record.ts";
 import { boundsOf } from "../../model/spec/policy.ts";
 import { STATED } from "../authority.ts";
-import { withHistory } from "../history.ts";
 import { awaitingPass, withFreshStart } from "./pending.ts";
 
 export function setDesired(record: PoolRecord, count: number, by: string, moment: Moment): PoolRecord {
   const bounds = boundsOf(record.spec);
   const { name } = record.spec;
-  if (!bounds)
-    throw new Refusal(
-      "CapacityNotManaged",
-      `The pool "${name}" has no capacity in its spec, so someone else owns its count.`,
-    );
-  if (count < bounds.min || count > bounds.max) {
-    throw new Refusal(
-      "OutOfBounds",
-      `${count} is outside the bounds of "${name}": capacity.min is ${bounds.min} and capacity.max is ${bounds.max}.`,
-    );
-  }
+  const unowned = `The pool "${name}" has no capacity in its spec, so someone else owns its count.`;
+  if (!bounds) throw new Refusal("CapacityNotManaged", unowned);
+  const outside = `${count} is outside the bounds of "${name}": capacity.min is ${bounds.min} and capacity.max is ${bounds.max}.`;
+  if (count < bounds.min || count > bounds.max) throw new Refusal("OutOfBounds", outside);
   const reason = `The desired count was set to ${count}${record.desired === undefined ? "" : `, from ${record.desired}`}.`;
-  return withHistory(
-    awaitingPass({ ...withFreshStart(record), desired: count, ...STATED }, moment.now),
-    [{ action: "Scale", reason, by }],
+  return awaitingPass(
+    { ...withFreshStart(record), desired: count, ...STATED },
+    { action: "Scale", reason, by },
     moment,
   );
 }

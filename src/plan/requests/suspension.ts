@@ -21,11 +21,8 @@ function fixedSuspension(pool: PoolSummary, { observeOnly }: FleetState): Suspen
 }
 
 export function suspensionOf(pool: PoolSummary, fleet: FleetState): Suspension | undefined {
-  return (
-    fixedSuspension(pool, fleet) ??
-    pool.suspension ??
-    (pool.resumedFrom === fleet.suspension?.since ? undefined : fleet.suspension)
-  );
+  const ofFleet = pool.resumedFrom === fleet.suspension?.since ? undefined : fleet.suspension;
+  return fixedSuspension(pool, fleet) ?? pool.suspension ?? ofFleet;
 }
 
 export function suspend(record: PoolRecord, by: string, reason: string, moment: Moment): PoolRecord {
@@ -36,11 +33,8 @@ export function suspend(record: PoolRecord, by: string, reason: string, moment: 
 
 export function refuseFixedSuspension(pool: PoolSummary, fleet: FleetState): void {
   const fixed = fixedSuspension(pool, fleet);
-  if (fixed)
-    throw new Refusal(
-      "Suspended",
-      `"${pool.spec.name}" is suspended by ${fixed.by} (${fixed.reason}), which resume cannot override.`,
-    );
+  const message = `"${pool.spec.name}" is suspended by ${fixed?.by} (${fixed?.reason}), which resume cannot override.`;
+  if (fixed) throw new Refusal("Suspended", message);
 }
 
 /** Takes what runs now as desired. Without a listing, the pool's next pass does. */
@@ -57,9 +51,8 @@ export function adopt(record: PoolRecord, input: PlanInput | undefined): PoolRec
 export function machinesAtRisk(input: PlanInput): number {
   const { ledger, report } = planPool({ ...input, suspension: undefined }).record;
   const sentBefore = new Set(input.record.ledger.filter(({ state }) => state === "sent").map(({ id }) => id));
-  const own = ledger.filter(
-    ({ id, cause, finishedAt }) => cause !== "request" && cause !== "warmedUp" && !finishedAt && !sentBefore.has(id),
-  );
+  const open = ledger.filter(({ id, finishedAt }) => !finishedAt && !sentBefore.has(id));
+  const own = open.filter(({ cause }) => cause !== "request" && cause !== "warmedUp");
   return own.length + surplusOf({ ...input.record, report });
 }
 
@@ -68,12 +61,9 @@ export function surplusOf({ spec, report: { counts, target = Infinity } }: PoolS
 }
 
 export function resume(record: PoolRecord, by: string, fleet: Suspension | undefined, moment: Moment): PoolRecord {
-  const next = awaitingPass(
-    { ...withFreshStart(record), suspension: undefined, resumedFrom: fleet?.since },
-    moment.now,
-  );
+  const next = { ...withFreshStart(record), suspension: undefined, resumedFrom: fleet?.since };
   const reason = `Resumed${record.desired === undefined ? "" : `, with a desired count of ${record.desired}`}.`;
-  return withHistory(next, [{ action: "Resume", reason, by }], moment);
+  return awaitingPass(next, { action: "Resume", reason, by }, moment);
 }
 
 /** Why a pool takes no removal just now, if it does not. */

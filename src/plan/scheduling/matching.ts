@@ -1,14 +1,14 @@
-import {
-  type HostPort,
-  type Labels,
-  type Needs,
-  NODE_NAME_FIELD,
-  type NodeRule,
-  type Requirement,
-  type Selector,
-  type Taint,
-  type Toleration,
+import type {
+  HostPort,
+  Labels,
+  Needs,
+  NodeRule,
+  Requirement,
+  Selector,
+  Taint,
+  Toleration,
 } from "../../model/kubernetes/objects.ts";
+import { NODE_NAME_FIELD } from "../../model/kubernetes/objects.ts";
 
 export interface NodeShape {
   name: string;

@@ -1,12 +1,5 @@
-import {
-  type DaemonSet,
-  type HostPort,
-  type Needs,
-  type Node,
-  type NodeTemplate,
-  podName,
-  type Resources,
-} from "../../model/kubernetes/objects.ts";
+import type { DaemonSet, HostPort, Needs, Node, NodeTemplate, Resources } from "../../model/kubernetes/objects.ts";
+import { podName } from "../../model/kubernetes/objects.ts";
 import { largestOf } from "../../model/kubernetes/quantity.ts";
 import { REGION, zoneLabels } from "../facts/derived-template.ts";
 import { type NodeShape, suits } from "./matching.ts";

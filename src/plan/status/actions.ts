@@ -15,12 +15,8 @@ const MACHINE_ACTIONS = {
 
 function describeAction({ write, reason }: Described): ActionView {
   if (write.kind === "grow") {
-    return {
-      type: "Grow",
-      summary: `raise the capacity from ${write.set.capacity} to ${write.capacity}`,
-      reason,
-      capacity: write.capacity,
-    };
+    const { set, capacity } = write;
+    return { type: "Grow", summary: `raise the capacity from ${set.capacity} to ${capacity}`, reason, capacity };
   }
   if (write.kind === "putPool") {
     const { from, count, fields } = write;
@@ -31,12 +27,7 @@ function describeAction({ write, reason }: Described): ActionView {
       : { type: "CreatePool", summary: `create the pool with ${plural(count, "node")}`, reason, capacity: count };
   }
   const [type, verb] = MACHINE_ACTIONS[write.kind];
-  return {
-    type,
-    summary: `${verb} ${namesOf(write.machines)}`,
-    reason,
-    instances: write.machines.map(({ id }) => id),
-  };
+  return { type, summary: `${verb} ${namesOf(write.machines)}`, reason, instances: write.machines.map(({ id }) => id) };
 }
 
 export function actionNote(action: Action): Note {
@@ -59,19 +50,14 @@ function describeNodeActions(actions: readonly NodeAction[]): ActionView[] {
   return [...groupBy(actions, ({ kind }) => kind)].map(([kind, alike]) => {
     const [type, verb] = NODE_ACTIONS[kind];
     const names = alike.map((action) => (action.kind === "evict" ? podName(action.pod) : action.node.name));
-    return {
-      type,
-      summary: `${verb} ${listed(names)}`,
-      reason: listed([...new Set(alike.map(({ reason }) => reason))], 2),
-    };
+    const reasons = [...new Set(alike.map(({ reason }) => reason))];
+    return { type, summary: `${verb} ${listed(names)}`, reason: listed(reasons, 2) };
   });
 }
 
 export function nodeNotes(actions: readonly NodeAction[]): Note[] {
-  return describeNodeActions(actions).map(({ type, summary, reason }) => ({
-    action: type,
-    reason: `${reason} (${summary})`,
-  }));
+  const described = describeNodeActions(actions);
+  return described.map(({ type, summary, reason }) => ({ action: type, reason: `${reason} (${summary})` }));
 }
 
 export function describePlan({

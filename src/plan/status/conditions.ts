@@ -6,27 +6,26 @@ export type Verdict = Omit<Condition, "since">;
 
 export function blockage(held: readonly Held[]): Verdict {
   const blocker = firstBlocker(held);
-  return blocker
-    ? { type: "Blocked", status: "True", reason: blocker.reason, message: blocker.message }
-    : { type: "Blocked", status: "False", reason: "NothingBlocks", message: "Nothing holds this pool back." };
+  if (blocker) return verdict("Blocked", "True", blocker.reason, blocker.message);
+  return verdict("Blocked", "False", "NothingBlocks", "Nothing holds this pool back.");
 }
 
-export function unknown(type: Condition["type"], reason: string, message: string): Verdict {
-  return { type, status: "Unknown", reason, message };
+export function verdict(type: Verdict["type"], status: Verdict["status"], reason: string, message: string): Verdict {
+  return { type, status, reason, message };
+}
+
+export function unobserved(reason: string, message: string): Verdict[] {
+  return [verdict("Ready", "Unknown", reason, message), verdict("InSync", "Unknown", reason, message)];
 }
 
 /** `since` moves when the status does, and between a wait that the owner asked for and one that may raise an alert. */
-export function withVerdicts(
-  conditions: readonly Condition[],
-  verdicts: readonly Verdict[],
-  now: Instant,
-): Condition[] {
-  const byType = new Map(conditions.map((condition) => [condition.type, condition]));
-  for (const verdict of verdicts) {
-    const before = byType.get(verdict.type);
+export function withVerdicts(earlier: readonly Condition[], verdicts: readonly Verdict[], now: Instant): Condition[] {
+  const byType = new Map(earlier.map((condition) => [condition.type, condition]));
+  for (const next of verdicts) {
+    const before = byType.get(next.type);
     const lasts =
-      before?.status === verdict.status && ASKED_FOR.includes(before.reason) === ASKED_FOR.includes(verdict.reason);
-    byType.set(verdict.type, { ...verdict, since: lasts ? before.since : now });
+      before?.status === next.status && ASKED_FOR.includes(before.reason) === ASKED_FOR.includes(next.reason);
+    byType.set(next.type, { ...next, since: lasts ? before.since : now });
   }
   return [...byType.values()];
 }

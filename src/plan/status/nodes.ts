@@ -5,7 +5,7 @@ import { podName } from "../../model/kubernetes/objects.ts";
 import type { PoolOffer } from "../../model/kubernetes/offer.ts";
 import { formatTaint, setupTaints } from "../../model/kubernetes/taints.ts";
 import type { NodeAction } from "../../model/plan.ts";
-import type { NodesSummary } from "../../model/record.ts";
+import type { PoolSummary } from "../../model/record.ts";
 import { isWaiting } from "../backoff.ts";
 import { growthBar, offerOf, unavailableNodes } from "../demand/offer.ts";
 import type { Goal } from "../demand/target.ts";
@@ -18,21 +18,12 @@ import { mayHoldPods } from "../facts/trouble.ts";
 import { hold, type Step, step } from "../step.ts";
 import { RECHECK } from "../timing.ts";
 
-export function summarizeNodes(
-  facts: Facts,
-  goal: Goal,
-  actions: readonly NodeAction[],
-): Step<NodesSummary | undefined> {
+export function summarizeNodes(facts: Facts, goal: Goal, actions: readonly NodeAction[]): Step<PoolSummary["nodes"]> {
   const { cluster, machines, record, now } = facts;
   if (!cluster) return step(undefined);
   const scaleSet = facts.found.set.resource.name.toLowerCase();
-  const known = {
-    cluster: cluster.name,
-    scaleSet,
-    size: cluster.size,
-    joined: hasJoined(facts),
-    landmarks: landmarksOf(facts),
-  };
+  const identity = { cluster: cluster.name, joined: hasJoined(facts), landmarks: landmarksOf(facts) };
+  const known = { ...identity, scaleSet, size: cluster.size };
   const possible = offerOf(facts, goal.target?.max ?? 0);
   if (cluster.snapshot.kind === "failed") {
     // Unknown is not empty: what we last saw of the Nodes stands.
@@ -78,7 +69,6 @@ function problemsOf({ nodes }: Facts, machine: Machine): Held[] {
   const notSetUp = `${node.name} is Ready, and after startTimeout still has the taint ${taints.map(formatTaint).join(", ")}. Mend it, or remove it by name.`;
   if (taints.length > 0) return [hold("NodeNotSetUp", notSetUp)];
   const [stranded] = mayHoldPods(machine) || node.mark ? [] : nodes.tenantsOf(node);
-  return stranded
-    ? [hold("PodStranded", `Pod ${podName(stranded.pod)} is still bound to ${name}, which is not running.`)]
-    : [];
+  if (!stranded) return [];
+  return [hold("PodStranded", `Pod ${podName(stranded.pod)} is still bound to ${name}, which is not running.`)];
 }

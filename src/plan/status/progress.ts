@@ -7,7 +7,7 @@ import type { Facts, Machine } from "../facts/facts.ts";
 import { readyBy } from "../facts/machine.ts";
 import { autoscalerOf } from "../facts/rivalry.ts";
 import { graceOf } from "../facts/trouble.ts";
-import { hold, ifAhead, type Wait } from "../step.ts";
+import { hold, soonestAhead, type Wait } from "../step.ts";
 import { nextReadAt } from "../streak.ts";
 import { isStuck, KEEP_ALIVE, nextPollAt, RECHECK, UNKNOWN_REPORTED_AFTER } from "../timing.ts";
 
@@ -35,24 +35,22 @@ export function watchProgress(facts: Facts, goal: Goal, held: readonly Held[]): 
 
 function watchMachines(facts: Facts, { authority }: Goal): Wait {
   const { machines, nodes, spec, now } = facts;
+  const awaitsProof = spec.replaces !== authority.record.retires;
   const isMoving = ({ state, stage, seen, node, warm }: Machine): boolean => {
     if (["starting", "parking", "deleting", "unknown"].includes(stage) || seen.power === "stopping") return true;
     // The look for pending pods tells when a node has fallen idle, at no cost in ARM calls.
     if (state === "draining") return !nodes?.waitsForIdle || nodes.isIdle(node);
-    return (
-      stage === "running" && seen.provisioning === "Creating" && (warm || spec.replaces !== authority.record.retires)
-    );
+    return stage === "running" && seen.provisioning === "Creating" && (warm || awaitsProof);
   };
   const movedAt = machines
     .filter(isMoving)
     .map(({ stageSince, entry }) => Math.max(stageSince, entry?.requestedAt ?? 0));
   const mayRepair = facts.policy.bounds && !facts.suspension?.fixed && !authority.refusal && !autoscalerOf(facts);
-  const troubled = machines.filter(
-    ({ trouble, stage, entry }) => trouble && stage !== "unknown" && (mayRepair || entry),
-  );
+  const troubled = machines.filter(({ stage, entry }) => stage !== "unknown" && (mayRepair || entry));
+  const bootDeadlines = machines.map(({ boot }) => readyBy(facts, boot));
   return [
     movedAt.length > 0 && nextPollAt(facts, Math.max(...movedAt)),
-    machines.map(({ stage, boot }) => stage !== "running" && ifAhead(readyBy(facts, boot), now)),
+    soonestAhead(bootDeadlines, now),
     troubled.map(({ trouble, stage }) => trouble && nextReadAt(trouble, graceOf(facts, stage, trouble.state), facts)),
     inState(facts, "failed").length > 0 && now + RECHECK.later,
   ];
@@ -67,7 +65,7 @@ function overdue(facts: Facts, { isBlocked }: { isBlocked: boolean }): Wait {
   const failure = isBlocked || stuck.length > 0 ? undefined : failing[0]?.entry?.retry?.failure;
   const retried = `The removal of ${namesOf(failing)} keeps failing, and is tried again.`;
   const unknown = machines.filter(
-    ({ stage, stageSince }) => stage === "unknown" && now >= stageSince + UNKNOWN_REPORTED_AFTER,
+    (each) => each.stage === "unknown" && now >= each.stageSince + UNKNOWN_REPORTED_AFTER,
   );
   const untold = `The state of ${namesOf(unknown)} cannot be told, so nothing is done to them. Look at them, or remove them by name.`;
   return [

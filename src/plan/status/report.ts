@@ -2,7 +2,6 @@ import { describeDifferences } from "../../model/agent-pool/difference.ts";
 import { groupBy, sameJson } from "../../model/collections.ts";
 import { firstBlocker, type Held } from "../../model/held.ts";
 import { countByState, describeCounts, type MachineCounts } from "../../model/machine.ts";
-import type { Plan } from "../../model/plan.ts";
 import type { Condition, PoolSummary, Report } from "../../model/record.ts";
 import type { Instant } from "../../model/time.ts";
 import { namesOf } from "../../model/wording.ts";
@@ -13,8 +12,7 @@ import type { Facts } from "../facts/facts.ts";
 import type { Note } from "../history.ts";
 import { kindOf } from "../kinds/index.ts";
 import type { Step } from "../step.ts";
-import { actionNote, nodeNotes } from "./actions.ts";
-import { blockage, unknown, type Verdict, withVerdicts } from "./conditions.ts";
+import { blockage, unobserved, type Verdict, verdict, withVerdicts } from "./conditions.ts";
 
 export function reportOf(facts: Facts, { target }: Goal, allHeld: readonly Held[]): Report {
   const { record, now } = facts;
@@ -35,17 +33,11 @@ export function reportOf(facts: Facts, { target }: Goal, allHeld: readonly Held[
 
 /** For a pool whose machines cannot be seen. */
 export function unseenReport(before: Report, held: readonly Held[], now: Instant): Report {
-  const unknowns = held.flatMap(({ reason, message }) => [
-    unknown("Ready", reason, message),
-    unknown("InSync", reason, message),
-  ]);
+  const unknowns = held.flatMap(({ reason, message }) => unobserved(reason, message));
   return { ...before, held, conditions: withVerdicts(before.conditions, [...unknowns, blockage(held)], now) };
 }
 
-export function targetFields(
-  { spec }: PoolSummary,
-  target?: Target,
-): Pick<Report, "target" | "targetReason" | "schedule"> {
+export function targetFields({ spec }: PoolSummary, target?: Target): Pick<Report, "targetReason"> & Partial<Report> {
   const { inForce, nextChangeAt, next } = target?.schedule ?? {};
   return {
     target: target?.count,
@@ -65,7 +57,7 @@ function readiness(facts: Facts, counts: MachineCounts, target: number | undefin
   const unready = kindOf(facts).unready(facts);
   const preface = unready === "ProvisioningFailed" ? "The pool's last operation failed. " : "";
   const message = `${preface}${describeCounts(counts)}${target === undefined ? "" : `; the target is ${target}`}.${warning}`;
-  const is = (status: Condition["status"], reason: string): Verdict => ({ type: "Ready", status, reason, message });
+  const is = (status: Condition["status"], reason: string): Verdict => verdict("Ready", status, reason, message);
   if (unready) return is("False", unready);
   if (failed + counts.unknown > 0) return is("False", "Unhealthy");
   if (starting + draining + parking + deleting > 0) return is("False", "Scaling");
@@ -77,30 +69,15 @@ function readiness(facts: Facts, counts: MachineCounts, target: number | undefin
 
 /** Whether the settings match, which says nothing of the pool's health. */
 function agreement({ abilities, differences }: Facts): Verdict {
-  const is = (status: Condition["status"], reason: string, message: string): Verdict => ({
-    type: "InSync",
-    status,
-    reason,
-    message,
-  });
-  if (differences.length > 0) return is("False", "SettingsDiffer", describeDifferences(differences));
-  if (abilities.holdsSettings) return is("True", "SettingsMatch", "Every stated setting matches.");
-  return is("True", "NoSettings", "A scale set's settings are not managed.");
+  if (differences.length > 0) return verdict("InSync", "False", "SettingsDiffer", describeDifferences(differences));
+  if (abilities.holdsSettings) return verdict("InSync", "True", "SettingsMatch", "Every stated setting matches.");
+  return verdict("InSync", "True", "NoSettings", "A scale set's settings are not managed.");
 }
 
 /** What a pass adds to the history. A change of the counts gets a note only when nothing else explains it. */
-export function historyOf(
-  facts: Facts,
-  report: Report,
-  { actions, nodeActions = [] }: Pick<Plan, "actions" | "nodeActions">,
-): Note[] {
+export function historyOf(facts: Facts, report: Report, actionNotes: readonly Note[]): Note[] {
   const before = facts.record.report;
-  const notes = [
-    ...facts.notes,
-    ...actions.map(actionNote),
-    ...nodeNotes(nodeActions),
-    ...blockNotes(before.held, report.held),
-  ];
+  const notes = [...facts.notes, ...actionNotes, ...blockNotes(before.held, report.held)];
   const changed = report.target !== before.target || !sameJson(report.counts, before.counts);
   return notes.length === 0 && changed ? [{ action: "Observed", reason: `${describeCounts(report.counts)}.` }] : notes;
 }

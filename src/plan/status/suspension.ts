@@ -13,12 +13,8 @@ export function heldBySuspension({ by, reason }: Suspension, ifResumed = ""): He
 /** Suspending takes effect at once and needs no pass, so the status shows it without one. */
 export function withSuspension(report: Report, suspension: Suspension | undefined): Report {
   if (report.held.some(({ reason }) => reason === "Suspended") === (suspension !== undefined)) return report;
-  const held = suspension
-    ? [...report.held, heldBySuspension(suspension)]
-    : report.held.filter(({ reason }) => reason !== "Suspended");
-  return {
-    ...report,
-    held,
-    conditions: withVerdicts(report.conditions, [blockage(held)], suspension?.since ?? report.observedAt ?? 0),
-  };
+  const others = report.held.filter(({ reason }) => reason !== "Suspended");
+  const held = suspension ? [...others, heldBySuspension(suspension)] : others;
+  const since = suspension?.since ?? report.observedAt ?? 0;
+  return { ...report, held, conditions: withVerdicts(report.conditions, [blockage(held)], since) };
 }

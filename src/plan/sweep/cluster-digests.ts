@@ -15,13 +15,10 @@ type ClusterDigests = Required<Pick<ClusterWatch, "digests" | "outdated">>;
  * For each pool, a digest of all that its pass would make of the cluster, worked out from stored state alone.
  * A pass costs ARM calls, so one is queued only when this changes.
  */
-export function clusterDigestsOf(
-  pools: readonly PoolSummary[],
-  reading: ClusterResult<ClusterSnapshot>,
-): ClusterDigests {
-  if (reading.kind === "failed")
+export function clusterDigestsOf(pools: readonly PoolSummary[], read: ClusterResult<ClusterSnapshot>): ClusterDigests {
+  if (read.kind === "failed")
     return { digests: Object.fromEntries(pools.map(({ spec }) => [spec.name, "unreadable"])), outdated: {} };
-  const snapshot = reading.value;
+  const snapshot = read.value;
   const members = pools.flatMap(({ spec, nodes }) =>
     nodes && spec.kubernetes ? [{ name: spec.name, kubernetes: spec.kubernetes, ...nodes }] : [],
   );
@@ -35,13 +32,8 @@ export function clusterDigestsOf(
     const names = (machines: typeof offer.running): string[] => machines.flatMap(({ nodeName }) => nodeName ?? []);
     const states = [...names(offer.running), ...names(offer.arriving)].map((nodeName) => {
       const node = nodes.get(nodeName);
-      return (
-        node && [
-          isSetUp(node, offer.startupTaints),
-          isSettled(node, offer.startupTaints, snapshot.readAt),
-          node.mark !== undefined,
-        ]
-      );
+      const { startupTaints } = offer;
+      return node && [isSetUp(node, startupTaints), isSettled(node, startupTaints, snapshot.readAt), !!node.mark];
     });
     const drained = away.map((nodeName) => view.isIdle(nodes.get(nodeName)));
     const unneeded = kubernetes.autoscale
@@ -55,10 +47,8 @@ export function clusterDigestsOf(
       unneeded.idle,
       unneeded.removable.map((node) => node.name).sort(),
     ];
-    return [
-      name,
-      digest([states, drained, demand, snapshot.autoscalerGroups.includes(scaleSet), view.unmatched.length > 0]),
-    ];
+    const hasAutoscaler = snapshot.autoscalerGroups.includes(scaleSet);
+    return [name, digest([states, drained, demand, hasAutoscaler, view.unmatched.length > 0])];
   });
   return { digests: Object.fromEntries(digests), outdated };
 }

@@ -42,10 +42,8 @@ export interface MismatchSearch {
  * A row that differs from the last direct read leads to one more read. While it goes on differing it would hide a change
  * back to what it shows, so the pool is read again, ever less often.
  */
-export function findMismatches(
-  inventory: Inventory,
-  { pools, unmanaged, earlier, tolerance, now, sweepMs }: MismatchSearch,
-): Mismatches {
+export function findMismatches(inventory: Inventory, search: MismatchSearch): Mismatches {
+  const { pools, unmanaged, earlier, tolerance, now, sweepMs } = search;
   const found: Mismatches = { wanted: [], mismatches: {}, missed: [] };
   const earlierByKey = new Map(Object.entries(earlier));
   const mismatchOf = (key: string, row: string): Mismatch => {
@@ -64,7 +62,7 @@ export function findMismatches(
     const changedAt = summary.fingerprints?.changedAt ?? 0;
     const hasOwnLook = (summary.nextLookAt ?? Infinity) <= now + sweepMs / 2;
     const ask =
-      !hasOwnLook && now >= changedAt + tolerance.lagMs && now >= askAt(mismatch, tolerance, { observedAt, changedAt });
+      !hasOwnLook && now >= changedAt + tolerance.lagMs && now >= askAt(mismatch, tolerance, observedAt, changedAt);
     found.mismatches[name] = ask ? { ...mismatch, askedAt: now } : mismatch;
     if (ask) found.wanted.push(passOf(pool));
     // An agent pool's entry in its cluster may differ from the pool's own reply for good, so it proves no miss.
@@ -76,18 +74,14 @@ export function findMismatches(
     const { id, key, subscription } = set.resource;
     const name = `set ${digest(key).slice(0, 12)}`;
     const mismatch = mismatchOf(name, setFingerprint(set).slice(0, 12));
-    const ask = now >= askAt(mismatch, tolerance, { observedAt: 0, changedAt: 0 });
+    const ask = now >= askAt(mismatch, tolerance);
     found.mismatches[name] = ask ? { ...mismatch, askedAt: now } : mismatch;
     if (ask) found.wanted.push({ look: { kind: "discover", resourceId: id }, subscription });
   }
   return found;
 }
 
-function askAt(
-  { since, askedAt }: Mismatch,
-  { againMs }: Tolerance,
-  { observedAt, changedAt }: { observedAt: Instant; changedAt: Instant },
-): Instant {
+function askAt({ since, askedAt }: Mismatch, { againMs }: Tolerance, observedAt = 0, changedAt = 0): Instant {
   if (askedAt === undefined && observedAt <= since) return since;
   const lastRead = Math.max(observedAt, askedAt ?? 0);
   return lastRead + Math.max(againMs, lastRead - Math.max(since, changedAt));

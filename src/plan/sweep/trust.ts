@@ -47,11 +47,11 @@ export function distrustAfter(missed: readonly SweptPool[], { distrusted }: Trus
 
 /** Why some or all changes are looked for in ARM's lists, if they are. */
 export function fallbackReason(
-  { refusal, distrusted }: Trust,
+  trust: Trust,
   hinted: readonly Scope[],
   pools: readonly SweptPool[],
 ): string | undefined {
-  const pause = refusal ?? Object.values(distrusted)[0];
+  const pause = trust.refusal ?? Object.values(trust.distrusted)[0];
   if (pause) return `${pause.reason} It is asked again at ${timeOfDay(pause.until)}.`;
   const unseen = pools.find(({ resource, visibility }) => visibility === "seen" && !isInScope(resource, hinted));
   return unseen && `Resource Graph shows nothing of the subscription ${unseen.resource.subscription}.`;

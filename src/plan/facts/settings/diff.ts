@@ -1,11 +1,6 @@
 import type { ChangeKind, Difference } from "../../../model/agent-pool/difference.ts";
-import {
-  type Field,
-  type FieldTable,
-  type Mutability,
-  type RawProperties,
-  resolve,
-} from "../../../model/agent-pool/field.ts";
+import type { Field, FieldTable, Mutability, RawProperties } from "../../../model/agent-pool/field.ts";
+import { resolve } from "../../../model/agent-pool/field.ts";
 import { type AppliedKeys, KEYED_COLLECTIONS } from "../../../model/agent-pool/keys.ts";
 import { type AgentPoolProperties, PROPERTIES } from "../../../model/agent-pool/table.ts";
 import { compareVersions, versionOf } from "../../../model/agent-pool/version.ts";

@@ -1,14 +1,7 @@
 import type { Difference } from "../../../model/agent-pool/difference.ts";
 import type { RawProperties } from "../../../model/agent-pool/field.ts";
-import {
-  type AppliedKeys,
-  entriesOf,
-  isSpotMark,
-  KEYED_COLLECTIONS,
-  type KeyedCollection,
-  type KeyedValue,
-  sameEntry,
-} from "../../../model/agent-pool/keys.ts";
+import type { AppliedKeys, KeyedCollection, KeyedValue } from "../../../model/agent-pool/keys.ts";
+import { entriesOf, isSpotMark, KEYED_COLLECTIONS, sameEntry } from "../../../model/agent-pool/keys.ts";
 import type { AgentPoolProperties } from "../../../model/agent-pool/table.ts";
 import { isSpot } from "../../../model/agent-pool/traits.ts";
 import { compareText } from "../../../model/collections.ts";

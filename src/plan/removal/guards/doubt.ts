@@ -41,7 +41,7 @@ const needInDoubt: Guard = (facts, removals, { target }) => {
 
 /** A start that lands after the deallocate would undo it. */
 const startInDoubt: Guard = (facts, removals) => {
-  const starting = unresolvedStarts(facts);
+  const starting = new Set([...unresolvedStarts(facts), ...facts.plannedStarts]);
   const stopped = removals.filter(({ machine, entry }) => entry.action === "Deallocate" && starting.has(machine.vmId));
   return holdBack(removals, stopped, (names) =>
     hold("OperationInProgress", `An earlier start of ${names} must end before it can be parked.`),

@@ -71,9 +71,8 @@ function moveOut(view: NodeView, node: Node, { isSlow }: { isSlow: boolean }): P
   const budgeted = tenants.find(({ verdict }) => verdict.kind === "evict" && verdict.heldBy);
   // With a pod that must stay, evicting the others would disturb them for nothing.
   const evictable = blocker ? [] : tenants.filter(({ verdict }) => verdict.kind === "evict" && !verdict.heldBy);
-  const actions = evictable.map(
-    ({ pod }): NodeAction => ({ kind: "evict", pod, reason: `${node.name} is being drained.` }),
-  );
+  const reason = `${node.name} is being drained.`;
+  const actions = evictable.map(({ pod }): NodeAction => ({ kind: "evict", pod, reason }));
   const stuck = blocker ?? budgeted ?? (isSlow ? first : undefined);
   if (!stuck) return step({ isOver: false, actions }, hold("Draining", `${node.name} has ${pods} left.`));
   const message = `The drain of ${node.name} cannot end. ${describeTenant(stuck)}. Wait, move the pod, name the machine with skipDrain, or cancel the removal.`;

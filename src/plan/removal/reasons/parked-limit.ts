@@ -6,7 +6,7 @@ import { parkedDeleteVerdict } from "../../facts/agent-pool.ts";
 import { aFifthOf, inState, worstDeficit } from "../../facts/counts.ts";
 import type { Facts, Machine } from "../../facts/facts.ts";
 import { agedAt } from "../../facts/parked.ts";
-import { hold, ifAhead, step } from "../../step.ts";
+import { hold, step } from "../../step.ts";
 import { isStuck } from "../../timing.ts";
 import { type Proposal, proposals, type Reason } from "../removal.ts";
 
@@ -21,10 +21,10 @@ export const parkedLimit: Reason = {
     const { now } = facts;
     if (owned && worstDeficit(facts, owned) > 0) return step([]);
     const parked = inState(facts, "parked").sort(orderBy(({ parkedAt = 0 }) => parkedAt));
-    const waits = parked.map((machine) => ifAhead(agedAt(facts, machine), now));
+    const waits = parked.map((machine) => agedAt(facts, machine)).find((at) => at > now);
     const open = facts.ledger.filter((entry) => isOpen(entry) && entry.cause === "parkedLimit");
     const underWay = open.filter(({ requestedAt }) => !isStuck(requestedAt, now)).length;
-    const { due, protectedOnes } = pastLimits(facts, parked, { parkedMin: target?.parkedMin ?? 0, underWay });
+    const { due, protectedOnes } = pastLimits(facts, parked, target?.parkedMin ?? 0, underWay);
     const verdict = parkedDeleteVerdict(facts);
     if (verdict === "moveCount" && authority.owner === "another" && due.length > 0)
       return step(protectedOnes, waits, hold("CountMoved", COUNT_MOVED));
@@ -40,11 +40,8 @@ export const parkedLimit: Reason = {
 };
 
 /** `protectedOnes` would be due too, and are proposed so that the protection guard says what keeps them. */
-function pastLimits(
-  facts: Facts,
-  oldestFirst: readonly Machine[],
-  { parkedMin, underWay }: { parkedMin: number; underWay: number },
-): Record<"due" | "protectedOnes", Proposal[]> {
+type PastLimits = Record<"due" | "protectedOnes", Proposal[]>;
+function pastLimits(facts: Facts, oldestFirst: readonly Machine[], parkedMin: number, underWay: number): PastLimits {
   const { parkedMax, parkedMaxAgeMs } = facts.policy;
   const isAged = (machine: Machine): boolean => facts.now >= agedAt(facts, machine);
   const free = oldestFirst.filter(({ seen }) => !seen.protected);

@@ -14,7 +14,9 @@ export const stopped: Reason = {
     if (!owned || (namesPower && worstDeficit(facts, owned) > 0)) return step([]);
     const machines = facts.machines.filter((machine) => hasStayedStopped(machine) && isPastGrace(facts, machine));
     const why = namesPower ? "the pool is at its target without it" : "cannot be started by name";
-    return step(parkOrDelete(facts, machines, "stopped", `It is stopped but still billed, and ${why}.`));
+    return step(
+      parkOrDelete(facts, machines, { cause: "stopped", reason: `It is stopped but still billed, and ${why}.` }),
+    );
   },
   lapse(facts, removal) {
     const { machine } = removal;

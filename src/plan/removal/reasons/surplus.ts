@@ -29,7 +29,7 @@ export const surplus: Reason = {
     const victims = namesVictims ? chooseVictims(facts, target, free, excess) : step(take(free, excess));
     // Protected machines are the last resort, and then the protection guard says what keeps them.
     const lastResort = running.filter(({ seen }) => seen.protected && free.length < excess);
-    const proposed = parkOrDelete(facts, [...victims.value, ...lastResort], "scaleIn", reason);
+    const proposed = parkOrDelete(facts, [...victims.value, ...lastResort], { cause: "scaleIn", reason });
     return step(namesVictims ? proposed : proposed.map((proposal) => ({ ...proposal, standsForAny: true })), victims);
   },
   lapse(facts, removal) {

@@ -1,7 +1,7 @@
 import { namesOf } from "../../../model/wording.ts";
 import { awaited, inState, mayNeverWork, worstDeficit } from "../../facts/counts.ts";
 import type { Machine } from "../../facts/facts.ts";
-import { hold, ifAhead, step } from "../../step.ts";
+import { hold, soonestAhead, step } from "../../step.ts";
 import { isStuck } from "../../timing.ts";
 import { proposals, type Reason } from "../removal.ts";
 
@@ -16,7 +16,7 @@ export const warmed: Reason = {
     if (!owned || facts.abilities.parkingObstacle) return step([]);
     const warming = inState(facts, "warming");
     const warmAt = ({ boot }: Machine): number => (boot?.readyAt ?? Infinity) + policy.warmUpMs;
-    const waits = warming.map((machine) => ifAhead(warmAt(machine), now));
+    const waits = soonestAhead(warming.map(warmAt), now);
     // A VM runs all through its provisioning and its extensions, and must not be parked half set up.
     const isSetUp = ({ seen, stageSince }: Machine): boolean =>
       seen.provisioning !== "Creating" || isStuck(stageSince, now);
