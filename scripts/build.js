@@ -1,43 +1,11 @@
 // Builds dist/: the function app that is deployed, and the command line with its local host and sandbox.
 import { mkdir, readdir, rename, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { build, transform } from "esbuild";
-import { lazyLibrariesPlugin, requireHttpPlugin } from "./cold-start.js";
-import { dashboardPlugin } from "./dashboard.js";
+import { buildFunctions } from "./build-functions.js";
+import { common, root } from "./bundle-options.js";
 
-const root = fileURLToPath(new URL("..", import.meta.url));
 const chunkFolder = join(root, "dist", "chunks");
-
-const common = {
-  absWorkingDir: root,
-  outdir: "dist",
-  bundle: true,
-  platform: "node",
-  format: "esm",
-  target: "node20",
-  write: false,
-  metafile: true,
-};
-
-// Not minified, so that a stack trace in Application Insights can be read.
-async function buildFunctions() {
-  const entryPoints = { functions: "functions/index.ts" };
-  const result = await build({
-    ...common,
-    entryPoints,
-    // Bundled CommonJS packages still call require.
-    banner: {
-      js: 'import { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url);',
-    },
-    external: ["@azure/functions-core"],
-    plugins: [dashboardPlugin, lazyLibrariesPlugin, requireHttpPlugin],
-  });
-  const localOnly = /^(src\/(cli|host|sandbox)|node_modules\/azurite)\//;
-  const stray = Object.keys(result.metafile.inputs).find((input) => localOnly.test(input));
-  if (stray) throw new Error(`${stray} must not be part of the deployed app.`);
-  return result.outputFiles;
-}
 
 async function buildWorker() {
   return (await build({ ...common, entryPoints: { worker: "src/host/worker.ts" } })).outputFiles;

@@ -2,20 +2,13 @@ import { planView } from "../api/views.ts";
 import { createAzure } from "../azure/azure.ts";
 import { clusterDirectory } from "../kubernetes/directory.ts";
 import { httpsTransport } from "../kubernetes/https-transport.ts";
-import { chunks } from "../model/collections.ts";
-import { Refusal } from "../model/errors.ts";
-import { describeFailure } from "../model/failure.ts";
 import type { Azure } from "../model/ports/azure.ts";
-import { momentOf } from "../model/ports/services.ts";
+import type { ReadServices } from "../model/ports/services.ts";
 import type { Throttles } from "../model/ports/store.ts";
-import { resourceOf } from "../model/resource-id.ts";
+import { parseResourceId, resourceOf } from "../model/resource-id.ts";
 import type { PoolSpec } from "../model/spec/schema.ts";
 import type { PlanView } from "../model/views.ts";
-import { replacementNotice } from "../plan/peers.ts";
-import { planPool } from "../plan/plan.ts";
-import { declare } from "../plan/requests/declare.ts";
-import { suspensionOf } from "../plan/requests/suspension.ts";
-import { readCluster } from "../reconcile/read-cluster.ts";
+import { dryRun } from "../reconcile/dry-run.ts";
 import { aksToken, defaultCredential } from "./credentials.ts";
 import { type Environment, readTuning } from "./environment.ts";
 import { systemRuntime } from "./runtime.ts";
@@ -37,47 +30,31 @@ export function offlineArm(env: Environment): Omit<Azure, "send"> {
   return createAzure({ ...runtime, endpoint, ca, credential: defaultCredential(), throttles: throttlesInMemory() });
 }
 
-/** Plans as if each pool were new: the stored count, ledger and backoffs are not known here. */
+const nothing = async (): Promise<undefined> => undefined;
+
+const EMPTY_STORE: ReadServices["store"] = {
+  pools: { read: nothing, summary: nothing, managerOf: nothing, linkedTo: async () => [] },
+  fleet: { suspension: nothing, lastSweep: nothing },
+};
+
+/** The app's own dry run, as if each pool were new: the stored count, ledger and backoffs are not known here. */
 export async function planOffline(specs: readonly PoolSpec[], env: Environment): Promise<PlanView[]> {
   const azure = offlineArm(env);
-  const settings = readTuning(env);
-  const { leaseMs, kubeconfig } = settings;
-  const { clock } = runtime;
+  const { leaseMs, kubeconfig } = readTuning(env);
   const credential = defaultCredential();
-  const notes = { address: async () => undefined, setAddress: async () => undefined };
-  const directory = clusterDirectory({
+  const cluster = clusterDirectory({
     azure,
-    notes,
-    clock,
+    notes: { address: nothing, setAddress: nothing },
+    clock: runtime.clock,
     kubeconfig,
     token: () => aksToken(credential),
     connect: httpsTransport,
   });
-  const clusters = { azure, clock, settings, cluster: directory };
-  const planOne = async (spec: PoolSpec): Promise<PlanView> => {
-    const observation = await azure.readPool(resourceOf(spec), { checkUpgrade: true });
-    if (observation.kind === "unreadable")
-      throw new Refusal("AzureUnavailable", `Cannot read "${spec.name}". ${describeFailure(observation.failure)}`);
-    const moment = momentOf(runtime);
-    const record = declare(undefined, { spec, source: "applied", by: "plan" }, moment);
-    const suspension = suspensionOf(record, { observeOnly: false });
-    const cluster = observation.kind === "found" ? await readCluster(clusters, record, observation) : undefined;
-    const plan = planPool({
-      ...moment,
-      record,
-      observation,
-      readAt: moment.now,
-      cluster,
-      reports: new Map(),
-      peers: [],
-      leaseMs,
-      suspension,
-      upgradeChecked: true,
-    });
-    const held = [...plan.held, ...replacementNotice(spec)];
-    return { ...planView({ plan: { ...plan, held } }), spec: "unknown", specChanges: [] };
-  };
-  const plans: PlanView[] = [];
-  for (const batch of chunks(specs, 5)) plans.push(...(await Promise.all(batch.map(planOne))));
-  return plans;
+  // The user's own login decides what may be read.
+  const named = specs.flatMap((spec) =>
+    [resourceOf(spec), parseResourceId(spec.kubernetes?.cluster ?? "") ?? []].flat(),
+  );
+  const settings = { scopes: named.map(({ subscription }) => ({ subscription })), leaseMs, observeOnly: false };
+  const runs = await dryRun({ ...runtime, azure, cluster, settings, store: EMPTY_STORE }, specs);
+  return runs.map((run) => ({ ...planView(run), spec: "unknown", specChanges: [] }));
 }

@@ -2,7 +2,7 @@ import { chunks } from "../model/collections.ts";
 import { Refusal } from "../model/errors.ts";
 import { describeFailure } from "../model/failure.ts";
 import type { Plan } from "../model/plan.ts";
-import { momentOf, type Services } from "../model/ports/services.ts";
+import { momentOf, type ReadServices } from "../model/ports/services.ts";
 import type { PoolRecord } from "../model/record.ts";
 import { resourceOf } from "../model/resource-id.ts";
 import type { PoolSpec } from "../model/spec/schema.ts";
@@ -19,7 +19,7 @@ export interface DryRun {
 }
 
 /** A reading for a request, which can only be answered from a successful one. */
-export async function observeForRequest(services: Services, record: PoolRecord): Promise<Reading> {
+export async function observeForRequest(services: ReadServices, record: PoolRecord): Promise<Reading> {
   const reading = await observe(services, record, { poll: "none", beforeRemoval: true });
   if (reading.observation.kind !== "unreadable") return reading;
   throw new Refusal(
@@ -29,14 +29,14 @@ export async function observeForRequest(services: Services, record: PoolRecord):
 }
 
 /** What a pass would do if these specs were applied. It stores and writes nothing. */
-export async function dryRun(services: Services, specs: readonly PoolSpec[]): Promise<DryRun[]> {
+export async function dryRun(services: ReadServices, specs: readonly PoolSpec[]): Promise<DryRun[]> {
   const runs: DryRun[] = [];
   for (const batch of chunks(specs, READS_AT_ONCE))
     runs.push(...(await Promise.all(batch.map((spec) => dryRunOne(services, spec)))));
   return runs;
 }
 
-async function dryRunOne(services: Services, spec: PoolSpec): Promise<DryRun> {
+async function dryRunOne(services: ReadServices, spec: PoolSpec): Promise<DryRun> {
   const { pools } = services.store;
   const stored = await pools.read((await pools.managerOf(resourceOf(spec).key)) ?? spec.name);
   const record = declare(stored, { spec, source: "applied", by: "plan" }, momentOf(services));

@@ -1,7 +1,7 @@
 import type { Observation } from "../model/observation.ts";
 import type { OperationReport } from "../model/operation.ts";
 import type { ClusterReading, PlanInput } from "../model/plan.ts";
-import { momentOf, type Services } from "../model/ports/services.ts";
+import { momentOf, type ReadServices } from "../model/ports/services.ts";
 import type { PoolRecord, PoolSummary, Suspension } from "../model/record.ts";
 import { nodesLink, poolLink } from "../model/relations.ts";
 import { resourceOf } from "../model/resource-id.ts";
@@ -36,7 +36,7 @@ export interface ReadingOptions {
 }
 
 export async function observe(
-  services: Services,
+  services: ReadServices,
   record: PoolRecord,
   { poll, beforeRemoval }: ReadingOptions,
 ): Promise<Reading> {
@@ -76,7 +76,7 @@ export async function observe(
 }
 
 /** Most passes remove nothing, and so have no need to spend a call on asking about rolling upgrades. */
-export async function withUpgradeChecked({ azure }: Services, reading: Reading): Promise<Reading> {
+export async function withUpgradeChecked({ azure }: ReadServices, reading: Reading): Promise<Reading> {
   const found = reading.observation;
   if (found.kind !== "found") return reading;
   const upgrading = await azure.isUpgrading(found.set.resource);
@@ -86,7 +86,7 @@ export async function withUpgradeChecked({ azure }: Services, reading: Reading):
   return { ...reading, observation, upgradeChecked: true };
 }
 
-async function poolsLinkedTo({ store }: Services, { spec }: PoolRecord): Promise<PoolSummary[]> {
+async function poolsLinkedTo({ store }: ReadServices, { spec }: PoolRecord): Promise<PoolSummary[]> {
   const cluster = clusterOf(spec);
   const links = [poolLink(spec.name), ...(cluster ? [nodesLink(cluster)] : [])];
   return (await Promise.all(links.map((link) => store.pools.linkedTo(link)))).flat();
@@ -94,7 +94,7 @@ async function poolsLinkedTo({ store }: Services, { spec }: PoolRecord): Promise
 
 /** The plan goes by the tags that were just read, which may name other pools than the stored spec does. */
 async function poolsNamedBy(
-  { store }: Services,
+  { store }: ReadServices,
   { spec, source }: PoolRecord,
   seen: Observation,
 ): Promise<PoolSummary[]> {
@@ -112,7 +112,7 @@ function distinctPeers({ spec }: PoolRecord, pools: readonly PoolSummary[]): Poo
 
 /** An agent pool learns of its scale set only by reading, and another pool may have claimed that set first. */
 async function readOwnPool(
-  { azure, store }: Services,
+  { azure, store }: ReadServices,
   { spec, scaleSetId }: PoolRecord,
   checkUpgrade: boolean,
 ): Promise<Observation> {
@@ -123,7 +123,7 @@ async function readOwnPool(
   return offLimits("ResourceAlreadyManaged", `Its scale set belongs to the pool "${manager}". Forget one of the two`);
 }
 
-export function planInput(services: Services, record: PoolRecord, reading: Reading): PlanInput {
+export function planInput(services: ReadServices, record: PoolRecord, reading: Reading): PlanInput {
   const { leaseMs, observeOnly } = services.settings;
   const moment = momentOf(services);
   const { cluster, reports, peers, fleetSuspension, upgradeChecked } = reading;

@@ -1,17 +1,12 @@
 import type { Found } from "../model/observation.ts";
 import type { ClusterReading } from "../model/plan.ts";
-import type { Services } from "../model/ports/services.ts";
+import type { ReadServices } from "../model/ports/services.ts";
 import type { PoolSummary, SizeLookup } from "../model/record.ts";
 import { clusterOf } from "../model/spec/policy.ts";
 import { needsSize } from "../plan/facts/template.ts";
 
-export type ClusterServices = Pick<Services, "cluster" | "clock"> & {
-  azure: Pick<Services["azure"], "readVmSize">;
-  settings: { leaseMs: number };
-};
-
 export async function readCluster(
-  services: ClusterServices,
+  services: ReadServices,
   pool: PoolSummary,
   found: Found,
 ): Promise<ClusterReading | undefined> {
@@ -26,7 +21,7 @@ export async function readCluster(
 }
 
 async function sizeOf(
-  { azure, clock }: ClusterServices,
+  { azure, clock }: ReadServices,
   pool: PoolSummary,
   { set }: Found,
 ): Promise<SizeLookup | undefined> {

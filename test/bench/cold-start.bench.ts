@@ -1,6 +1,6 @@
 // The deployed bundle in a new process, up to the moment that its functions are registered. Node's own start counts.
 import { execFileSync } from "node:child_process";
-import { statSync } from "node:fs";
+
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { percentile, report } from "./measure.ts";
@@ -38,6 +38,6 @@ const median = (field: string): number =>
     samples.map((sample) => sample[field]),
     0.5,
   );
-report("size of the bundle", statSync(bundle).size / 1e6, "MB");
+
 report(`process start to ${functions} functions registered, median of ${rounds}`, median("ms"), "ms", 300);
 report("resident memory then", median("bytes") / 1e6, "MB", 120);

@@ -1,6 +1,7 @@
 // What the host answers for the dashboard, which needs no browser.
-import { readFileSync } from "node:fs";
+
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { buildFunctions } from "../../scripts/build-functions.js";
 import { type Demo, startDemo } from "../../src/cli/demo/start.ts";
 import { troubles } from "../../src/cli/demo/troubles.ts";
 
@@ -41,8 +42,8 @@ test("the page and all that it loads come from the app, under a policy that allo
   expect((await get("/api/ui/host.json")).status).toBe(404);
 });
 
-test("the deployed bundle has the dashboard and none of the sandbox's troubles", () => {
-  const bundle = readFileSync(new URL("../../dist/functions.js", import.meta.url), "utf8");
+test("the deployed bundle has the dashboard and none of the sandbox's troubles", async () => {
+  const bundle = (await buildFunctions()).map(({ text }) => text).join();
   const phrases = ["Open the dashboard", "/sandbox/troubles", ...troubles.map(({ description }) => description)];
   expect(phrases.filter((phrase) => bundle.includes(phrase))).toEqual(["Open the dashboard"]);
 });

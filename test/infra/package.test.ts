@@ -18,19 +18,19 @@ const appRoot = join(folder, "unpacked");
 
 beforeAll(() => {
   execFileSync(process.execPath, ["scripts/package.js", join(folder, "build")]);
-  mkdirSync(appRoot);
+  mkdirSync(join(appRoot, "chunks"), { recursive: true });
   for (const [file, contents] of Object.entries(unzipSync(readFileSync(join(folder, "build/poolkeeper.zip")))))
     writeFileSync(join(appRoot, file), contents);
 });
 afterAll(() => rmSync(folder, { recursive: true }));
 
-test("the zip and the folder that azd deploys hold one bundle, with nothing that runs only locally", () => {
+test("the zip and the folder that azd deploys hold the same files, with nothing that runs only locally", () => {
   const azdFolder = join(folder, parse(readFileSync("azure.yaml", "utf8")).services.poolkeeper.dist);
-  expect(readdirSync(appRoot)).toEqual(["functions.js", "host.json", "package.json"]);
-  expect(readdirSync(azdFolder)).toEqual(readdirSync(appRoot));
-  expect(
-    /SimulatedAzure|startAzurite|listenOnLoopback/.exec(readFileSync(join(appRoot, "functions.js"), "utf8"))?.[0],
-  ).toBeUndefined();
+  const files = readdirSync(appRoot, { recursive: true });
+  expect(readdirSync(appRoot)).toEqual(["chunks", "functions.js", "host.json", "package.json"]);
+  expect(readdirSync(azdFolder, { recursive: true })).toEqual(files);
+  const code = files.filter((file) => file.endsWith(".js")).map((file) => readFileSync(join(appRoot, file), "utf8"));
+  expect(/SimulatedAzure|startAzurite|listenOnLoopback/.exec(code.join())?.[0]).toBeUndefined();
 });
 
 test("unpacked where there is no node_modules, it registers every function", async () => {

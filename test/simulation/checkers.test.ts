@@ -308,3 +308,43 @@ test.each([
   await misbehave(world, actor);
   expectBroken(world, "Gentle with pods", message);
 });
+
+test("removes with care: parking a machine during a rolling upgrade", async () => {
+  const world = await story({ set: { running: 2 } });
+  world.azure.others.startRollingUpgrade(world.pool.setId, 10 * MINUTE);
+  world.pool.rollingUpgrade = { startedAt: world.sim.now, endsAt: world.sim.now + 10 * MINUTE };
+  await world.sim.run(SECOND);
+  await misbehave(world, taking("1", "scaleIn"));
+  expectBroken(world, "Removes with care", /rolling upgrade/);
+});
+
+test("removes with care: passing maxRemovalsPerHour", async () => {
+  const world = await story({ set: { running: 2 }, spec: { maxRemovalsPerHour: 0 } });
+  await misbehave(world, taking("1", "scaleIn"));
+  expectBroken(world, "Removes with care", /maxRemovalsPerHour is 0/);
+});
+
+test("removes with care: taking a machine that the last listing lacked", async () => {
+  const world = await story({ set: { running: 2 } });
+  world.azure.faults.aim("shortListing", { instanceIds: ["1"], forMs: 5 * SECOND });
+  await world.api("POST", "pools/red/reconcile");
+  await world.sim.run(10 * SECOND);
+  await misbehave(world, taking("1", "scaleIn"));
+  expectBroken(world, "Removes with care", /had just lacked/);
+});
+
+test("removes with care: sending a refused call again at once", async () => {
+  const world = await story({ set: { running: 2 } });
+  world.azure.faults.aim("conflict", { method: "POST", times: 4 });
+  for (let tries = 0; tries < 4; tries++) await misbehave(world, taking("1", "scaleIn"));
+  expectBroken(world, "Removes with care", /tried three times/);
+});
+
+test("waits out late calls: parking a machine whose start got no answer", async () => {
+  const world = await story({ set: { running: 1, parked: 1 } });
+  world.azure.faults.aim("errorAfterWrite", { method: "POST" });
+  await world.scaleTo(2);
+  await world.sim.run(30 * SECOND);
+  await misbehave(world, taking("1", "scaleIn"));
+  expectBroken(world, "Waits out late calls", /after a start that got no answer/);
+});

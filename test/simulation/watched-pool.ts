@@ -86,6 +86,8 @@ export class WatchedPool {
   readonly joinsLast = new Set<string>();
   /** A Cluster Autoscaler's latest time in charge of it, restarts included, and whether a pass has been shown that. */
   autoscaler?: { until: number; shown: boolean };
+  /** The latest rolling upgrade that the workload began. */
+  rollingUpgrade?: { startedAt: number; endsAt: number };
   readonly #lives = new Map<string, Life>();
   readonly #taggedSpecs = new Map<string, PoolSpec>();
   readonly #linkedAt = { retired: -Infinity, primaries: new Map<WatchedPool, number>() };

@@ -4,7 +4,7 @@ import type { Moment } from "../plan.ts";
 import type { Settings } from "../settings.ts";
 import type { Instant } from "../time.ts";
 import type { Azure } from "./azure.ts";
-import type { Store } from "./store.ts";
+import type { Fleet, Pools, Store } from "./store.ts";
 
 export interface Clock {
   now(): Instant;
@@ -26,6 +26,16 @@ export interface Services extends Runtime {
   /** By a name from `clusterOf`. */
   cluster(name: string): Cluster;
   store: Store;
+}
+
+/** All that a dry run needs. Nothing can be written through it. */
+export interface ReadServices extends Runtime, Pick<Services, "cluster"> {
+  settings: Pick<Settings, "scopes" | "leaseMs" | "observeOnly">;
+  azure: Omit<Azure, "send">;
+  store: {
+    pools: Pick<Pools, "read" | "summary" | "managerOf" | "linkedTo">;
+    fleet: Pick<Fleet, "suspension" | "lastSweep">;
+  };
 }
 
 export function momentOf({ clock, uuid }: Runtime): Moment {

@@ -11,6 +11,7 @@ import { noVictims } from "./no-victims.ts";
 import { parkedFirst } from "./parked-first.ts";
 import { polite } from "./polite.ts";
 import { quiet } from "./quiet.ts";
+import { removesWithCare } from "./removes-with-care.ts";
 import { withinItsRights } from "./within-its-rights.ts";
 
 /** The promises that a single call or commit can break. The ninth is judged over time, in `gets-there.ts`. */
@@ -27,5 +28,6 @@ export const checkers: [promise: string, Checker][] = [
   ["Waits out late calls", lateCalls],
   ["Careful with AKS", carefulWithAks],
   ["Gentle with pods", gentleWithPods],
+  ["Removes with care", removesWithCare],
   ["Within its rights", withinItsRights],
 ];

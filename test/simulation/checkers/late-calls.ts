@@ -2,10 +2,11 @@ import { type Checker, type Exchange, type Sending, stopsMachines } from "../eve
 
 /** Why the earlier call, landing after the later one, could do harm. */
 function wouldSpoil(earlier: Sending, later: Sending): string | undefined {
-  if (!stopsMachines(earlier.kind)) return undefined;
+  const sameMachine = later.ids.some((id) => earlier.ids.includes(id)) ? "it names the same machine" : undefined;
+  if (!stopsMachines(earlier.kind))
+    return earlier.kind === "start" && later.kind === "deallocate" ? sameMachine : undefined;
   if (later.kind === "grow" || later.kind === "put") return "a new machine could take the id that it names";
-  const undoes = later.kind === "start" && later.ids.some((id) => earlier.ids.includes(id));
-  return undoes ? "it names the same machine" : undefined;
+  return later.kind === "start" ? sameMachine : undefined;
 }
 
 /** For two lease periods after a call that got no clear answer, nothing is done that it could spoil by landing late. */

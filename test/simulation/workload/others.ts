@@ -79,10 +79,14 @@ const growInVain: Action = async ({ sim, api, pause }, pool) => {
   await api("PUT", `pools/${pool.name}/desired`, { count: pool.stored?.spec.capacity?.max ?? 0 });
 };
 
-const upgrade: Action = async ({ sim, pause }, pool) => {
+const upgrade: Action = async ({ sim, api, pause }, pool) => {
   const forMs = sim.random.between(1, 5) * MINUTE;
   if (pool.live()) return;
   sim.azure.others.startRollingUpgrade(pool.setId, forMs);
+  pool.rollingUpgrade = { startedAt: sim.now, endsAt: sim.now + forMs };
+  // Few upgrades would meet a removal by chance.
+  const count = pool.stored?.spec.capacity?.min ?? 0;
+  if (sim.random.chance(0.5)) await api("PUT", `pools/${pool.name}/desired`, { count });
   await pause(forMs);
 };
 
