@@ -42,7 +42,7 @@ function unreported(limit: Limit): Limit {
   return { ...limit, size: limit.size - limit.refill + 1, counted: "calls" };
 }
 
-interface Kind {
+interface BucketKind {
   name: string;
   /** Matches the method and the path after the provider, in lower case. */
   calls: RegExp;
@@ -52,7 +52,7 @@ interface Kind {
 
 /** Calls of one kind share a bucket, so a 429 for one of them holds back the others. The first match wins. */
 // biome-ignore format: one kind to a line reads as a table
-const KINDS: Record<string, Kind[]> = {
+const KINDS: Record<string, BucketKind[]> = {
   "microsoft.compute": [
     { name: "compute/operations", calls: /^get locations\//, subscription: compute(15_000), resource: compute(45) },
     { name: "compute/setLists", calls: /^get virtualmachinescalesets(\/[^/]+\/(virtualmachines|instanceview))?$/, subscription: compute(1080), resource: compute(30) },

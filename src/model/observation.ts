@@ -61,10 +61,10 @@ export interface Found {
 export type Observation =
   | Found
   /** An agent pool with no scale set, so its machines cannot be told. */
-  | { kind: "bare"; agentPool: AgentPool }
+  | { readonly kind: "bare"; readonly agentPool: AgentPool }
   /** `cluster`: the one that an agent pool is missing from. */
-  | { kind: "absent"; cluster?: ManagedCluster }
-  | { kind: "unreadable"; failure: CloudFailure };
+  | { readonly kind: "absent"; readonly cluster?: ManagedCluster }
+  | { readonly kind: "unreadable"; readonly failure: CloudFailure };
 
 export type WithoutSet = Observation & { kind: "absent" | "bare" };
 

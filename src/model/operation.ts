@@ -36,11 +36,11 @@ export type WriteOutcome =
 
 export type OperationReport =
   /** `unanswered`: the poll failed, so it may as well have ended. */
-  | { kind: "running"; retryAfterMs?: number; unanswered?: boolean }
-  | { kind: "succeeded" }
-  | { kind: "failed"; failure: CloudFailure }
+  | { readonly kind: "running"; readonly retryAfterMs?: number; readonly unanswered?: boolean }
+  | { readonly kind: "succeeded" }
+  | { readonly kind: "failed"; readonly failure: CloudFailure }
   /** Preempted, or its handle is gone: only the machines can tell what happened. */
-  | { kind: "lost" };
+  | { readonly kind: "lost" };
 
 /** A write that we committed to, kept until its effect is seen or it can have none. */
 export interface Operation {

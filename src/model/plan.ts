@@ -63,9 +63,9 @@ export interface ClusterReading {
   readonly size?: SizeLookup;
 }
 
-export type NodeAction = { reason: string } & (
-  | { kind: "mark" | "unmark" | "deleteNode"; node: Node }
-  | { kind: "evict"; pod: PodRef }
+export type NodeAction = { readonly reason: string } & (
+  | { readonly kind: "mark" | "unmark" | "deleteNode"; readonly node: Node }
+  | { readonly kind: "evict"; readonly pod: PodRef }
 );
 
 export function hasWork({ actions, nodeActions = [] }: Plan): boolean {

@@ -1,23 +1,23 @@
 interface InGroup {
-  subscription: string;
-  group: string;
-  name: string;
+  readonly subscription: string;
+  readonly group: string;
+  readonly name: string;
   /** The id with Azure's own spelling of the fixed segments. */
-  id: string;
+  readonly id: string;
   /** The id in lower case: Azure spells one id in several ways, and all of them give this. */
-  key: string;
+  readonly key: string;
 }
 
-export type ScaleSetId = InGroup & { kind: "scaleSet" };
-export type ClusterId = InGroup & { kind: "cluster" };
-export type AgentPoolId = InGroup & { kind: "agentPool"; cluster: ClusterId };
-export type VirtualMachineId = InGroup & { kind: "virtualMachine" };
+export type ScaleSetId = InGroup & Readonly<{ kind: "scaleSet" }>;
+export type ClusterId = InGroup & Readonly<{ kind: "cluster" }>;
+export type AgentPoolId = InGroup & Readonly<{ kind: "agentPool"; cluster: ClusterId }>;
+export type VirtualMachineId = InGroup & Readonly<{ kind: "virtualMachine" }>;
 export type PoolId = ScaleSetId | AgentPoolId;
 export type ResourceId = PoolId | ClusterId | VirtualMachineId;
 
 export interface Scope {
-  subscription: string;
-  group?: string;
+  readonly subscription: string;
+  readonly group?: string;
 }
 
 const TYPES = {
@@ -38,7 +38,7 @@ function inGroup<K extends keyof typeof TYPES>(
   subscription: string,
   group: string,
   name: string,
-): InGroup & { kind: K } {
+): InGroup & Readonly<{ kind: K }> {
   const id = `/subscriptions/${subscription}/resourceGroups/${group}/providers/${TYPES[kind]}/${name}`;
   return { kind, subscription: subscription.toLowerCase(), group, name, id, key: id.toLowerCase() };
 }

@@ -2,7 +2,7 @@ import { CONTROLLER, type HistoryEntry, orderedId } from "../model/history.ts";
 import type { Moment } from "../model/plan.ts";
 import type { PoolRecord } from "../model/record.ts";
 
-export type Note = Pick<HistoryEntry, "action" | "reason" | "machines" | "correlationId"> & { by?: string };
+export type Note = Pick<HistoryEntry, "action" | "reason" | "machines" | "correlationId"> & { readonly by?: string };
 
 // History waits in the record for a pass to archive it. If passes stop, the record must still fit in its row.
 const MOST_UNARCHIVED = 200;

@@ -81,9 +81,9 @@ export function offersTo(pool: PoolSummary, peers: readonly PoolSummary[]): stri
 }
 
 export interface Replacement {
-  name: string;
+  readonly name: string;
   /** The newer pool has not been read for so long that it may no longer work. */
-  expired: boolean;
+  readonly expired: boolean;
 }
 
 /** The pool that replaces this one, has its consent where that is needed, and has shown a working machine. */

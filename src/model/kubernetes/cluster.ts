@@ -1,13 +1,13 @@
 import type { ClusterSnapshot, Node, Pod, PodRef } from "./objects.ts";
 
 export interface ClusterFailure {
-  kind: "misconfigured" | "unreachable" | "unauthorized" | "forbidden" | "throttled" | "badReply";
+  readonly kind: "misconfigured" | "unreachable" | "unauthorized" | "forbidden" | "throttled" | "badReply";
   /** Fit for a status: it never holds a credential. */
-  message: string;
+  readonly message: string;
 }
 
-export type Failed = { kind: "failed"; failure: ClusterFailure };
-export type ClusterResult<T> = { kind: "read"; value: T } | Failed;
+export type Failed = { readonly kind: "failed"; readonly failure: ClusterFailure };
+export type ClusterResult<T> = { readonly kind: "read"; readonly value: T } | Failed;
 
 /** `changed`: the object is no longer the one that was read, and nothing was written. */
 type Missed = { kind: "changed" } | { kind: "gone" };

@@ -10,9 +10,9 @@ interface Window {
 }
 
 export interface ScheduleState {
-  inForce?: Schedule;
-  nextChangeAt?: Instant;
-  next?: Schedule;
+  readonly inForce?: Schedule;
+  readonly nextChangeAt?: Instant;
+  readonly next?: Schedule;
 }
 
 /** The spec's numbers, or those of the schedule in force. */

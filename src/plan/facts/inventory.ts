@@ -21,7 +21,7 @@ export function inventoryOf(rows: GraphRows, setScopes: readonly Scope[], cluste
   return { setScopes, clusterScopes, sets, agentPools, power: rows.power };
 }
 
-export interface Comparison {
+export interface RowComparison {
   /** All that the inventory shows of the pool. */
   row: string;
   /** Where that differs from the last direct read. */
@@ -31,7 +31,7 @@ export interface Comparison {
 const MISSING = "missing";
 
 /** Nothing if the inventory did not look where the pool is. */
-export function compareWithLastRead(inventory: Inventory, pool: SweptPool): Comparison | undefined {
+export function compareWithLastRead(inventory: Inventory, pool: SweptPool): RowComparison | undefined {
   const { resource, set, summary, visibility } = pool;
   const seesSet = set !== undefined && isInScope(set, inventory.setScopes);
   const seesPool = needsClusterList(pool, inventory.clusterScopes);

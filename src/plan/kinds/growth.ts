@@ -20,14 +20,14 @@ export type Raise = PlannedWrite & { readonly growth: Growth };
 
 type Grown = Pick<Writes, "pacing"> & { readonly raise?: Raise };
 
-interface Route {
+interface GrowthPath {
   /** The pass's other calls. */
   readonly after: readonly PlannedWrite[];
   /** The growth goes through AKS's count, which starts parked nodes before it creates any. */
   readonly wakesParked: boolean;
 }
 
-export function planGrowth({ facts, create }: Intent, target: Target | undefined, route: Route): Step<Grown> {
+export function planGrowth({ facts, create }: Intent, target: Target | undefined, route: GrowthPath): Step<Grown> {
   const { now, pacing } = facts;
   if (!create || !target) return step({});
   if (create.count <= 0) return step({ pacing: { growthStep: undefined, growthWaitingSince: undefined } });
@@ -75,7 +75,7 @@ function heldByListing(facts: Facts, what: string): Held | undefined {
   return listingInDoubt(facts) && hold("CapacityMismatch", `${message} This mends itself.`);
 }
 
-function raiseBy(facts: Facts, target: Target, create: Creation, { wakesParked }: Route): Step<Raise | undefined> {
+function raiseBy(facts: Facts, target: Target, create: Creation, { wakesParked }: GrowthPath): Step<Raise | undefined> {
   const { count, forParking } = create;
   const { set, machines } = facts.found;
   const { growthStep } = facts.pacing;

@@ -5,14 +5,14 @@ import { type Node, type Pod, podName } from "../../model/kubernetes/objects.ts"
 import type { Instant } from "../../model/time.ts";
 import { drainVerdict } from "../scheduling/drain-verdict.ts";
 
-function unreadable({ failure }: Failed): CloudFailure {
+function clusterUnreadable({ failure }: Failed): CloudFailure {
   return { kind: "transient", code: "ClusterUnreadable", message: failure.message };
 }
 
 /** For the pods on drained Nodes. A list that failed is not an empty one. */
 export function objectionToStopping(lists: readonly ClusterResult<Pod[]>[], readAt: Instant): CloudFailure | undefined {
   for (const list of lists) {
-    if (list.kind === "failed") return unreadable(list);
+    if (list.kind === "failed") return clusterUnreadable(list);
     const pod = list.value.find((each) => drainVerdict(each, { budgets: [], readAt }).kind !== "ignore");
     if (pod)
       return { kind: "conflict", code: "PodArrived", message: `Pod ${podName(pod)} came to the node after its drain` };
@@ -22,7 +22,7 @@ export function objectionToStopping(lists: readonly ClusterResult<Pod[]>[], read
 
 /** For machines that had no Node, named by their keys. */
 export function objectionToUnjoined(list: ClusterResult<Node[]>, keys: readonly string[]): CloudFailure | undefined {
-  if (list.kind === "failed") return unreadable(list);
+  if (list.kind === "failed") return clusterUnreadable(list);
   const node = list.value.find(({ machineKey = "" }) => keys.includes(machineKey));
   return node && { kind: "conflict", code: "NodeJoined", message: `${node.name} has joined, so it is drained first` };
 }

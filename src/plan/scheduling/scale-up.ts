@@ -27,9 +27,9 @@ export interface PoolGrowth {
 }
 
 export interface Unplaceable {
-  pod: string;
-  uid: string;
-  reason: string;
+  readonly pod: string;
+  readonly uid: string;
+  readonly reason: string;
 }
 
 export interface ScaleUp {

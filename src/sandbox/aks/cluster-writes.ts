@@ -3,7 +3,7 @@ import type { AsyncOperation } from "../../sandbox/arm/operations.ts";
 import { type ArmCall, type ArmReply, dig, isJson, refuse } from "../../sandbox/arm/protocol.ts";
 import { scaleSetStateOf } from "../../sandbox/compute/model.ts";
 import { type AksCluster, type ClusterState, clusterType, type PoolProperties } from "./model.ts";
-import { afterAksDelay, enforceCount, occupy } from "./nodes.ts";
+import { afterAksDelay, enforceCount, keepPoolBusy } from "./nodes.ts";
 import { accept, checkIdle, preparePool, tearDownPool } from "./pool-writes.ts";
 import { findCluster, poolsAsOf } from "./reads.ts";
 import { renderCluster } from "./render.ts";
@@ -28,7 +28,7 @@ function occupyPools(
   patch: Partial<PoolProperties>,
 ): void {
   for (const pool of cluster.pools.values()) {
-    occupy(world, pool, operation, patch, cause);
+    keepPoolBusy(world, pool, operation, patch, cause);
     afterAksDelay(world, operation, () => enforceCount(world, pool, operation, cause));
   }
 }

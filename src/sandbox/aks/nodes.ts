@@ -48,7 +48,7 @@ export function afterAksDelay(world: World, operation: AsyncOperation, step: () 
 }
 
 /** Keeps the pool busy until the operation ends, and leaves it Failed if that fails. */
-export function occupy(
+export function keepPoolBusy(
   world: World,
   pool: Pool,
   operation: AsyncOperation,

@@ -10,7 +10,15 @@ import type { World } from "../world.ts";
 import { validatePool } from "./defaults.ts";
 import { mergedProperties } from "./merge.ts";
 import { type AksCluster, type Pool, type PoolProperties, propertiesOf, updateAgentPool } from "./model.ts";
-import { afterAksDelay, checkRoom, enforceCount, isParked, occupy, targetVersion, upgradeNodes } from "./nodes.ts";
+import {
+  afterAksDelay,
+  checkRoom,
+  enforceCount,
+  isParked,
+  keepPoolBusy,
+  targetVersion,
+  upgradeNodes,
+} from "./nodes.ts";
 import { findCluster, findPool } from "./reads.ts";
 import { nodeNameOf, renderPool } from "./render.ts";
 import { admitPool, attachPool, poolAliases, scaleSetSetupFor } from "./setup.ts";
@@ -77,7 +85,7 @@ export function preparePool(
     set.aliases.push(...poolAliases(cluster, name));
     const pool = attachPool(world, cluster, name, properties, set, cause);
     registerSet(world, set, { by: "aks", call: cause.call });
-    occupy(world, pool, operation, {}, cause);
+    keepPoolBusy(world, pool, operation, {}, cause);
     afterAksDelay(world, operation, () => enforceCount(world, pool, operation, cause));
     return pool;
   };
@@ -97,7 +105,7 @@ function updatePool(call: ArmCall, pool: Pool): ArmReply {
     running && (rollsBack || pool.upgradeOpen || targetVersion(pool, next) !== before.currentOrchestratorVersion);
 
   const { operation, statusHeaders } = accept(call, pool.cluster);
-  occupy(
+  keepPoolBusy(
     world,
     pool,
     operation,
@@ -155,7 +163,7 @@ export function deleteMachines(call: ArmCall): ArmReply {
     );
     updateAgentPool(world, pool, { count: Math.max(0, propertiesOf(pool).count - gone.length) }, cause);
   });
-  occupy(world, pool, operation, { provisioningState: "DeletingMachines" }, cause);
+  keepPoolBusy(world, pool, operation, { provisioningState: "DeletingMachines" }, cause);
   return { status: 202, headers };
 }
 
@@ -191,6 +199,6 @@ export function tearDownPool(world: World, pool: Pool, operation: AsyncOperation
     pool.cluster.pools.delete(pool.key);
     updateAgentPool(world, pool, {}, cause, false);
   });
-  occupy(world, pool, operation, { provisioningState: "Deleting" }, cause);
+  keepPoolBusy(world, pool, operation, { provisioningState: "Deleting" }, cause);
   tearDownSet(world, pool.set, operation, cause);
 }

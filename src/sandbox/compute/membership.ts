@@ -5,11 +5,11 @@ import {
   changeMachine,
   changeSet,
   isDeleting,
-  namesOf,
   type SimulatedScaleSet,
   type SimulatedVm,
   scaleSetStateOf,
   type VmState,
+  vmNamesOf,
 } from "./model.ts";
 import { quotaOf } from "./room.ts";
 import { sizeNamed } from "./sizes.ts";
@@ -88,7 +88,7 @@ export function lowerCapacityFor(world: World, machine: SimulatedVm, cause: Caus
       cause,
     );
   };
-  const lag = world.faults.strikes("laggingCapacity", { names: namesOf(machine) });
+  const lag = world.faults.strikes("laggingCapacity", { names: vmNamesOf(machine) });
   const { maxCapacityLagMs } = world.timings;
   if (lag)
     world.timeline.after(Math.min(lag.forMs ?? world.random.between(1, maxCapacityLagMs), maxCapacityLagMs), lower);

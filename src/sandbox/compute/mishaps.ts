@@ -2,7 +2,7 @@ import { raiseCallEvent, raiseHealthEvent } from "../../sandbox/arm/events.ts";
 import { type Outcome, preempted } from "../../sandbox/arm/operations.ts";
 import type { World } from "../world.ts";
 import { lowerCapacityFor, removeMachine } from "./membership.ts";
-import { changeMachine, isDeleting, namesOf, type SimulatedVm, scaleSetStateOf } from "./model.ts";
+import { changeMachine, isDeleting, type SimulatedVm, scaleSetStateOf, vmNamesOf } from "./model.ts";
 
 /** Ends the machine's current work, if any, and lets what was queued behind it try again. */
 export function endWork(world: World, machine: SimulatedVm, outcome: Outcome): void {
@@ -74,7 +74,7 @@ export function drawMishaps(world: World, machine: SimulatedVm): void {
   const { era } = faults;
   const { boots } = scaleSetStateOf(machine);
   const draw = (fault: "reboot" | "guestShutdown" | "spotEviction", strike: typeof evictSpotVm): void => {
-    const aim = faults.draw(fault, { names: namesOf(machine) });
+    const aim = faults.draw(fault, { names: vmNamesOf(machine) });
     if (!aim) return;
     timeline.after(aim.forMs ?? random.between(1, timings.mishapWithinMs), () => {
       const now = scaleSetStateOf(machine);

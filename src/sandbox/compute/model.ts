@@ -116,7 +116,7 @@ export function changeSet(world: World, set: SimulatedScaleSet, patch: Partial<S
 }
 
 /** Everything that an aimed fault may know a machine by. */
-export function namesOf(machine: SimulatedVm): string[] {
+export function vmNamesOf(machine: SimulatedVm): string[] {
   const { vmId, name, computerName, id, setId } = scaleSetStateOf(machine);
   return [vmId, name, computerName, id, setId, scaleSetStateOf(machine.set).name, ...machine.set.aliases];
 }

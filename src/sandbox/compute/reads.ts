@@ -11,7 +11,7 @@ import { pageOf, readTime } from "../../sandbox/arm/reads.ts";
 import type { Served } from "../audit.ts";
 import { sandboxDefaults } from "../world.ts";
 import { filteredSetId, findFlexibleMachine, findMember, findSet } from "./lookup.ts";
-import { namesOf, type SimulatedScaleSet, type SimulatedVm, scaleSetStateOf, type VmState } from "./model.ts";
+import { type SimulatedScaleSet, type SimulatedVm, scaleSetStateOf, type VmState, vmNamesOf } from "./model.ts";
 import {
   provisioningStatus,
   renderFlexibleStub,
@@ -147,7 +147,7 @@ const isExpanded = (call: ArmCall): boolean => call.query.get("$expand")?.toLowe
 function viewOf({ world, subject }: ArmCall, machine: SimulatedVm, served: Served, wanted: boolean): View {
   if (!wanted) return "none";
   if (!subject) return "whole";
-  const target = { ...subject, names: namesOf(machine) };
+  const target = { ...subject, names: vmNamesOf(machine) };
   const missing = world.faults.strikes("missingInstanceView", target);
   if (!missing && !world.faults.strikes("missingPowerState", target)) return "whole";
   served.obscured = [...(served.obscured ?? []), scaleSetStateOf(machine).vmId];

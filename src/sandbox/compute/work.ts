@@ -13,11 +13,11 @@ import { lowerCapacityFor, removeMachine, restoreCapacityFor } from "./membershi
 import { drawMishaps, endWork, raiseHealth } from "./mishaps.ts";
 import {
   changeMachine,
-  namesOf,
   type SimulatedVm,
   scaleSetStateOf,
   type VmPower,
   type VmState,
+  vmNamesOf,
   type Work,
   type WorkKind,
 } from "./model.ts";
@@ -214,6 +214,6 @@ class Job {
   }
 
   private strikes(fault: FaultName): Aim | undefined {
-    return this.world.faults.strikes(fault, { names: namesOf(this.machine) });
+    return this.world.faults.strikes(fault, { names: vmNamesOf(this.machine) });
   }
 }

@@ -16,7 +16,7 @@ interface Props {
   onClose(): void;
 }
 
-type Terms = RemovalTerms & { ignoreProtection: boolean; reason: string };
+type TermsFields = RemovalTerms & { ignoreProtection: boolean; reason: string };
 
 export function RemoveDialog({ pool, machines, onRemoved, onClose }: Props): VNode {
   const { api } = useSession();
@@ -24,14 +24,16 @@ export function RemoveDialog({ pool, machines, onRemoved, onClose }: Props): VNo
   const { namesPower, alwaysNodes } = abilitiesOf(spec);
   const parkable = namesPower && machines.some(({ state }) => state !== "parked");
   // The action is always sent, so that what was confirmed is what happens, whatever the pool's mode is by then.
-  const [terms, setTerms] = useState<Terms>({
+  const [terms, setTerms] = useState<TermsFields>({
     action: (parkable && statedMode(spec)) || "Delete",
     keepDesired: false,
     skipDrain: false,
     ignoreProtection: false,
     reason: "",
   });
-  const bind = <Name extends keyof Terms>(term: Name): { value: Terms[Name]; onChange(value: Terms[Name]): void } => ({
+  const bind = <Name extends keyof TermsFields>(
+    term: Name,
+  ): { value: TermsFields[Name]; onChange(value: TermsFields[Name]): void } => ({
     value: terms[term],
     onChange: (value) => setTerms((before) => ({ ...before, [term]: value })),
   });

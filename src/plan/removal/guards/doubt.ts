@@ -17,7 +17,7 @@ const surplusInDoubt: Guard = (facts, removals) => {
 };
 
 /** If a recent listing lacked the machine, this one may be stale, and the id a new machine's by now. */
-const listingInDoubt: Guard = (facts, removals) => {
+const presenceInDoubt: Guard = (facts, removals) => {
   const absences = new Map(facts.pacing.absences?.map((absence) => [absence.vmId, absence]));
   const stopped = removals.filter(({ machine }) => absences.has(machine.vmId));
   const waits = stopped.flatMap(({ machine }) => absences.get(machine.vmId) ?? []);
@@ -48,7 +48,7 @@ const startInDoubt: Guard = (facts, removals) => {
   );
 };
 
-const CHECKS = { asked: [], chosen: [surplusInDoubt], sent: [listingInDoubt, needInDoubt, startInDoubt] };
+const CHECKS = { asked: [], chosen: [surplusInDoubt], sent: [presenceInDoubt, needInDoubt, startInDoubt] };
 
 /** No machine goes on the strength of something that may not be so. A user's request is stored, and then waits. */
 export const doubt: Guard = (facts, removals, at) => inTurn(CHECKS[at.when], facts, removals, at);

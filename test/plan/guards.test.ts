@@ -1,0 +1,157 @@
+import { describe, expect, test } from "vitest";
+import { budget } from "../../src/plan/removal/guards/budget.ts";
+import { doubt } from "../../src/plan/removal/guards/doubt.ts";
+import { drain } from "../../src/plan/removal/guards/drain.ts";
+import { minimum } from "../../src/plan/removal/guards/minimum.ts";
+import { parking } from "../../src/plan/removal/guards/parking.ts";
+import { protection } from "../../src/plan/removal/guards/protection.ts";
+import { retry } from "../../src/plan/removal/guards/retry.ts";
+import { upgrade } from "../../src/plan/removal/guards/upgrade.ts";
+import { kubeWorld } from "../kubernetes/scenarios/kube-world.ts";
+import { HOUR, MINUTE, SECOND, world } from "../support/world.ts";
+import { situationOf } from "./situation.ts";
+
+const CHECKPOINTS = ["asked", "chosen", "sent"];
+
+/** Gives a function that shows the guard some machines, and says which passed and why the others did not. */
+async function guarding(guard, made, name = "runners") {
+  const { facts, goal, removals } = await situationOf(made, name);
+  return (when, ids, terms = {}) => {
+    const { value, held, drains = [] } = guard(facts, removals(ids, terms), { when, target: goal.target });
+    const calls = drains.flatMap(({ actions }) => actions.map(({ kind }) => kind));
+    return [value.map(({ machine }) => machine.id), ...held.map(({ reason }) => reason), ...calls];
+  };
+}
+
+describe("protection", () => {
+  test.each(CHECKPOINTS)("holds a protected machine when it is %s, unless a user overrides that", async (when) => {
+    const made = await world({ running: 2 });
+    made.azure.others.protect(made.azure.machine(made.pool, "1"), "scaleIn");
+    const check = await guarding(protection, made);
+    expect(check(when, ["0", "1"])).toEqual([["0"], "InstanceProtected"]);
+    expect(check(when, ["1"], { ignoreProtection: true })).toEqual([["1"]]);
+  });
+});
+
+describe("upgrade", () => {
+  test.each(CHECKPOINTS)("holds every machine when it is %s, until the upgrade ends", async (when) => {
+    const made = await world({ running: 2 });
+    made.azure.others.startRollingUpgrade(made.scaleSet, 5 * MINUTE);
+    expect((await guarding(upgrade, made))(when, ["0", "1"])).toEqual([[], "UpgradeInProgress"]);
+    await made.advance(6 * MINUTE);
+    expect((await guarding(upgrade, made))(when, ["0", "1"])).toEqual([["0", "1"]]);
+  });
+});
+
+describe("parking", () => {
+  test("holds the parking of a machine with an ephemeral disk, and not its deletion", async () => {
+    const check = await guarding(parking, await world({ running: 1, ephemeral: true }));
+    expect(CHECKPOINTS.map((when) => check(when, ["0"]))).toEqual([[[], "EphemeralDisk"], [[]], [[], "EphemeralDisk"]]);
+    expect(check("sent", ["0"], { action: "Delete" })).toEqual([["0"]]);
+  });
+});
+
+describe("retry", () => {
+  test("holds a removal for as long as its backoff runs", async () => {
+    const made = await world({ running: 1 });
+    const check = await guarding(retry, made);
+    const failed = (until) => ({
+      retry: { attempts: 1, until, failure: { kind: "conflict", code: "Busy", message: "" } },
+    });
+    expect(check("sent", ["0"], failed(made.now + 1))).toEqual([[], "WriteFailed"]);
+    expect(check("sent", ["0"], failed(made.now))).toEqual([["0"]]);
+  });
+});
+
+describe("budget", () => {
+  test("lets maxRemovalsPerHour automatic removals through, less those of the last hour, and any that a user asks for", async () => {
+    const made = await world({ running: 5, spec: { maxRemovalsPerHour: 2 } });
+    await made.pool.scaleTo(4);
+    await made.settle();
+    const check = await guarding(budget, made);
+    expect(check("chosen", ["0", "1", "2"])).toEqual([["0"], "RemovalRateLimited"]);
+    expect(check("sent", ["0", "1", "2"])).toEqual([["0"], "RemovalRateLimited"]);
+    expect(check("asked", ["0", "1", "2"], { cause: "request" })).toEqual([["0", "1", "2"]]);
+    await made.advance(HOUR);
+    expect((await guarding(budget, made))("chosen", ["0", "1", "2"])).toEqual([["0", "1"], "RemovalRateLimited"]);
+  });
+
+  test("lets repair take a fifth of the pool at a time", async () => {
+    const check = await guarding(budget, await world({ running: 10 }));
+    expect(check("chosen", ["0", "1", "2"], { cause: "repair" })).toEqual([["0", "1"], "RepairLimited"]);
+  });
+});
+
+describe("minimum", () => {
+  test("refuses a request whole, sends what the minimum allows, and lets a replacement through", async () => {
+    const check = await guarding(minimum, await world({ running: 3, spec: { capacity: { min: 2 } } }));
+    expect(check("asked", ["0", "1"])).toEqual([[], "BelowMinimum"]);
+    expect(check("asked", ["0"])).toEqual([["0"]]);
+    expect(check("asked", ["0", "1"], { keepDesired: true })).toEqual([["0", "1"]]);
+    expect(check("chosen", ["0", "1"])).toEqual([["0", "1"]]);
+  });
+
+  test("holds a stored removal once another machine is lost", async () => {
+    const made = await world({ running: 3, spec: { capacity: { min: 2 } } });
+    await made.pool.remove(["0"]);
+    expect((await guarding(minimum, made))("sent", ["0"])).toEqual([["0"]]);
+    made.azure.others.deallocate(made.azure.machine(made.pool, "1"));
+    expect((await guarding(minimum, made))("sent", ["0"])).toEqual([[], "BelowMinimum"]);
+  });
+});
+
+describe("doubt", () => {
+  test("holds the call for a machine that a listing lacked, until it has been listed for two minutes", async () => {
+    const made = await world({ running: 2 });
+    made.azure.faults.aim("shortListing", { instanceIds: ["1"], forMs: SECOND });
+    await made.pool.reconcile();
+    await made.advance(2 * SECOND);
+    const check = await guarding(doubt, made);
+    expect(check("asked", ["0", "1"])).toEqual([["0", "1"]]);
+    expect(check("sent", ["0", "1"])).toEqual([["0"], "OperationInProgress"]);
+    for (let reads = 0; reads < 5; reads++) {
+      await made.advance(30 * SECOND);
+      await made.pool.reconcile();
+    }
+    expect((await guarding(doubt, made))("sent", ["0", "1"])).toEqual([["0", "1"]]);
+  });
+
+  test("holds the parking of a machine whose start got no answer", async () => {
+    const made = await world({ running: 1, parked: 1 });
+    made.azure.faults.aim("errorAfterWrite", { method: "POST" });
+    await made.pool.scaleTo(2);
+    await made.advance(0);
+    const check = await guarding(doubt, made);
+    expect(check("sent", ["0", "1"])).toEqual([["0"], "OperationInProgress"]);
+    expect(check("sent", ["1"], { action: "Delete" })).toEqual([["1"]]);
+  });
+
+  test("lets scale-in choose nothing while Azure may take spare machines away itself", async () => {
+    const made = await world({ running: 2, overprovision: true });
+    await made.pool.scaleTo(3);
+    await made.advance(0);
+    expect((await guarding(doubt, made))("chosen", ["0"])).toEqual([[], "OperationInProgress"]);
+  });
+});
+
+describe("drain", () => {
+  test("cordons a Node, evicts its pod, and lets the machine go once the Node is empty", async () => {
+    const { world: made, pool, cluster, advance } = await kubeWorld({ running: 2 });
+    cluster.run({ name: "web", kind: "Deployment", replicas: 1 }, pool.nodes[0]);
+    await advance(MINUTE);
+    const check = await guarding(drain, made, "work");
+    expect(check("chosen", ["0"])).toEqual([["0"]]);
+    expect(check("sent", ["0"])).toEqual([[], "mark"]);
+    expect(check("sent", ["0"], { skipDrain: true })).toEqual([["0"]]);
+
+    await pool.remove(["0", "1"]);
+    await pool.reconcile();
+    made.now += 11 * SECOND;
+    expect((await guarding(drain, made, "work"))("sent", ["0", "1"])).toEqual([["1"], "Draining", "evict"]);
+  });
+
+  test.each(["asked", "sent"])("holds a machine that must be drained and cannot be, when it is %s", async (when) => {
+    const check = await guarding(drain, await world({ running: 1, parked: 1 }));
+    expect(check(when, ["0", "1"], { mustDrain: true })).toEqual([["1"], "DrainBlocked"]);
+  });
+});
