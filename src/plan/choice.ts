@@ -40,11 +40,16 @@ export function pickAcrossZones(
   }));
   const picked: Machine[] = [];
   while (picked.length < count) {
-    const fronts = zones.flatMap((zone) => zone.queue.slice(-1).map((machine) => ({ zone, machine })));
-    const [next] = fronts.sort((a, b) => a.zone.rank - b.zone.rank || order(a.machine, b.machine));
-    if (!next) break;
-    next.zone.rank++;
-    picked.push(...next.zone.queue.splice(-1));
+    let best: { zone: (typeof zones)[number]; machine: Machine } | undefined;
+    for (const zone of zones) {
+      const machine = zone.queue.at(-1);
+      if (machine && (!best || (zone.rank - best.zone.rank || order(machine, best.machine)) < 0))
+        best = { zone, machine };
+    }
+    if (!best) break;
+    best.zone.rank++;
+    best.zone.queue.pop();
+    picked.push(best.machine);
   }
   return picked;
 }

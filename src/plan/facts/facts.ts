@@ -16,7 +16,7 @@ import type { NodeView } from "./node-view.ts";
 export interface Machine extends MachineRecord {
   readonly seen: SeenMachine;
   readonly node?: Node;
-  /** Its open ledger entry. */
+  /** The machine's open ledger entry. */
   readonly entry?: Entry;
 }
 

@@ -7,7 +7,7 @@ export interface StageFacts extends Pick<MachineRecord, "newborn" | "failedStart
   seen: SeenMachine;
   /** Our write that is taking effect on the machine. */
   inEffect?: MachineVerb;
-  /** Its boot has lasted longer than `startTimeout`. */
+  /** The machine's boot has lasted longer than `startTimeout`. */
   overdue: boolean;
   /** A missing power entry means that it has no host, rather than that one read left the entry out. */
   powerless: boolean;

@@ -11,7 +11,7 @@ import { type Slot, shapeOf, slotOfTemplate } from "./slot.ts";
 export interface Arrival {
   machine: OfferedMachine;
   node?: Node;
-  /** It was ordered before its zone was known, and so for no pod that needs a certain one. */
+  /** The machine was ordered before its zone was known, and so for no pod that needs a certain one. */
   isNew?: boolean;
 }
 

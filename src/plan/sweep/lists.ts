@@ -8,7 +8,7 @@ import { NODE_GROUP_SEARCH_EVERY, SAFETY_LIST_EVERY } from "../timing.ts";
 /** One of ARM's lists that a sweep makes. */
 export interface ScopeListing {
   scope: Scope;
-  /** Its key in `SweepMemory.listedAt`, if it is its turn. */
+  /** The list's key in `SweepMemory.listedAt`, if the list is made because its turn has come. */
   turn?: string;
   /** Nobody asked us to watch what it lists, so we may well lack the right to. */
   optional: boolean;
