@@ -41,7 +41,7 @@ export interface Entry {
 export type Terms = Pick<Entry, "action" | "cause" | "reason"> & Partial<Entry>;
 
 /** Parking a machine that was created for it takes no work away. A retry was counted when it was first sent. */
-export function countsAgainstBrake({ cause, sentAt }: Terms): boolean {
+export function countsAgainstRateLimit({ cause, sentAt }: Terms): boolean {
   return cause !== "request" && cause !== "warmedUp" && sentAt === undefined;
 }
 

@@ -4,7 +4,7 @@ import type { Starts } from "./kinds/calls.ts";
 import { type Chosen, chooseRemovals, withdrawLapsed } from "./removal/choose.ts";
 import { unmetSpec } from "./status/unmet.ts";
 import { hold, type Step, step } from "./step.ts";
-import { type Creation, creationFor, startParked } from "./supply.ts";
+import { type Creation, creationFor, supplyExisting } from "./supply.ts";
 
 /** What the pool should do, whatever its kind. Its `facts` have the plan's entries, and its machines starting. */
 export interface Intent extends Chosen {
@@ -27,7 +27,7 @@ export function intentOf(facts: Facts, goal: Goal, { paused }: { paused: boolean
 
   // Machines that need a replacement are chosen first, so that the same pass can supply it.
   const replaced = chooseRemovals(current.value, goal, { replaced: true });
-  const started = startParked(replaced.value.facts, owned);
+  const started = supplyExisting(replaced.value.facts, owned);
   const rest = chooseRemovals(started.value.facts, goal, { replaced: false });
   const create = creationFor(rest.value.facts, owned, started.value.missing);
   const intent = { ...rest.value, start: started.value.start, create: create.value };

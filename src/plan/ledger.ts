@@ -11,7 +11,7 @@ type Waiver = (typeof WAIVERS)[number];
 
 export type EntryEvent =
   /** A user named a machine that has an entry. One that we chose is then no longer ours to take back. */
-  | ({ type: "claim"; action?: Entry["action"] } & Pick<Entry, "requestedBy" | "reason" | "keepDesired" | Waiver>)
+  | ({ type: "request"; action?: Entry["action"] } & Pick<Entry, "requestedBy" | "reason" | "keepDesired" | Waiver>)
   | { type: "drain" }
   | { type: "send"; operationId: string }
   | { type: "retry"; retry?: Backoff; inDoubtUntil?: Instant }
@@ -62,7 +62,7 @@ export function advance(entry: Entry, event: EntryEvent, now: Instant): Entry {
     retry: state === "done" ? undefined : entry.retry,
   });
   switch (event.type) {
-    case "claim": {
+    case "request": {
       const { type: _, action = entry.action, ...request } = event;
       if (entry.cause !== "request" && isUnsent(entry))
         return { ...entry, ...request, cause: "request", action: isCancellable(entry, now) ? action : entry.action };

@@ -11,8 +11,8 @@ import { kindOf } from "./kinds/index.ts";
 import { withOutcomes } from "./operations.ts";
 import { bindReplaced } from "./peers.ts";
 import { type Decision, recordPlan } from "./record.ts";
+import { clearForSending } from "./removal/clearance.ts";
 import { paceNodeActions, tendMarks } from "./removal/marks.ts";
-import { release } from "./removal/release.ts";
 import { followTags, mayPredateTags } from "./requests/declare.ts";
 import { suspensionBySpec } from "./status/suspension.ts";
 import { type Step, step } from "./step.ts";
@@ -52,12 +52,12 @@ function decide(facts: Facts, goal: Goal): Step<Decision> {
   const kind = kindOf(facts);
   const paused = kind.pause(facts);
   const intent = intentOf(facts, goal, { paused: paused.value });
-  const released = release(intent.value, goal);
-  const writes = kind.writes(released.value, goal.owned);
-  const marks = tendMarks(released.value.facts);
-  const nodeActions = paceNodeActions(facts, [...released.value.nodeActions, ...marks.value]);
-  const decision = { ...writes.value, facts: released.value.facts, nodeActions: nodeActions.value };
-  return step(decision, paused, intent, released, writes, marks, nodeActions);
+  const cleared = clearForSending(intent.value, goal);
+  const writes = kind.writes(cleared.value, goal.owned);
+  const marks = tendMarks(cleared.value.facts);
+  const nodeActions = paceNodeActions(facts, [...cleared.value.nodeActions, ...marks.value]);
+  const decision = { ...writes.value, facts: cleared.value.facts, nodeActions: nodeActions.value };
+  return step(decision, paused, intent, cleared, writes, marks, nodeActions);
 }
 
 /** The input under the spec that the tags just read declare. What was read for the old spec calls for another pass. */

@@ -1,5 +1,5 @@
 // The last step: the record that is committed before any of a decision's calls is sent.
-import { countsAgainstBrake } from "../model/ledger.ts";
+import { countsAgainstRateLimit } from "../model/ledger.ts";
 import type { MachineRecord } from "../model/machine.ts";
 import type { Action, NodeAction, Plan } from "../model/plan.ts";
 import type { PoolRecord, Rivalry } from "../model/record.ts";
@@ -82,8 +82,9 @@ function afterWrites(decision: Decision): { facts: Facts; actions: Action[] } {
   const sent = sending.map(({ entry }) =>
     advance(entry, { type: "send", operationId: calls.get(entry.machine.vmId) ?? "" }, now),
   );
-  const braked = sending.filter(({ entry }) => countsAgainstBrake(entry)).length + (writes.at(-1)?.lowersBy ?? 0);
-  const removals = facts.policy.maxRemovalsPerHour < Infinity ? Array<Instant>(braked).fill(now) : [];
+  const automatic =
+    sending.filter(({ entry }) => countsAgainstRateLimit(entry)).length + (writes.at(-1)?.lowersBy ?? 0);
+  const removals = facts.policy.maxRemovalsPerHour < Infinity ? Array<Instant>(automatic).fill(now) : [];
   const rivalry = { ...pacing.rivalry, lastCorrection: correctionIn(decision) ?? pacing.rivalry.lastCorrection };
   const next = {
     ...afterEntries(facts, sent),

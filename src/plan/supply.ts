@@ -46,8 +46,8 @@ interface Started {
   readonly missing: number;
 }
 
-/** Takes machines back, and then starts stopped and parked ones. Without a target of our own, nothing is supplied. */
-export function startParked(before: Facts, target: Target | undefined): Step<Started> {
+/** Takes machines back, and then starts stopped and parked ones. `target` is absent unless the count is ours. */
+export function supplyExisting(before: Facts, target: Target | undefined): Step<Started> {
   if (!target) return step({ facts: before, missing: 0 });
   const facts = takeBack(before, target);
   const { now } = facts;

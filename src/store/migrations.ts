@@ -38,7 +38,7 @@ export function detailFromFormat1({ report }: PoolSummary): (stored: Format1Deta
     const absences: Absence[] = [
       ...missed.map(({ vmId, at }) => ({ vmId, streak: missingAt(at) })),
       ...unlisted.map(({ machine, missing }) => ({ vmId: machine.vmId, machine, streak: missing })),
-      ...departed.map(({ vmId, at }) => ({ vmId, deleted: true, streak: missingAt(report.observedAt ?? at) })),
+      ...departed.map(({ vmId, at }) => ({ vmId, deleted: true, streak: missingAt(at) })),
     ];
     const byMachine = new Map<string, Absence>();
     for (const absence of absences) byMachine.set(absence.vmId, { ...byMachine.get(absence.vmId), ...absence });

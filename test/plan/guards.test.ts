@@ -11,7 +11,7 @@ import { kubeWorld } from "../kubernetes/scenarios/kube-world.ts";
 import { HOUR, MINUTE, SECOND, world } from "../support/world.ts";
 import { situationOf } from "./situation.ts";
 
-const CHECKPOINTS = ["asked", "chosen", "sent"];
+const CHECKPOINTS = ["asked", "chosen", "sending"];
 
 /** Gives a function that shows the guard some machines, and says which passed and why the others did not. */
 async function guarding(guard, made, name = "runners") {
@@ -47,7 +47,7 @@ describe("parking", () => {
   test("holds the parking of a machine with an ephemeral disk, and not its deletion", async () => {
     const check = await guarding(parking, await world({ running: 1, ephemeral: true }));
     expect(CHECKPOINTS.map((when) => check(when, ["0"]))).toEqual([[[], "EphemeralDisk"], [[]], [[], "EphemeralDisk"]]);
-    expect(check("sent", ["0"], { action: "Delete" })).toEqual([["0"]]);
+    expect(check("sending", ["0"], { action: "Delete" })).toEqual([["0"]]);
   });
 });
 
@@ -58,8 +58,8 @@ describe("retry", () => {
     const failed = (until) => ({
       retry: { attempts: 1, until, failure: { kind: "conflict", code: "Busy", message: "" } },
     });
-    expect(check("sent", ["0"], failed(made.now + 1))).toEqual([[], "WriteFailed"]);
-    expect(check("sent", ["0"], failed(made.now))).toEqual([["0"]]);
+    expect(check("sending", ["0"], failed(made.now + 1))).toEqual([[], "WriteFailed"]);
+    expect(check("sending", ["0"], failed(made.now))).toEqual([["0"]]);
   });
 });
 
@@ -70,7 +70,7 @@ describe("budget", () => {
     await made.settle();
     const check = await guarding(budget, made);
     expect(check("chosen", ["0", "1", "2"])).toEqual([["0"], "RemovalRateLimited"]);
-    expect(check("sent", ["0", "1", "2"])).toEqual([["0"], "RemovalRateLimited"]);
+    expect(check("sending", ["0", "1", "2"])).toEqual([["0"], "RemovalRateLimited"]);
     expect(check("asked", ["0", "1", "2"], { cause: "request" })).toEqual([["0", "1", "2"]]);
     await made.advance(HOUR);
     expect((await guarding(budget, made))("chosen", ["0", "1", "2"])).toEqual([["0", "1"], "RemovalRateLimited"]);
@@ -94,9 +94,9 @@ describe("minimum", () => {
   test("holds a stored removal once another machine is lost", async () => {
     const made = await world({ running: 3, spec: { capacity: { min: 2 } } });
     await made.pool.remove(["0"]);
-    expect((await guarding(minimum, made))("sent", ["0"])).toEqual([["0"]]);
+    expect((await guarding(minimum, made))("sending", ["0"])).toEqual([["0"]]);
     made.azure.others.deallocate(made.azure.machine(made.pool, "1"));
-    expect((await guarding(minimum, made))("sent", ["0"])).toEqual([[], "BelowMinimum"]);
+    expect((await guarding(minimum, made))("sending", ["0"])).toEqual([[], "BelowMinimum"]);
   });
 });
 
@@ -108,12 +108,12 @@ describe("doubt", () => {
     await made.advance(2 * SECOND);
     const check = await guarding(doubt, made);
     expect(check("asked", ["0", "1"])).toEqual([["0", "1"]]);
-    expect(check("sent", ["0", "1"])).toEqual([["0"], "OperationInProgress"]);
+    expect(check("sending", ["0", "1"])).toEqual([["0"], "OperationInProgress"]);
     for (let reads = 0; reads < 5; reads++) {
       await made.advance(30 * SECOND);
       await made.pool.reconcile();
     }
-    expect((await guarding(doubt, made))("sent", ["0", "1"])).toEqual([["0", "1"]]);
+    expect((await guarding(doubt, made))("sending", ["0", "1"])).toEqual([["0", "1"]]);
   });
 
   test("holds the parking of a machine whose start got no answer", async () => {
@@ -122,8 +122,8 @@ describe("doubt", () => {
     await made.pool.scaleTo(2);
     await made.advance(0);
     const check = await guarding(doubt, made);
-    expect(check("sent", ["0", "1"])).toEqual([["0"], "OperationInProgress"]);
-    expect(check("sent", ["1"], { action: "Delete" })).toEqual([["1"]]);
+    expect(check("sending", ["0", "1"])).toEqual([["0"], "OperationInProgress"]);
+    expect(check("sending", ["1"], { action: "Delete" })).toEqual([["1"]]);
   });
 
   test("lets scale-in choose nothing while Azure may take spare machines away itself", async () => {
@@ -141,16 +141,16 @@ describe("drain", () => {
     await advance(MINUTE);
     const check = await guarding(drain, made, "work");
     expect(check("chosen", ["0"])).toEqual([["0"]]);
-    expect(check("sent", ["0"])).toEqual([[], "mark"]);
-    expect(check("sent", ["0"], { skipDrain: true })).toEqual([["0"]]);
+    expect(check("sending", ["0"])).toEqual([[], "mark"]);
+    expect(check("sending", ["0"], { skipDrain: true })).toEqual([["0"]]);
 
     await pool.remove(["0", "1"]);
     await pool.reconcile();
     made.now += 11 * SECOND;
-    expect((await guarding(drain, made, "work"))("sent", ["0", "1"])).toEqual([["1"], "Draining", "evict"]);
+    expect((await guarding(drain, made, "work"))("sending", ["0", "1"])).toEqual([["1"], "Draining", "evict"]);
   });
 
-  test.each(["asked", "sent"])("holds a machine that must be drained and cannot be, when it is %s", async (when) => {
+  test.each(["asked", "sending"])("holds a machine that must be drained and cannot be, when it is %s", async (when) => {
     const check = await guarding(drain, await world({ running: 1, parked: 1 }));
     expect(check(when, ["0", "1"], { mustDrain: true })).toEqual([["1"], "DrainBlocked"]);
   });

@@ -85,6 +85,8 @@ describe("broken", () => {
     const made = await withFailed(3, ["1", "2"]);
     await made.advance(5 * MINUTE);
     expect(await proposedBy(broken, made)).toEqual(["RepairHalted"]);
+    made.azure.others.startRollingUpgrade(made.scaleSet, 5 * MINUTE);
+    expect(await proposedBy(broken, made)).not.toContain("RepairHalted");
   });
 });
 

@@ -1,5 +1,7 @@
 // One read, or one that is old, must not cost a machine.
 import { describe, expect, test } from "vitest";
+import { planPool } from "../../src/plan/plan.ts";
+import { inputOf } from "../plan/situation.ts";
 import { HOUR, MINUTE, SECOND, World, world } from "../support/world.ts";
 import { network, reached } from "./probes.ts";
 
@@ -349,4 +351,15 @@ test("a removal that is still being admitted does not reach a new pool of the sa
   expect(await pool.remove(["runners_1"])).toMatchObject({ status: 404 });
   await advance(10 * MINUTE);
   expect(callsOf(azure)).toEqual([]);
+});
+
+test("a deleted machine that a listing shows again after quiet minutes costs no other its place", async () => {
+  const made = await world({ running: 1, parked: 3 });
+  const { azure, pool, advance, settle } = made;
+  const { observation: stale } = await inputOf(made, "runners");
+  await pool.apply({ capacity: {}, parked: { max: 2 } });
+  await settle();
+  await advance(7 * MINUTE);
+  expect(azure.machines(pool)).toMatchObject({ parked: 2 });
+  expect(planPool({ ...(await inputOf(made, "runners")), observation: stale }).actions).toEqual([]);
 });

@@ -233,3 +233,14 @@ test.each([
     expect(azure.machines(pool)).toMatchObject({ running: 2, parked: 1, everCreated: 1, everDeleted: 0 });
   },
 );
+
+test("raising parked.max cancels only the deletes that it makes needless, and the others keep their entries", async () => {
+  const { azure, pool, advance } = await world({ running: 1, parked: 5 });
+  azure.faults.aim("conflict", { method: "POST", forMs: 5 * MINUTE });
+  await pool.apply({ capacity: {}, parked: { max: 2 } });
+  await advance(0);
+  await pool.apply({ capacity: {}, parked: { max: 3 } });
+  await advance(30 * MINUTE);
+  expect((await pool.removals()).map(({ state }) => state).sort()).toEqual(["cancelled", "done", "done"]);
+  expect(azure.machines(pool)).toMatchObject({ parked: 3 });
+});

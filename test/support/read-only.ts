@@ -2,7 +2,7 @@
 import type { PlanInput } from "../../src/model/plan.ts";
 import type { Goal } from "../../src/plan/demand/target.ts";
 import type { Facts } from "../../src/plan/facts/facts.ts";
-import type { Released } from "../../src/plan/removal/release.ts";
+import type { Cleared } from "../../src/plan/removal/clearance.ts";
 
 type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
 type Method = (...args: never[]) => unknown;
@@ -22,4 +22,4 @@ type Writable<T, Name = never> = unknown extends T
             [Key in keyof T]-?: IsFixed<T, Key> extends true ? Writable<T[Key], Key> : Key;
           }[keyof T];
 
-export const writableFields: Record<Writable<PlanInput | Facts | Goal | Released>, never> = {};
+export const writableFields: Record<Writable<PlanInput | Facts | Goal | Cleared>, never> = {};

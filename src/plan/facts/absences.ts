@@ -24,10 +24,13 @@ export function settledAfterMs({ deleted }: Absence): number {
   return deleted ? DELETED_MEMORY : READ_LAG;
 }
 
-/** The stored absences that still matter. After a blind spell, no listing can be older than the reads that found one. */
+/** The stored absences that still matter. No listing is so stale that it could contradict an older one. */
 export function recentAbsences(facts: Observed): Absence[] {
   const { absences = [] } = facts.record.pacing;
-  return absences.filter((absence) => absence.machine || isUnbroken(absence.streak, settledAfterMs(absence), facts));
+  return absences.filter(
+    ({ machine, deleted, streak }) =>
+      machine || (deleted ? facts.readAt < streak.readAt + DELETED_MEMORY : isUnbroken(streak, READ_LAG, facts)),
+  );
 }
 
 /** A machine that the listing lacks is gone only if something else says so too, or if it stays missing. */
@@ -48,6 +51,7 @@ export function trackAbsences(facts: Listed, memory: Memory): Step<Absence[]> {
   });
   const older = [...earlier.values()].flatMap((absence) => {
     const { vmId, deleted } = absence;
+    if (deleted && !listed.has(vmId)) return { vmId, deleted, streak: { ...absence.streak, state: "missing" } };
     const graceMs = settledAfterMs(absence);
     const streak = extendStreak(absence.streak, listed.has(vmId) ? "listed" : "missing", graceMs, facts);
     return hasLasted(streak, graceMs) ? [] : { vmId, deleted, streak };

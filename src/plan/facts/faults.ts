@@ -59,7 +59,8 @@ export function suspectsOf(facts: Facts): Suspects {
   return {
     machines,
     joinDoubt: all.map((machine) => joinDoubt(facts, machine)).find(Boolean),
-    majority: mayHaveWorked ? brokenMajority(facts) : undefined,
+    // During an upgrade many machines may look broken, and the upgrade is what holds their repair.
+    majority: mayHaveWorked && !facts.found.upgrading ? brokenMajority(facts) : undefined,
   };
 }
 

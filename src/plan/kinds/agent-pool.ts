@@ -6,7 +6,7 @@ import { timeOfDay } from "../../model/time.ts";
 import type { Target } from "../demand/demand.ts";
 import { aksMemoryOf, hasFailedState, isBusy, isStopped, unresolvedPoolCalls } from "../facts/agent-pool.ts";
 import type { Facts } from "../facts/facts.ts";
-import type { Released } from "../removal/release.ts";
+import type { Cleared } from "../removal/clearance.ts";
 import { hold, type Step, step } from "../step.ts";
 import { isStuck, nextPollAt } from "../timing.ts";
 import { heldByAksChoice } from "./aks-eviction.ts";
@@ -42,7 +42,7 @@ export function agentPoolKind(pool: AgentPool): Kind {
   };
 }
 
-function poolWrites(intent: Released, pool: AgentPool, target: Target | undefined): Step<Writes> {
+function poolWrites(intent: Cleared, pool: AgentPool, target: Target | undefined): Step<Writes> {
   const { facts, create, lower } = intent;
   const calls = machineCalls(intent);
   // A higher count would only wake parked nodes, so the warm pool grows through the scale set.

@@ -2,7 +2,7 @@ import type { AksMemory, Pacing } from "../../model/record.ts";
 import type { Target } from "../demand/demand.ts";
 import type { Facts } from "../facts/facts.ts";
 import type { PlannedWrite } from "../operations.ts";
-import type { Released } from "../removal/release.ts";
+import type { Cleared } from "../removal/clearance.ts";
 import type { Step } from "../step.ts";
 
 export interface Writes {
@@ -17,7 +17,7 @@ export interface Kind {
   /** Whether the resource can take no change to its machines just now. */
   pause(facts: Facts): Step<boolean>;
   /** Turns an intent into ARM calls. `target` is absent unless the count is ours. */
-  writes(intent: Released, target: Target | undefined): Step<Writes>;
+  writes(intent: Cleared, target: Target | undefined): Step<Writes>;
   /** Why the resource itself is not ready, whatever its machines do. */
   unready(facts: Facts): "ProvisioningFailed" | "Stopped" | "Updating" | undefined;
 }

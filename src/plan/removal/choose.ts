@@ -3,8 +3,8 @@ import type { Goal } from "../demand/target.ts";
 import { type Leaving, leaving } from "../facts/counts.ts";
 import type { Facts } from "../facts/facts.ts";
 import { warmPool } from "../facts/parked.ts";
-import { afterEntries } from "../facts/projection.ts";
-import { advance, isCancellable, newEntry } from "../ledger.ts";
+import { afterCancelling, afterEntries } from "../facts/projection.ts";
+import { isCancellable, newEntry } from "../ledger.ts";
 import { type Step, step } from "../step.ts";
 import { GUARDS } from "./guards/index.ts";
 import { REASONS } from "./reasons/index.ts";
@@ -27,7 +27,7 @@ export function chooseRemovals(before: Facts, goal: Goal, { replaced }: { replac
     const [first] = allowed.value;
     const next = first?.standsForAny
       ? { facts, lower: { by: allowed.value.length, reason: first.entry.reason } }
-      : { facts: afterOpening(facts, withinParkedMax(facts, allowed.value)), lower };
+      : { facts: afterOpening(facts, deleteWhereNoRoom(facts, allowed.value)), lower };
     chosen = step(next, chosen, proposed, allowed);
   }
   return chosen;
@@ -39,8 +39,8 @@ function afterOpening(facts: Facts, removals: readonly Removal[]): Facts {
   return afterEntries(facts, entries);
 }
 
-/** The least wanted machines come first, so they are the ones that a full warm pool deletes. */
-function withinParkedMax(facts: Facts, allowed: readonly Proposal[]): readonly Removal[] {
+/** Turns the first parks into deletes if `parked.max` has no room for all. Those are the machines least worth keeping. */
+function deleteWhereNoRoom(facts: Facts, allowed: readonly Proposal[]): readonly Removal[] {
   const { parkedMax } = facts.policy;
   if (parkedMax === Infinity || !allowed.some(({ orDelete }) => orDelete)) return allowed;
   // A stopped machine whose start failed counts as parked, and must not take its own place.
@@ -65,9 +65,9 @@ export function lapseOf(facts: Facts, removal: Leaving, { ownsCount }: { ownsCou
 /** Cancels the entries that have lapsed. An owner of the count that is merely unknown cancels none. */
 export function withdrawLapsed(facts: Facts, { authority, target }: Goal): Facts {
   const ownsCount = target !== undefined && authority.owner !== "another";
-  const cancelled = leaving(facts).flatMap((removal) => {
-    const why = isCancellable(removal.entry, facts.now) && lapseOf(facts, removal, { ownsCount });
-    return why ? advance(removal.entry, { type: "cancel", why }, facts.now) : [];
-  });
-  return afterEntries(facts, cancelled);
+  // One at a time, since a machine that stays can be the reason why the next must still go.
+  return leaving(facts).reduce((current, removal) => {
+    const why = isCancellable(removal.entry, facts.now) && lapseOf(current, removal, { ownsCount });
+    return why ? afterCancelling(current, [removal], why) : current;
+  }, facts);
 }

@@ -1,4 +1,4 @@
-// The verdict on the cluster's last word, read after the commit and just before a call that stops machines.
+// After the commit, and just before a call that stops machines: has a pod or a Node arrived since the drain?
 import type { CloudFailure } from "../../model/failure.ts";
 import type { ClusterResult, Failed } from "../../model/kubernetes/cluster.ts";
 import { type Node, type Pod, podName } from "../../model/kubernetes/objects.ts";

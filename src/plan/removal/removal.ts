@@ -27,7 +27,7 @@ export interface Reason {
   readonly needsCount: boolean;
   /** The machines that it takes are replaced. */
   readonly isReplaced?: boolean;
-  /** The most wanted removals first, since a guard may let only some through. */
+  /** The machines least worth keeping come first, since a guard may let only some through. */
   propose(facts: Facts, goal: Goal): Step<readonly Proposal[]>;
   /** Why an entry that this reason made is no longer right, if it is not. */
   lapse(facts: Facts, leaving: Leaving): string | undefined;
@@ -35,7 +35,7 @@ export interface Reason {
 
 export interface Checkpoint {
   /** A user has just asked, a reason has just chosen, or the call is about to be sent. */
-  readonly when: "asked" | "chosen" | "sent";
+  readonly when: "asked" | "chosen" | "sending";
   readonly target?: Target;
 }
 

@@ -14,7 +14,7 @@ import { hold, type Step, step } from "../step.ts";
 /** Machines that scale-in may take, and how many of them. Each tier is used up before the next. */
 type Tier = readonly [machines: readonly Machine[], most: number];
 
-/** Keeps the zones balanced, and prefers unhealthy, outdated and empty machines, in that order. */
+/** Takes idle Nodes before busy ones. Within a tier it balances the zones, then prefers unhealthy and outdated machines. */
 export function chooseVictims(
   facts: Facts,
   target: Target,
@@ -38,7 +38,7 @@ export function chooseVictims(
   return step(victims, tiers);
 }
 
-/** Why scale-in leaves a Node alone. A pool that is being retired has no other to choose, and waits instead. */
+/** Why scale-in leaves a Node alone. A retired pool must give up every Node, so there the drain waits for the pod. */
 export function keptBecause({ retiredBy, nodes }: Facts, { node }: Machine): string | undefined {
   if (node?.scaleDownDisabled) return `${node.name} is annotated scale-down-disabled`;
   const tenant = retiredBy || nodes?.waitsForIdle ? undefined : nodes?.immovableOn(node);
@@ -54,7 +54,7 @@ function tiersOf(facts: Facts, target: Target, candidates: readonly Machine[], s
   const ranks = new Map(target.pods?.unneeded.map((vmId, rank) => [vmId, rank]));
   const isUnneeded = ({ vmId }: Machine): boolean => ranks.has(vmId);
   const isNeeded = ({ vmId }: Machine): boolean => !ranks.has(vmId);
-  // Only a bound takes a node that pods still call for; what a fallback hands back must be idle.
+  // Without autoscale no node is unneeded. With it, needed nodes go only for the maximum, and for a fallback only if idle.
   const beyondDemand = surplus - ranks.size;
   const forced = target.carrying && counted(facts).length <= target.max ? 0 : beyondDemand;
   // Evictions can be refused for long, and each such drain leaves a node cordoned.

@@ -72,7 +72,7 @@ export function admitRemoval(input: PlanInput, found: Found, request: RemovalReq
   const lowering = new Set(isFirm ? working.slice(Math.max(0, present - desired)) : []);
   const entries = named.map((machine, position) => {
     const existing = open.get(machine.vmId);
-    if (existing) return advance(existing, { type: "claim", action: request.action, ...asked }, now);
+    if (existing) return advance(existing, { type: "request", action: request.action, ...asked }, now);
     return newEntry(machine, { ...terms, lowered: lowering.has(machine) ? 1 : 0 }, position, input);
   });
   const changed = entries.filter((entry) => entry !== open.get(entry.machine.vmId));

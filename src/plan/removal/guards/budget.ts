@@ -1,4 +1,4 @@
-import { countsAgainstBrake, isUnsent } from "../../../model/ledger.ts";
+import { countsAgainstRateLimit, isUnsent } from "../../../model/ledger.ts";
 import { HOUR } from "../../../model/time.ts";
 import { plural } from "../../../model/wording.ts";
 import { aFifthOf, leaving } from "../../facts/counts.ts";
@@ -21,9 +21,9 @@ const aFifthAtATime: Guard = (facts, removals, { when }) => {
 /** Entries that wait have their place in the hour. They are counted again when sent, as the limit may have been lowered. */
 const withinTheHour: Guard = ({ policy, pacing, ledger, now }, removals, { when }) => {
   const limit = policy.maxRemovalsPerHour;
-  const reserved = when === "sent" ? 0 : ledger.filter(isUnsent).filter(countsAgainstBrake).length;
+  const reserved = when === "sending" ? 0 : ledger.filter(isUnsent).filter(countsAgainstRateLimit).length;
   const room = Math.max(0, limit - pacing.removals.length - reserved);
-  const over = removals.filter(({ entry }) => countsAgainstBrake(entry)).slice(room);
+  const over = removals.filter(({ entry }) => countsAgainstRateLimit(entry)).slice(room);
   const message = `maxRemovalsPerHour (${limit}) holds back the removal of ${plural(over.length, "machine")}. Wait, raise it, or name the machines.`;
   const roomAt = limit > 0 ? (pacing.removals[0] ?? now) + HOUR : undefined;
   return holdBack(removals, over, () => hold("RemovalRateLimited", message, roomAt));

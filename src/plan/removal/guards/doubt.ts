@@ -48,7 +48,7 @@ const startInDoubt: Guard = (facts, removals) => {
   );
 };
 
-const CHECKS = { asked: [], chosen: [surplusInDoubt], sent: [presenceInDoubt, needInDoubt, startInDoubt] };
+const CHECKS = { asked: [], chosen: [surplusInDoubt], sending: [presenceInDoubt, needInDoubt, startInDoubt] };
 
 /** No machine goes on the strength of something that may not be so. A user's request is stored, and then waits. */
 export const doubt: Guard = (facts, removals, at) => inTurn(CHECKS[at.when], facts, removals, at);

@@ -19,13 +19,13 @@ export function needsDrain({ spec }: Facts, { machine, entry }: Removal): boolea
 /** No machine is stopped under its pods. A drain begins once the entry is stored, and can resume from any step. */
 export const drain: Guard = (facts, removals, { when }) => {
   if (!facts.spec.kubernetes) {
-    const advice = when === "sent" ? "ask again with skipDrain, or cancel the removal" : "or pass skipDrain";
+    const advice = when === "sending" ? "ask again with skipDrain, or cancel the removal" : "or pass skipDrain";
     const undrained = removals.filter((removal) => needsDrain(facts, removal));
     return holdBack(removals, undrained, (names) =>
       hold("DrainBlocked", `Nothing can drain ${names}. Add kubernetes to the pool's spec, ${advice}.`),
     );
   }
-  if (when !== "sent") return step(removals);
+  if (when !== "sending") return step(removals);
   const progress = removals.map((removal) => ({ removal, ...progressOf(facts, removal) }));
   const drained = progress.flatMap(({ removal, value }) => (value.isOver ? [removal] : []));
   const drains = progress.flatMap(({ removal, value: { actions } }) => (actions ? { removal, actions } : []));

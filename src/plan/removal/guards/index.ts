@@ -9,7 +9,7 @@ import { retry } from "./retry.ts";
 import { upgrade } from "./upgrade.ts";
 
 /**
- * All that can stop a removal. Each guard sees only what those before it let through, so no Node is drained for a
- * removal that an earlier guard holds, and `minimum` counts only machines that would really go.
+ * The checks that every removal passes, whatever its cause. Each guard sees only what those before it let through, so no
+ * Node is drained for a removal that an earlier guard holds, and `minimum` counts only machines that would really go.
  */
 export const GUARDS: readonly Guard[] = [doubt, upgrade, protection, parking, retry, budget, drain, minimum];

@@ -14,7 +14,7 @@ export const minimum: Guard = (facts, removals, { when, target }) => {
   const min = target?.min ?? Math.max(facts.policy.bounds?.min ?? 0, facts.abilities.fewestMachines);
   const unreplaced = removals.filter(({ entry }) => !entry.keepDesired);
   const waits = `now would leave fewer than the minimum of ${min}. It goes on once a replacement works.`;
-  if (when === "sent")
+  if (when === "sending")
     return holdBack(removals, tooMany(facts, unreplaced, min), (names) =>
       hold("BelowMinimum", `Removing ${names} ${waits}`),
     );
@@ -31,10 +31,10 @@ function tooMany<R extends Removal>(facts: Facts, removals: readonly R[], min: n
   const others = removals.filter((removal) => countsTowardTarget(removal.machine.stage) && !isHealthy(removal));
   const doubtful = new Set(mayNeverWork(facts));
   const staying = counted(facts).filter((machine) => !doubtful.has(machine));
-  // A healthy machine waits until its replacement works. Any other is no better than one that is on its way.
+  // A healthy machine waits until its replacement runs. An unhealthy one may go while its replacement is still starting.
   const spare = staying.filter(({ state }) => state !== "starting").length + healthy.length - min;
   const waiting = healthy.slice(take(healthy, spare).length);
-  // A rebooting machine may be healthy, so it waits like one. It may also stay down, so no other goes on its account.
+  // A rebooting machine may be healthy, so it waits like one. It may also stay down, so it is not counted as staying.
   const rebooting = removals.filter(({ machine }) => spare < 0 && mayBeRebooting({ ...machine, state: machine.stage }));
   return [
     ...waiting,

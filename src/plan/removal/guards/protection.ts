@@ -5,7 +5,7 @@ import { type Guard, holdBack } from "../removal.ts";
 const ADVICE = {
   asked: "Lift it, or pass ignoreProtection.",
   chosen: "Lift it, or name them with ignoreProtection.",
-  sent: "It was set after the request. Lift it, ask again with ignoreProtection, or cancel the removal.",
+  sending: "It was set after the request. Lift it, ask again with ignoreProtection, or cancel the removal.",
 };
 
 /** Azure's own protection does not stop a call that names the machine, so we honour it here. */

@@ -16,20 +16,20 @@ import { inTurn } from "./removal.ts";
 const MOST_NODES_PER_PASS = 50;
 
 /** An intent that has passed the guards. */
-export interface Released extends Intent {
+export interface Cleared extends Intent {
   /** The removals whose calls may be sent now. */
   readonly remove: readonly Leaving[];
   readonly nodeActions: readonly NodeAction[];
 }
 
 /** Checks each unsent entry against this pass's read, never an earlier one. */
-export function release(intent: Intent, { target, owned }: Goal): Step<Released> {
+export function clearForSending(intent: Intent, { target, owned }: Goal): Step<Cleared> {
   const { facts, paused } = intent;
   const isDue = (removal: Leaving): boolean =>
     isUnsent(removal.entry) &&
     !isUnderWay(removal.machine, removal.entry) &&
     !lapseOf(facts, removal, { ownsCount: !!owned });
-  const cleared = inTurn(GUARDS, facts, paused ? [] : leaving(facts).filter(isDue), { when: "sent", target });
+  const cleared = inTurn(GUARDS, facts, paused ? [] : leaving(facts).filter(isDue), { when: "sending", target });
   const { drains = [] } = cleared;
   const draining = drains.map(({ removal }) => advance(removal.entry, { type: "drain" }, facts.now));
   const remove = take(cleared.value, facts.spec.kubernetes ? MOST_NODES_PER_PASS : Infinity);
