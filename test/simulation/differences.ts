@@ -91,6 +91,14 @@ function* sizeDifferences(pool: WatchedPool, stored: Stored, truth: Census, goal
     yield { kind: "tooFewParked", text: `${parked} are parked, below parked.min` };
 }
 
+/** Each Node whose drain is still to evict pods may keep one idle Node, in any pool, as room for them. */
+function nodesBeingEmptied({ sim }: WatchedPool): number {
+  const evicting = sim.monitor.pools.filter(({ stored }) => stored?.spec.kubernetes?.drain !== "WhenIdle");
+  return evicting.flatMap((pool) =>
+    pool.truth().all.filter((vm) => pool.entryOf(vm)?.state === "draining" && pool.podsOn(vm).length > 0),
+  ).length;
+}
+
 function* nodeDifferences(pool: WatchedPool, stored: Stored, truth: Census, goal?: Goal): Generator<Difference> {
   const { kubernetes } = stored.spec;
   if (!kubernetes) return;
@@ -114,7 +122,7 @@ function* nodeDifferences(pool: WatchedPool, stored: Stored, truth: Census, goal
   if (running.length < goal.max && (waiting || idle.length < spare))
     yield { kind: "tooFewRunning", text: "pods or spares call for a machine" };
   const count = Math.min(
-    idle.filter(({ protection }) => !protection).length - spare,
+    idle.filter(({ protection }) => !protection).length - spare - nodesBeingEmptied(pool),
     running.filter((machine) => !pool.entryOf(machine)).length - mostWithoutPods(pool, stored, goal),
   );
   if (count > 0) yield { kind: "tooManyRunning", text: `${idle.length} are idle`, machines: idle, count };

@@ -49,8 +49,9 @@ export const removesWithCare: Checker = ({ fail }) => {
     if (upgrade && upgrade.startedAt < view.readAt && commit.at < upgrade.endsAt)
       return "a rolling upgrade was running";
     for (const machine of named) {
-      if (commit.at < (past.droppedOutAt.get(machine.vmId) ?? 0) + STALE_READS)
-        return `a listing had just lacked ${describeMachine(machine)}`;
+      // A call that lands late is judged by what was known at its commit.
+      const sinceMs = commit.at - (past.droppedOutAt.get(machine.vmId) ?? 0);
+      if (sinceMs >= 0 && sinceMs < STALE_READS) return `a listing had just lacked ${describeMachine(machine)}`;
       const tries = [...(past.triedAt.get(machine.vmId) ?? []), sentAt];
       past.triedAt.set(machine.vmId, tries);
       if (tries.filter((at) => Math.abs(sentAt - at) < FOUR_TRIES_TAKE).length >= 4)
