@@ -74,12 +74,8 @@ export function setFingerprint({ capacity, tags }: Pick<ScaleSet, "capacity" | "
 }
 
 export function machinesFingerprint(machines: readonly SeenMachine[]): string {
-  return digest(
-    machines
-      .map((m) => `${m.vmId} ${m.provisioning} ${m.power}`)
-      .sort()
-      .join(),
-  );
+  const inOrder = machines.toSorted((a, b) => compareText(a.vmId, b.vmId));
+  return digest(inOrder.map(({ vmId, provisioning, power }) => `${vmId} ${provisioning} ${power}`).join());
 }
 
 /** The same for a pool's own reply and for its entry in the cluster's model. The ETag also moves for other pools' sake. */

@@ -30,6 +30,10 @@ export function newEntry(machine: Machine, terms: Terms, position: number, { now
     machine: nameOf(machine),
     key: seen.key,
     state: "pending",
+    action: terms.action,
+    cause: terms.cause,
+    reason: terms.reason,
+    mustDrain: terms.mustDrain,
     requestedBy: CONTROLLER,
     evidence: `Seen ${stage}: provisioning ${seen.provisioning}${why}, power ${seen.power}${readiness}.`,
     requestedAt: now,
@@ -37,7 +41,6 @@ export function newEntry(machine: Machine, terms: Terms, position: number, { now
     // Copying an entry is several times faster when no field has to be added, which counts with 1,000 of them.
     sentAt: undefined,
     operationId: undefined,
-    ...terms,
   };
 }
 

@@ -72,9 +72,9 @@ export function holdBack<R extends Removal>(
   return step(passed, held.size > 0 && why(namesOf(stopped.map(({ machine }) => machine))));
 }
 
-export function termsOf({ spec, abilities }: Facts, terms: Terms): Terms {
-  const mustDrain = spec.kubernetes !== undefined || (terms.cause === "request" && abilities.alwaysNodes);
-  return { ...terms, mustDrain: mustDrain || undefined };
+export function termsOf({ spec, abilities }: Facts, { action, cause, reason }: Terms): Terms {
+  const mustDrain = spec.kubernetes !== undefined || (cause === "request" && abilities.alwaysNodes);
+  return { action, cause, reason, mustDrain: mustDrain || undefined };
 }
 
 export function proposals(machines: readonly Machine[], entry: Terms): Proposal[] {

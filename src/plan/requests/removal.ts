@@ -61,7 +61,8 @@ export function admitRemoval(input: PlanInput, found: Found, request: RemovalReq
   const fresh = named.filter(({ vmId }) => !open.has(vmId));
   const { keepDesired, ignoreProtection, skipDrain, reason = "Asked for by name." } = request;
   const asked = { requestedBy: by, reason, keepDesired, ignoreProtection, skipDrain };
-  const terms = termsOf(facts, { ...asked, action: request.action ?? facts.abilities.mode, cause: "request" });
+  const action = request.action ?? facts.abilities.mode;
+  const terms = { ...asked, ...termsOf(facts, { action, cause: "request", reason }) };
   const removals = fresh.map((machine) => ({ machine, entry: terms }));
   if (removals.length > 0) refuseUnsafe(facts, removals, goal.target);
 
@@ -70,10 +71,10 @@ export function admitRemoval(input: PlanInput, found: Found, request: RemovalReq
   const present = counted(facts).length + facts.unlisted.filter(({ state }) => countsTowardTarget(state)).length;
   const isFirm = desired !== undefined && !desiredIsProvisional;
   const lowering = new Set(isFirm ? working.slice(Math.max(0, present - desired)) : []);
-  const entries = named.map((machine, position) => {
+  const entries = named.map((machine, position): Entry => {
     const existing = open.get(machine.vmId);
     if (existing) return advance(existing, { type: "request", action: request.action, ...asked }, now);
-    return newEntry(machine, { ...terms, lowered: lowering.has(machine) ? 1 : 0 }, position, input);
+    return { ...newEntry(machine, terms, position, input), ...asked, lowered: lowering.has(machine) ? 1 : 0 };
   });
   const changed = entries.filter((entry) => entry !== open.get(entry.machine.vmId));
   if (changed.length === 0) return { entries };
