@@ -36,10 +36,10 @@ app.http("updatePools", {
   handler: handlerFor("write"),
 });
 
-// POST is for `plan` and `validate`, which change nothing.
+// The other methods are for `plan`, `validate` and `previews/`, which change nothing.
 app.http("viewPools", {
   authLevel: "function",
-  methods: ["GET", "POST"],
+  methods: ["GET", "POST", "PUT", "DELETE"],
   route: "{*path}",
   handler: handlerFor("read"),
 });

@@ -41,6 +41,7 @@ export const REFUSAL_STATUS = {
   InstanceProtected: 409,
   ManagedByTag: 409,
   PoolBusy: 409,
+  PreviewChanged: 409,
   ResourceAlreadyManaged: 409,
   ResourceIdFixed: 409,
   Suspended: 409,

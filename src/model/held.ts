@@ -60,6 +60,8 @@ export type WaitingReason =
   | "NoRoomToWarm"
   | "Forgetting"
   | "Replacing"
+  | "NotAdopted"
+  | "NotReadAfresh"
   | "Draining"
   | "PodStranded";
 
@@ -71,6 +73,9 @@ export interface Held {
   readonly message: string;
   readonly lookAgainAt?: Instant;
 }
+
+/** In a message, this follows the next step and the next try, and leads the text of the failure itself. */
+export const DETAILS_MARK = " Details: ";
 
 export function firstBlocker(held: readonly Held[]): Held | undefined {
   for (const reason of BLOCKING_REASONS) {

@@ -28,6 +28,19 @@ export interface Condition {
   readonly since: Instant;
 }
 
+/** A wait that raises an alert if it lasts. */
+export interface Delay {
+  readonly since: Instant;
+  readonly message: string;
+}
+
+/** From when something first blocked the pool until the pool has caught up, however often it tries again in between. */
+export interface Setback {
+  readonly since: Instant;
+  /** What blocks it, or did at its last try. Absent once a try has got somewhere. */
+  readonly blocker?: Pick<Held, "reason" | "message">;
+}
+
 /** What the last pass made of the pool. */
 export interface Report {
   readonly observedAt?: Instant;
@@ -36,6 +49,11 @@ export interface Report {
   readonly counts: MachineCounts;
   readonly conditions: readonly Condition[];
   readonly held: readonly Held[];
+  readonly setback?: Setback;
+  /** Pods or work wait for machines that only the maximum keeps the pool from adding. */
+  readonly atMaximum?: Delay;
+  /** Azure has agreed to create machines, or the agent pool, and has not finished. */
+  readonly creating?: Delay;
   readonly diff?: readonly Difference[];
   readonly unplaceable?: readonly Readonly<{ pod: string; reason: string }>[];
   readonly schedule?: Readonly<{ inForce?: string; nextChangeAt?: Instant; next?: string }>;

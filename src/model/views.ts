@@ -60,7 +60,31 @@ const action = named(
   }),
 );
 
+const tally = z.object({ start: count, create: count, park: count, delete: count });
+const change = z.object({ from: count.nullable(), to: count.nullable() });
+
+const preview = named(
+  "Preview",
+  z
+    .object({
+      name: string,
+      desired: change,
+      target: change,
+      ...tally.shape,
+      reasons: string.array().describe("Why machines are parked or deleted; at most 5."),
+      held: held.array(),
+    })
+    .describe("Machines, from now until the pool is at rest, if Azure obliges and nothing else changes."),
+);
+
+const previews = named(
+  "Previews",
+  z.object({ token: string.describe("Give this as `expect` with the real request."), previews: preview.array() }),
+);
+
 const instance = z.object({ id: string, vmId: string, name: string });
+
+const presentInstance = instance.extend({ state: z.enum(MACHINE_STATES), zone: string.optional(), since: time });
 
 const status = named(
   "Status",
@@ -68,14 +92,15 @@ const status = named(
     desired: count.nullable().describe("Null before the pool is first seen, and when someone else owns the count."),
     target: count.nullable(),
     targetReason: string,
+    bounds: z
+      .object({ min: count, max: count, parkedMin: count })
+      .optional()
+      .describe("Those in force: the spec's, or a schedule's. Left out while there is no target."),
     observedAt: time.nullable(),
     suspended: suspension.optional(),
+    ifResumed: tally.optional().describe("What resuming would do, as of `observedAt`. Left out until that is known."),
     counts,
-    instances: instance
-      .extend({ state: z.enum(MACHINE_STATES), zone: string.optional(), since: time })
-      .array()
-      .optional()
-      .describe("Left out of lists."),
+    instances: presentInstance.array().optional().describe("Left out of lists."),
     conditions: z
       .object({
         type: z.enum(["Ready", "InSync", "Blocked"]),
@@ -93,7 +118,13 @@ const status = named(
       .describe("Waiting pods that no pool can take; at most 20."),
     source: z.enum(["applied", "tags"]),
     schedule: z
-      .object({ inForce: string.nullable(), nextChangeAt: time.nullable(), next: string.nullable() })
+      .object({
+        inForce: string.nullable(),
+        nextChangeAt: time.nullable(),
+        next: string.nullable(),
+        nextTarget: count.optional().describe("The target from then on, before pods or another pool add to it."),
+        timeZone: string.optional().describe("Of the schedule that begins or ends then."),
+      })
       .optional(),
     shortfall: count.optional().describe("Machines that Azure refuses, which the fallback pool is asked to carry."),
     parkedMachineHours: count,
@@ -120,6 +151,7 @@ const removal = named(
     reason: string,
     evidence: string,
     loweredDesiredBy: count,
+    restoredDesiredBy: count.optional().describe("What cancelling gave back, which the maximum can make less."),
     requestedAt: time,
     sentAt: time.optional(),
     finishedAt: time.optional(),
@@ -140,6 +172,18 @@ const historyEntry = named(
     correlationId: string.optional(),
     target: count.nullable(),
     counts,
+  }),
+);
+
+const whereabouts = named(
+  "Whereabouts",
+  z.object({
+    present: presentInstance.extend({ pool: string }).array().describe("Where it is still listed."),
+    removals: removal.array().describe("What poolkeeper did to it, newest first."),
+    history: historyEntry
+      .extend({ pool: string })
+      .array()
+      .describe("Its evictions, and what someone else did to it, newest first."),
   }),
 );
 
@@ -196,13 +240,29 @@ const error = named(
   z.object({ error: z.object({ code: string, message: string, details: z.unknown().optional() }) }),
 );
 
-export const VIEWS = { spec, suspension, pool, removal, historyEntry, plan, pass, health, diagnosis };
+export const VIEWS = {
+  spec,
+  suspension,
+  pool,
+  removal,
+  historyEntry,
+  whereabouts,
+  preview,
+  previews,
+  plan,
+  pass,
+  health,
+  diagnosis,
+};
 
 export type HeldView = z.output<typeof held>;
 export type StatusView = z.output<typeof status>;
 export type PoolView = z.output<typeof pool>;
 export type RemovalView = z.output<typeof removal>;
 export type HistoryView = z.output<typeof historyEntry>;
+export type WhereaboutsView = z.output<typeof whereabouts>;
+export type PreviewView = z.output<typeof preview>;
+export type PreviewsView = z.output<typeof previews>;
 export type ActionView = z.output<typeof action>;
 export type DifferenceView = z.output<typeof difference>;
 export type PlanView = z.output<typeof plan>;

@@ -3,7 +3,7 @@ import { handleHttp } from "../../src/api/router.ts";
 import type { Services } from "../../src/model/ports/services.ts";
 
 function accessFor(method: string, path: string): Access {
-  if (method === "GET" || /^(plan|validate)$/.test(path)) return "read";
+  if (method === "GET" || /^(plan$|validate$|previews\/)/.test(path)) return "read";
   return /^pools\/[^/]+\/removals/.test(path) ? "remove" : "write";
 }
 
