@@ -3,6 +3,7 @@ import { readPoolFile } from "../model/pool-file.ts";
 import type { Services } from "../model/ports/services.ts";
 import type { PoolRecord } from "../model/record.ts";
 import type { PassView, PoolView } from "../model/views.ts";
+import { retryNow } from "../plan/requests/retry.ts";
 import { setDesired } from "../plan/requests/scale.ts";
 import { suspend } from "../plan/requests/suspension.ts";
 import { describePlan } from "../plan/status/actions.ts";
@@ -90,6 +91,14 @@ export const poolRoutes: Route[] = [
       };
       return { status: 200, body };
     },
+  }),
+  route({
+    method: "POST",
+    path: "pools/{name}/retry",
+    access: "write",
+    summary: "End the pool's waits, but those for a throttle; changes no count",
+    handle: async ({ services, name, by }) =>
+      poolReply(services, await changePool(services, name, (record, moment) => retryNow(record, by, moment))),
   }),
   route({
     method: "POST",

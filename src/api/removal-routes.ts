@@ -1,10 +1,12 @@
 import { fields, parseInput, text } from "../model/input/fields.ts";
 import { LIMITS } from "../model/limits.ts";
-import { entriesOfMachine, listEntries } from "../reconcile/ledger-queries.ts";
+import type { WhereaboutsView } from "../model/views.ts";
+import { listEntries } from "../reconcile/ledger-queries.ts";
 import { requestRemoval, takeBackRemoval } from "../reconcile/removals.ts";
+import { entriesOfMachine, whereaboutsOf } from "../reconcile/whereabouts.ts";
 import { type Route, route } from "./http.ts";
 import { machineQuery, pageQuery, removalBody } from "./requests.ts";
-import { removalView } from "./views.ts";
+import { historyView, instanceView, removalView } from "./views.ts";
 
 const KEY_HEADER = "Idempotency-Key";
 const keyHeader = fields({ [KEY_HEADER]: text(LIMITS.keyCharacters).optional() });
@@ -57,6 +59,22 @@ export const removalRoutes: Route[] = [
     async handle({ services, query }) {
       const found = await entriesOfMachine(services, query.instance);
       return { status: 200, body: { removals: found.map(({ pool, entry }) => removalView(pool, entry)) } };
+    },
+  }),
+  route({
+    method: "GET",
+    path: "machines",
+    access: "read",
+    summary: "Where a machine is, or where it went, in whichever pool it was",
+    query: machineQuery,
+    async handle({ services, query }) {
+      const { present, entries, departures } = await whereaboutsOf(services, query.instance);
+      const body: WhereaboutsView = {
+        present: present.map(({ pool, machine }) => ({ pool, ...instanceView(machine) })),
+        removals: entries.map(({ pool, entry }) => removalView(pool, entry)),
+        history: departures.map(({ pool, entry }) => ({ pool, ...historyView(entry) })),
+      };
+      return { status: 200, body };
     },
   }),
 ];

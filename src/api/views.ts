@@ -2,9 +2,19 @@ import { describeFailure } from "../model/failure.ts";
 import type { Held } from "../model/held.ts";
 import type { HistoryEntry } from "../model/history.ts";
 import type { Entry } from "../model/ledger.ts";
+import type { MachineRecord } from "../model/machine.ts";
 import type { BootTimes, PoolRecord, PoolSummary, Suspension } from "../model/record.ts";
+import type { Calls, Tally } from "../model/tally.ts";
 import { HOUR, type Instant, isoTime, SECOND } from "../model/time.ts";
-import type { HeldView, HistoryView, PlanView, PoolView, RemovalView, StatusView } from "../model/views.ts";
+import type {
+  HeldView,
+  HistoryView,
+  InstanceView,
+  PlanView,
+  PoolView,
+  RemovalView,
+  StatusView,
+} from "../model/views.ts";
 import { specChanges } from "../plan/requests/spec-changes.ts";
 import { type FleetState, suspensionOf } from "../plan/requests/suspension.ts";
 import { describePlan } from "../plan/status/actions.ts";
@@ -27,36 +37,37 @@ function meanOf({ count, totalMs }: BootTimes): StatusView["timeToReady"]["start
   return count === 0 ? null : { meanSeconds: Math.round(totalMs / count / SECOND), machines: count };
 }
 
+export function instanceView({ id, vmId, name, state, zone, since }: MachineRecord): InstanceView {
+  return { id, vmId, name, state, zone, since: isoTime(since) };
+}
+
+function tallyView({ unasked: _, ...tally }: Calls): Tally {
+  return tally;
+}
+
 export function poolView(pool: PoolSummary | PoolRecord, fleet: FleetState, now: Instant): PoolView {
   const { spec, savings } = pool;
   const suspension = suspensionOf(pool, fleet);
-  const report = withSuspension(pool.report, suspension);
+  const report = withSuspension(pool, suspension);
   const parkedMs = savings.parkedMs + report.counts.parked * Math.max(0, now - (report.observedAt ?? now));
-  const { schedule } = report;
+  const { schedule, ifResumed } = report;
   const status: StatusView = {
     desired: pool.desired ?? null,
     target: report.target ?? null,
     targetReason: report.targetReason,
+    bounds: report.bounds,
     observedAt: timeOrNothing(report.observedAt) ?? null,
     suspended: suspensionView(suspension),
+    ifResumed: ifResumed && tallyView(ifResumed),
     counts: report.counts,
-    instances:
-      "machines" in pool
-        ? pool.machines.map(({ id, vmId, name, state, zone, since }) => ({
-            id,
-            vmId,
-            name,
-            state,
-            zone,
-            since: isoTime(since),
-          }))
-        : undefined,
+    instances: "machines" in pool ? pool.machines.map(instanceView) : undefined,
     conditions: report.conditions.map((condition) => ({ ...condition, since: isoTime(condition.since) })),
     held: report.held.map(heldView),
     diff: [...(report.diff ?? [])],
     unplaceable: [...(report.unplaceable ?? [])],
     source: pool.source,
     schedule: schedule && {
+      ...schedule,
       inForce: schedule.inForce ?? null,
       nextChangeAt: timeOrNothing(schedule.nextChangeAt) ?? null,
       next: schedule.next ?? null,
@@ -83,6 +94,7 @@ export function removalView(pool: string, entry: Entry): RemovalView {
     reason,
     evidence,
     loweredDesiredBy: entry.lowered,
+    restoredDesiredBy: entry.restored,
     requestedAt: isoTime(entry.requestedAt),
     sentAt: timeOrNothing(entry.sentAt),
     finishedAt: timeOrNothing(entry.finishedAt),

@@ -2,6 +2,10 @@ import type { MachineCounts, MachineName } from "./machine.ts";
 import type { Instant } from "./time.ts";
 
 export const CONTROLLER = "poolkeeper";
+export const SOMEONE_ELSE = "someone else";
+
+/** The actions by which a machine leaves without a ledger entry. */
+export const DEPARTURES = { evicted: "Evicted", deleted: "Deleted", deallocated: "Deallocated" } as const;
 
 export interface HistoryEntry {
   /** See `orderedId`. */
@@ -14,6 +18,10 @@ export interface HistoryEntry {
   readonly correlationId?: string;
   readonly target?: number;
   readonly counts: MachineCounts;
+}
+
+export function isDeparture({ action }: HistoryEntry): boolean {
+  return Object.values<string>(DEPARTURES).includes(action);
 }
 
 export const ORDERED_ID = /^[\da-f]{22}$/;

@@ -26,6 +26,8 @@ export interface Entry {
   readonly finishedAt?: Instant;
   /** By how much it lowered the desired count. */
   readonly lowered: 0 | 1;
+  /** What a user's cancelling gave back to the desired count. */
+  readonly restored?: number;
   readonly keepDesired?: boolean;
   readonly ignoreProtection?: boolean;
   readonly skipDrain?: boolean;

@@ -4,6 +4,7 @@ import type { ClusterSnapshot, Node, PodRef } from "./kubernetes/objects.ts";
 import type { Observation } from "./observation.ts";
 import type { OperationReport, Write, WriteOutcome } from "./operation.ts";
 import type { PoolRecord, PoolSummary, SizeLookup, Suspension } from "./record.ts";
+import type { Calls } from "./tally.ts";
 import type { Instant } from "./time.ts";
 
 /** The time and the randomness of one change, passed in so that every rule is a pure function. */
@@ -24,6 +25,8 @@ export interface PlanInput extends Moment {
   /** The pools that name this one or are named by it, and the other pools of its cluster. */
   readonly peers: readonly PoolSummary[];
   readonly suspension?: Suspension;
+  /** For a suspended pool's status. */
+  readonly ifResumed?: Calls;
   readonly leaseMs: number;
   /** The observation says whether an upgrade is running. Without that, no machine is stopped. */
   readonly upgradeChecked: boolean;

@@ -10,6 +10,7 @@ import type { Orchestration } from "./observation.ts";
 import type { Operation } from "./operation.ts";
 import type { PoolSpec } from "./spec/schema.ts";
 import type { Streak } from "./streak.ts";
+import type { Calls, Stops } from "./tally.ts";
 import type { Instant } from "./time.ts";
 
 export interface Suspension {
@@ -56,7 +57,24 @@ export interface Report {
   readonly creating?: Delay;
   readonly diff?: readonly Difference[];
   readonly unplaceable?: readonly Readonly<{ pod: string; reason: string }>[];
-  readonly schedule?: Readonly<{ inForce?: string; nextChangeAt?: Instant; next?: string }>;
+  /** Those in force. */
+  readonly bounds?: Readonly<{ min: number; max: number; parkedMin: number }>;
+  readonly schedule?: Readonly<{
+    inForce?: string;
+    nextChangeAt?: Instant;
+    next?: string;
+    nextTarget?: number;
+    timeZone?: string;
+  }>;
+  /** For a suspended pool. */
+  readonly ifResumed?: Calls;
+}
+
+/** A pool was resumed without a read, so its next pass finishes the request. */
+export interface Resumption {
+  readonly adopt?: boolean;
+  /** If it would stop more than this, it is suspended again. */
+  readonly most?: Stops;
 }
 
 export interface BootTimes {
@@ -113,6 +131,7 @@ export interface PoolSummary {
   readonly suspension?: Suspension;
   /** The `since` of the fleet's suspension that this pool alone was resumed from. */
   readonly resumedFrom?: Instant;
+  readonly resumption?: Resumption;
   readonly forgettingSince?: Instant;
   readonly nextLookAt?: Instant;
   readonly report: Report;

@@ -183,7 +183,7 @@ const whereabouts = named(
     history: historyEntry
       .extend({ pool: string })
       .array()
-      .describe("Its evictions, and what someone else did to it, newest first."),
+      .describe("When it was evicted, or deleted or deallocated by someone else, newest first."),
   }),
 );
 

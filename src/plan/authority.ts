@@ -62,7 +62,7 @@ function otherScaler(facts: Facts): Held | undefined {
   const byAks = `AKS's autoscaler is on, ${alone} Set enableAutoScaling: false, or remove capacity from the spec.`;
   if (autoscalerOf(facts)) return hold("OtherScaler", autoscaler ? managed : byAks);
   if (rivalry.yieldUntil === undefined) return undefined;
-  const undone = `Something else has undone this pool's size three times within an hour, ${alone} Turn the other scaler off and scale the pool, or remove capacity from the spec. Next try at ${timeOfDay(rivalry.yieldUntil)}.`;
+  const undone = `Something else has undone this pool's size three times within an hour, ${alone} Turn the other scaler off and retry the pool, or remove capacity from the spec. Next try at ${timeOfDay(rivalry.yieldUntil)}.`;
   return hold("OtherScaler", undone, rivalry.yieldUntil);
 }
 

@@ -1,5 +1,5 @@
 import { type Backoff, type CloudFailure, describeFailure, type FailureKind, isLackOfRoom } from "../model/failure.ts";
-import type { BlockingReason, Held } from "../model/held.ts";
+import { type BlockingReason, DETAILS_MARK, type Held } from "../model/held.ts";
 import type { Moment } from "../model/plan.ts";
 import { jitter } from "../model/retry.ts";
 import { type Instant, timeOfDay } from "../model/time.ts";
@@ -45,16 +45,19 @@ export function hasFaded(backoff: Backoff | undefined, now: Instant): boolean {
 }
 
 const ADVICE: Partial<Record<FailureKind, [BlockingReason, string]>> = {
-  throttled: ["Throttled", ""],
+  throttled: ["Throttled", " Wait, and look for whatever else calls Azure so often."],
   quota: ["QuotaExceeded", " Raise the quota or lower the count."],
   allocation: ["AllocationFailed", " Try another size or zone, or set fallbackTo."],
   machine: ["MachineFailed", " Check the image, the extensions and startTimeout."],
   forbidden: ["Forbidden", " Check the role assignments and locks; `poolkeeper doctor` names missing rights."],
 };
 
+const EVICTED = " If evictions go on, try another size or zone.";
+const SEE_DETAILS = " If this lasts, mend what the details name.";
+
 export function heldByBackoff(what: string, backoff: Backoff, otherwise: BlockingReason = "WriteFailed"): Held {
   const { failure, until } = backoff;
-  const [reason, advice] = ADVICE[failure.kind] ?? [otherwise, ""];
-  const message = `Cannot ${what}. ${describeFailure(failure)}${advice} Next try at ${timeOfDay(until)}.`;
+  const [reason, advice] = ADVICE[failure.kind] ?? [otherwise, otherwise === "SpotEvicted" ? EVICTED : SEE_DETAILS];
+  const message = `Cannot ${what}.${advice} Next try at ${timeOfDay(until)}.${DETAILS_MARK}${describeFailure(failure)}`;
   return { reason, message, lookAgainAt: until };
 }

@@ -18,7 +18,7 @@ import { summarizeNodes } from "./status/nodes.ts";
 import { watchProgress } from "./status/progress.ts";
 import { historyOf, nextLookOf, reportOf } from "./status/report.ts";
 import { shortfallOf } from "./status/shortfall.ts";
-import { heldBySuspension } from "./status/suspension.ts";
+import { describeResuming, heldBySuspension } from "./status/suspension.ts";
 import { type Step, step, type Wait } from "./step.ts";
 import { RECHECK, shortestPollMs } from "./timing.ts";
 
@@ -41,7 +41,7 @@ export function recordPlan(before: Facts, goal: Goal, decided: Step<Decision>, m
   const nodes = summarizeNodes(facts, goal, nodeActions);
   const planned = step(undefined, decided, !acts && leftUndone(before, decision), shortfall, nodes);
   const waits = step(undefined, planned, watchProgress(facts, goal, planned.held));
-  const report = reportOf(facts, goal, waits.held);
+  const report = reportOf(facts, goal, waits.held, nodeActions);
   const record: PoolRecord = {
     ...goal.authority.record,
     report,
@@ -61,10 +61,10 @@ export function recordPlan(before: Facts, goal: Goal, decided: Step<Decision>, m
   return { record: withHistory(record, notes, facts), actions, nodeActions, held: report.held, needsUpgradeCheck };
 }
 
-function leftUndone({ suspension, now, leaseMs }: Facts, { writes, nodeActions }: Decision): Wait {
+function leftUndone({ suspension, ifResumed, now, leaseMs }: Facts, { writes, nodeActions }: Decision): Wait {
   if (suspension) {
-    const summaries = describePlan({ actions: writes, nodeActions }).map(({ summary }) => summary);
-    return heldBySuspension(suspension, ` Resuming would ${summaries.join("; ") || "change nothing"}.`);
+    const firstSteps = describePlan({ actions: writes, nodeActions }).map(({ summary }) => summary);
+    return heldBySuspension(suspension, describeResuming(ifResumed, firstSteps));
   }
   if (writes.length > 0) return now + RECHECK.atOnce;
   // The snapshot is older than this pass's calls to the cluster, so those show as still to do.

@@ -5,13 +5,16 @@ import type { Observation, WithoutSet } from "../model/observation.ts";
 import { hasFailed } from "../model/operation.ts";
 import type { Plan, PlanInput } from "../model/plan.ts";
 import type { Pacing, PoolRecord } from "../model/record.ts";
+import { timeOfDay } from "../model/time.ts";
 import { heldByForgetting } from "./authority.ts";
 import { backOff, heldByBackoff } from "./backoff.ts";
+import { isBeingCreated } from "./facts/agent-pool.ts";
 import { withHistory } from "./history.ts";
 import { planCreation } from "./kinds/aks-creation.ts";
 import { advance } from "./ledger.ts";
 import { failureNote, withOperations, withReports } from "./operations.ts";
 import { actionNote } from "./status/actions.ts";
+import { poolCreation } from "./status/delays.ts";
 import { blockNotes, nextLookOf, unseenReport } from "./status/report.ts";
 import { heldBySuspension } from "./status/suspension.ts";
 import { hold, step, type Wait } from "./step.ts";
@@ -36,17 +39,23 @@ export function unlessStale(observation: Observation, ageMs: number, leaseMs: nu
 export function planUnreadable(input: PlanInput, failure: CloudFailure): Plan {
   const read = backOff(input.record.pacing.backoffs.read, failure, input);
   const record = withBackoffs({ ...input.record, operations: withReports(input) }, { read });
-  const reason = OFF_LIMITS.find((code) => code === failure.code) ?? "AzureUnreadable";
+  const barred = OFF_LIMITS.find((code) => code === failure.code);
+  const held = barred
+    ? hold(barred, `${failure.message}. Next try at ${timeOfDay(read.until)}.`, read.until)
+    : heldByBackoff("read the pool", read, "AzureUnreadable");
   // A fault that passes at once must not send the pool's pods to a worse pool.
   const next = read.until >= input.now + RECHECK.soon ? withoutOffer(record, "it cannot be read") : record;
-  return blocked(input, next, heldByBackoff("read the pool", read, reason));
+  return blocked(input, next, held);
 }
 
 /** For a pool that has no scale set: it is being created, or its resource does not exist. */
 export function planWithoutSet(input: PlanInput, observation: WithoutSet, mayAct: boolean): Plan {
-  const record = withoutOffer(withoutEndedCalls(input), "it has no scale set");
-  const creation = planCreation({ ...input, record }, observation);
+  const setless = withoutOffer(withoutEndedCalls(input), "it has no scale set");
+  const creation = planCreation({ ...input, record: setless }, observation);
   if (!creation) return planAbsent(input);
+  const isUnderWay = setless.operations.length > 0 || isBeingCreated(observation);
+  const creating = isUnderWay ? poolCreation(setless.report.creating, input.now) : undefined;
+  const record = { ...setless, report: { ...setless.report, creating } };
   const ifResumed = observation.kind === "absent" ? " Resuming would create the pool." : "";
   const paused = input.suspension ? heldBySuspension(input.suspension, ifResumed) : heldByForgetting(record);
   if (paused || !mayAct) return blocked(input, record, paused ?? creation);
@@ -89,7 +98,7 @@ function planAbsent(input: PlanInput): Plan {
     machines: [],
     operations: [],
     ledger: record.ledger.map((entry) => advance(entry, { type: "finish", observed }, now)),
-    report: { ...record.report, counts: countByState([]) },
+    report: { ...record.report, counts: countByState([]), atMaximum: undefined, creating: undefined },
     fingerprints: undefined,
     forgettingSince: record.forgettingSince ?? (record.source === "tags" ? now : undefined),
   };

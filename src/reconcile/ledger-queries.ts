@@ -21,11 +21,11 @@ export interface Query extends Page {
   instance?: string;
 }
 
-function newestFirst<T extends { id: string }>(...sources: (readonly T[])[]): T[] {
+export function byNewestId<T extends { id: string }>(...sources: (readonly T[])[]): T[] {
   return [...new Map(sources.flat().map((item) => [item.id, item])).values()].sort((a, b) => compareText(b.id, a.id));
 }
 
-function isCalled(instance: string | undefined, machines: readonly MachineName[] = []): boolean {
+export function isCalled(instance: string | undefined, machines: readonly MachineName[] = []): boolean {
   return instance === undefined || machines.some((machine) => aliasesOf(machine).includes(instance.toLowerCase()));
 }
 
@@ -40,7 +40,7 @@ async function mergedPage<T extends { id: string }>(
   for (let pages = 0; pages < MOST_PAGES_SEARCHED; pages++) {
     const limit = pages === 0 ? query.limit + 1 : 1000;
     const upper = before;
-    const page = newestFirst(
+    const page = byNewestId(
       unarchived.filter(({ id }) => !upper || id < upper),
       await archived({ before, limit }),
     ).slice(0, limit);
@@ -91,25 +91,4 @@ export async function entriesById({ store }: Services, record: PoolRecord, ids: 
       found.set(entry.id, entry);
   }
   return ids.flatMap((id) => found.get(id) ?? []);
-}
-
-/** Every pool's entries for a machine, newest first. */
-export async function entriesOfMachine(
-  { store }: Services,
-  instance: string,
-): Promise<{ pool: string; entry: Entry }[]> {
-  const busy = (await store.pools.summaries()).filter(
-    ({ nextLookAt, report: { counts } }) =>
-      nextLookAt !== undefined || counts.draining + counts.parking + counts.deleting > 0,
-  );
-  const records = await Promise.all(busy.map(({ spec }) => store.pools.read(spec.name)));
-  const unarchived = records.flatMap((record) =>
-    record
-      ? record.ledger
-          .filter(({ machine }) => isCalled(instance, [machine]))
-          .map((entry) => ({ pool: record.spec.name, entry }))
-      : [],
-  );
-  const archived = await store.archive.entriesOfMachine(instance.toLowerCase());
-  return newestFirst([...unarchived, ...archived].map((found) => ({ ...found, id: found.entry.id })));
 }

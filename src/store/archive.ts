@@ -1,16 +1,18 @@
 import { chunks } from "../model/collections.ts";
 import { digest } from "../model/digest.ts";
 import { StorageError } from "../model/errors.ts";
-import { type HistoryEntry, orderedIdPrefix } from "../model/history.ts";
+import { type HistoryEntry, isDeparture, orderedIdPrefix } from "../model/history.ts";
 import type { Entry } from "../model/ledger.ts";
-import { aliasesOf } from "../model/machine.ts";
-import type { Archive, Page } from "../model/ports/store.ts";
+import { aliasesOf, type MachineName } from "../model/machine.ts";
+import type { Archive, MachinePast, Page } from "../model/ports/store.ts";
 import type { Instant } from "../model/time.ts";
 import { decode, encode } from "./codec.ts";
 import { type KeyRange, MOST_WRITES_PER_TRANSACTION, type Table, type TableWrite } from "./table.ts";
 
 const ENTRIES = "entry~";
 const HISTORY = "history~";
+/** A history entry once more for each machine that left by it, so that the machine's name finds it. */
+const DEPARTED = "departed~";
 const ALIAS_COLUMNS = ["alias0", "alias1", "alias2", "alias3", "alias4"];
 /** A history row can name a thousand machines, and a transaction holds 4 MB. */
 const HISTORY_ROWS_PER_TRANSACTION = 20;
@@ -21,23 +23,28 @@ function newestFirst(id: string): string {
   return id.replace(/./g, (digit) => (15 - Number.parseInt(digit, 16)).toString(16));
 }
 
+function rowAbout(machine: MachineName, key: string, value: Entry | HistoryEntry): TableWrite {
+  const aliases = aliasesOf(machine).map((alias, i) => [ALIAS_COLUMNS[i], digest(alias)]);
+  return { op: "upsert", key, fields: { ...encode({ value }), ...Object.fromEntries(aliases) } };
+}
+
 export class TableArchive implements Archive {
   constructor(private readonly table: Table) {}
 
   async add(name: string, entries: readonly Entry[], history: readonly HistoryEntry[]): Promise<void> {
-    const entryWrites = entries.map((value): TableWrite => {
-      const aliases = aliasesOf(value.machine).map((alias, i) => [ALIAS_COLUMNS[i], digest(alias)]);
-      return {
-        op: "upsert",
-        key: ENTRIES + newestFirst(value.id),
-        fields: { ...encode({ value }), ...Object.fromEntries(aliases) },
-      };
-    });
+    const entryWrites = entries.map((entry) => rowAbout(entry.machine, ENTRIES + newestFirst(entry.id), entry));
+    const departureWrites = history
+      .filter(isDeparture)
+      .flatMap(({ machines = [], ...entry }) =>
+        machines.map((machine, i) =>
+          rowAbout(machine, `${DEPARTED}${newestFirst(entry.id)}~${i}`, { ...entry, machines: [machine] }),
+        ),
+      );
     const historyWrites = history.map(
       (value): TableWrite => ({ op: "upsert", key: HISTORY + newestFirst(value.id), fields: encode({ value }) }),
     );
     for (const writes of [
-      ...chunks(entryWrites, MOST_WRITES_PER_TRANSACTION),
+      ...chunks([...entryWrites, ...departureWrites], MOST_WRITES_PER_TRANSACTION),
       ...chunks(historyWrites, HISTORY_ROWS_PER_TRANSACTION),
     ]) {
       if ((await this.table.transact(name, writes)) === "conflict")
@@ -53,9 +60,11 @@ export class TableArchive implements Archive {
     return this.#page(name, HISTORY, page);
   }
 
-  async entriesOfMachine(alias: string): Promise<{ pool: string; entry: Entry }[]> {
+  async ofMachine(alias: string): Promise<MachinePast> {
     const rows = await this.table.scan(ALIAS_COLUMNS, digest(alias));
-    return rows.map((row) => ({ pool: row.partition, entry: decode<Entry>(row) }));
+    const under = <T>(prefix: string): { pool: string; entry: T }[] =>
+      rows.filter(({ key }) => key.startsWith(prefix)).map((row) => ({ pool: row.partition, entry: decode<T>(row) }));
+    return { entries: under(ENTRIES), departures: under(DEPARTED) };
   }
 
   /** Deletes some of what ended before a time. True if there may be more. */
@@ -68,7 +77,8 @@ export class TableArchive implements Archive {
     // An entry's id tells when it was opened, and it is kept from when it finished.
     const entries = await this.table.list(name, older(ENTRIES));
     const finished = entries.filter((row) => (decode<Entry>(row).finishedAt ?? 0) <= before);
-    const rows = [...finished, ...(await this.table.list(name, { ...older(HISTORY), select: ["format"] }))];
+    const others = [HISTORY, DEPARTED].map((prefix) => this.table.list(name, { ...older(prefix), select: ["format"] }));
+    const rows = [finished, ...(await Promise.all(others))].flat();
     const deletes = rows.map(({ key }): TableWrite => ({ op: "delete", key }));
     for (const writes of chunks(deletes, MOST_WRITES_PER_TRANSACTION)) await this.table.transact(name, writes);
     return rows.length >= MOST_PRUNED_AT_ONCE;

@@ -16,7 +16,7 @@ import {
   SUMMARY_COLUMNS,
   summaryOf,
 } from "./pool-rows.ts";
-import { overwrite, STATE_PARTITION, type Table, type TableWrite } from "./table.ts";
+import { overwrite, type Row, STATE_PARTITION, type Table, type TableWrite } from "./table.ts";
 
 const MOST_TRIES = 25;
 const MOST_STORAGE_ERRORS = 3;
@@ -37,11 +37,19 @@ export class TablePools implements Pools {
     return row && summaryOf(row);
   }
 
-  async summaries(): Promise<PoolSummary[]> {
-    const rows = await this.table.list(STATE_PARTITION, { prefix: POOL_PREFIX, select: SUMMARY_COLUMNS });
+  summaries(): Promise<PoolSummary[]> {
+    return this.#each(summaryOf, SUMMARY_COLUMNS);
+  }
+
+  records(): Promise<PoolRecord[]> {
+    return this.#each((row) => decodePool(row).record);
+  }
+
+  async #each<T>(read: (row: Row) => T | undefined, select?: string[]): Promise<T[]> {
+    const rows = await this.table.list(STATE_PARTITION, { prefix: POOL_PREFIX, select });
     return rows.flatMap((row) => {
       try {
-        return summaryOf(row) ?? [];
+        return read(row) ?? [];
       } catch (error) {
         // One row that cannot be read must not hide the other pools.
         this.runtime.log({ event: "warning", pool: row.key.slice(POOL_PREFIX.length), message: messageOf(error) });

@@ -29,6 +29,7 @@ export const OPERATIONS: Record<string, RouteDescription> = {
   "DELETE pools/{name}": { id: "forgetPool", replies: { 202: null, 204: null } },
   "PUT pools/{name}/desired": { id: "scalePool", replies: { 200: view.pool }, header: "If-Match" },
   "POST pools/{name}/reconcile": { id: "reconcilePool", replies: { 200: view.pass } },
+  "POST pools/{name}/retry": { id: "retryPool", replies: { 200: view.pool } },
   "POST pools/{name}/suspend": { id: "suspendPool", replies: { 200: view.pool } },
   "POST pools/{name}/resume": { id: "resumePool", replies: { 200: view.pool } },
   "GET pools/{name}/history": {
@@ -43,6 +44,7 @@ export const OPERATIONS: Record<string, RouteDescription> = {
   "GET pools/{name}/removals": { id: "listRemovals", replies: { 200: reply("RemovalPage", { removals, next }) } },
   "DELETE pools/{name}/removals/{id}": { id: "cancelRemoval", replies: { 200: view.removal } },
   "GET removals": { id: "findRemovals", replies: { 200: removalList } },
+  "GET machines": { id: "findMachine", replies: { 200: view.whereabouts } },
   "POST validate": { id: "validate", replies: { 200: reply("ValidPools", { pools: view.spec.array() }) } },
   "POST plan": { id: "plan", replies: { 200: reply("PlanList", { plans: view.plan.array() }) } },
   "POST reconcile": { id: "sweep", replies: { 202: view.health } },

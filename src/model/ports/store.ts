@@ -43,6 +43,7 @@ export interface ChangeOptions {
 export interface Pools {
   read(name: string): Promise<PoolRecord | undefined>;
   summaries(): Promise<PoolSummary[]>;
+  records(): Promise<PoolRecord[]>;
   summary(name: string): Promise<PoolSummary | undefined>;
   managerOf(resourceKey: string): Promise<string | undefined>;
   /** The pools that have this link; see `linkKeysOf`. */
@@ -67,13 +68,20 @@ export interface Page {
   limit: number;
 }
 
+/** What every pool has recorded of one machine's leaving. */
+export interface MachinePast {
+  entries: { pool: string; entry: Entry }[];
+  /** See `isDeparture`. */
+  departures: { pool: string; entry: HistoryEntry }[];
+}
+
 /** Finished ledger entries and history, newest first. Adding the same thing twice is harmless. */
 export interface Archive {
   add(name: string, entries: readonly Entry[], history: readonly HistoryEntry[]): Promise<void>;
   entries(name: string, page: Page): Promise<Entry[]>;
   history(name: string, page: Page): Promise<HistoryEntry[]>;
-  /** Every pool's entries for a machine, by any of its names. */
-  entriesOfMachine(alias: string): Promise<{ pool: string; entry: Entry }[]>;
+  /** By any of the machine's names, in lower case. */
+  ofMachine(alias: string): Promise<MachinePast>;
 }
 
 export interface SweepReport {

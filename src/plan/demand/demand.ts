@@ -29,7 +29,7 @@ export interface PodDemand {
 export interface Claim {
   readonly count: number;
   readonly reason: string;
-  readonly details?: Pick<Target, "carrying" | "pods">;
+  readonly details?: Pick<Target, "carrying" | "pods" | "beyondMaximum">;
 }
 
 export type Demand = (input: DemandInput) => Step<Claim | undefined>;
@@ -40,6 +40,8 @@ export interface Target extends Limits {
   /** The pool has grown for another pool, and has not yet handed all of that back. */
   readonly carrying?: boolean;
   readonly pods?: PodDemand;
+  /** What waits for machines that the maximum leaves no room for. */
+  readonly beyondMaximum?: string;
 }
 
 export function describeTarget({ count, reason }: Target): string {

@@ -43,15 +43,17 @@ export function podNeeds({ read, limits }: DemandInput): Step<Claim | undefined>
   const spare = idle.size + Math.max(0, arriving - spokenFor) - spareNodes;
   const idleDue = due.filter((machine) => idle.has(machine));
   const keptAsSpares = new Set(idleDue.slice(take(idleDue, Math.min(spare, idle.size - spareNodes)).length));
+  const isFull = extra >= own.headroom && !limitedBy && unplaceable.length > 0;
   // At the maximum, a node that left would make room for a waiting pod, and be called back at once.
-  const isCapped = own.headroom === 0 && !limitedBy && due.length > 0 && unplaceable.length > 0;
-  const wanted = isCapped ? (growthWith({ ...own, headroom: 1 }).pools[own.name]?.extra ?? 0) : extra;
+  const wanted = isFull ? (growthWith({ ...own, headroom: extra + 1 }).pools[own.name]?.extra ?? 0) : extra;
+  const beyondMaximum = `Pods wait for a node, and the pool is at its maximum of ${limits.max}.`;
   const going = wanted > 0 || spare < 0 ? [] : due.filter((machine) => !keptAsSpares.has(machine));
   const count = present + extra + fromWarming + Math.max(0, -spare) - going.length;
   const pods = { zones, unneeded: going.map(({ vmId }) => vmId), unneededSince, unplaceable };
   // Nothing in the cluster changes when a failed lookup of the VM size would succeed, so no watch brings us back.
   const failedLookup = !facts.template && unplaceable.length > 0 ? cluster?.size : undefined;
-  return step({ count, reason, details: { pods } }, tracked, failedLookup && failedLookup.at + SIZE_LOOKUP_RETRY);
+  const details = { pods, ...(wanted > extra && { beyondMaximum }) };
+  return step({ count, reason, details }, tracked, failedLookup && failedLookup.at + SIZE_LOOKUP_RETRY);
 }
 
 type Unneeded = { due: Machine[]; idle: Set<Machine>; unneededSince: Map<string, Instant> };

@@ -4,7 +4,7 @@ import { compareVersions } from "../../model/agent-pool/version.ts";
 import { type CloudFailure, isLackOfRoom } from "../../model/failure.ts";
 import { isOpen } from "../../model/ledger.ts";
 import type { MachineRecord } from "../../model/machine.ts";
-import type { AgentPool, Found } from "../../model/observation.ts";
+import type { AgentPool, Found, WithoutSet } from "../../model/observation.ts";
 import { hasEnded, type Operation, type PoolPut } from "../../model/operation.ts";
 import type { AksMemory, PoolRecord } from "../../model/record.ts";
 import { isWaiting } from "../backoff.ts";
@@ -35,6 +35,10 @@ export function isBusy(resource: { provisioningState: string }): boolean {
 
 export function isStopped({ agentPool }: Found): boolean {
   return agentPool !== undefined && (agentPool.stopped || agentPool.cluster.stopped);
+}
+
+export function isBeingCreated(seen: Found | WithoutSet): boolean {
+  return seen.kind !== "absent" && seen.agentPool?.provisioningState === "Creating";
 }
 
 export function takesNoNewNodes({ agentPool, upgrading }: Found): boolean {

@@ -14,6 +14,7 @@ import { trackListing } from "./listing.ts";
 import { trackMachines } from "./machines.ts";
 import { NodeView } from "./node-view.ts";
 import { settleOperations } from "./operations.ts";
+import { changesByOthers } from "./others.ts";
 import { afterEntries } from "./projection.ts";
 import { trackAutoscaler, trackRivalry } from "./rivalry.ts";
 import { trackSavings } from "./savings.ts";
@@ -28,9 +29,10 @@ export function gatherFacts(input: PlanInput, found: Found): Step<Facts> {
   const { notes, ...settled } = settleOperations(entered);
   const tracked = { ...entered, ...settled };
   const autoscaler = trackAutoscaler(tracked);
+  const aks = trackAgentPool(tracked, entered.operations);
   const facts: Facts = {
     ...tracked,
-    ...trackAgentPool(tracked, entered.operations),
+    ...aks,
     pacing: {
       ...tracked.pacing,
       rivalry: trackRivalry(tracked),
@@ -42,7 +44,7 @@ export function gatherFacts(input: PlanInput, found: Found): Step<Facts> {
     savings: trackSavings(tracked),
     orphans: trackOrphans(tracked),
     template: templateOf(tracked),
-    notes,
+    notes: [...notes, ...changesByOthers(tracked, aks.differences)],
     plannedStarts: new Set(),
   };
   return step(facts, machines, listing, entries, autoscaler);

@@ -2,7 +2,7 @@ import { type Backoff, type CloudFailure, isLackOfRoom } from "../../model/failu
 import type { MachineRecord } from "../../model/machine.ts";
 import { hasFailed, type Operation, wasAccepted } from "../../model/operation.ts";
 import { formatDuration } from "../../model/time.ts";
-import { listed } from "../../model/wording.ts";
+import { namesOf } from "../../model/wording.ts";
 import { backOff, hasFaded, isWaiting } from "../backoff.ts";
 import { failureNote, type Settled } from "../operations.ts";
 import { LASTING_FAULT } from "../timing.ts";
@@ -10,7 +10,7 @@ import { settlePut } from "./agent-pool.ts";
 import type { Facts, Machine, Tracked } from "./facts.ts";
 import { paceGrowth, settleGrowth } from "./growth.ts";
 import { refusesMachine, tookEffect } from "./machine.ts";
-import { lostMachines } from "./rivalry.ts";
+import { evictedMachines } from "./rivalry.ts";
 import { isDown, isPastGrace } from "./trouble.ts";
 
 /** Turns what went wrong since the last pass into backoffs, and drops the operations that are over. */
@@ -34,11 +34,10 @@ export function settleOperations(facts: Tracked): Pick<Facts, "operations" | "pa
 
   const answered = facts.operations.filter(({ phase, vmIds }) => phase !== "unanswered" || vmIds.length === 0);
   const notes = answered.flatMap(failureNote);
-  const evicted = facts.found.set.spot ? lostMachines(facts).map(({ id, vmId, name }) => ({ id, vmId, name })) : [];
+  const evicted = evictedMachines(facts);
   if (evicted.length > 0) {
-    const message = `Azure took back ${listed(evicted.map(({ name }) => name))}`;
+    const message = `Azure took back ${namesOf(evicted)}`;
     backoffs.eviction = backOff(backoffs.eviction, { kind: "transient", code: "SpotEviction", message }, facts);
-    notes.push({ action: "Evicted", reason: `${message}.`, machines: evicted });
   }
   return { operations, pacing: { ...facts.pacing, backoffs, growthStep }, notes };
 }

@@ -6,7 +6,7 @@ import { extendStreak, hasLasted, nextReadAt } from "../streak.ts";
 import { AUTOSCALER_RESTART, RIVAL_ANSWERS_WITHIN, RIVAL_MEMORY } from "../timing.ts";
 import { isStopped } from "./agent-pool.ts";
 import { hasJoined, hasLostNodes } from "./cluster.ts";
-import type { Tracked } from "./facts.ts";
+import type { Machine, Tracked } from "./facts.ts";
 
 const REVERSALS_TO_YIELD = 3;
 
@@ -31,15 +31,11 @@ export function trackAutoscaler(facts: Tracked): Step<Pacing["autoscaler"]> {
 
 /** Notices someone undoing our size again and again. The pool is theirs until they have left it alone for an hour. */
 export function trackRivalry(facts: Tracked): Rivalry {
-  const { now, found, record, remembered } = facts;
+  const { now, found, record } = facts;
   const { rivalry } = facts.pacing;
   if (record.report.observedAt === undefined || found.upgrading) return rivalry;
   const weGrew = record.operations.some(({ growth }) => growth);
-  const gained = facts.machines.some(({ vmId, stage, boot }) => {
-    if (boot?.by !== "other" || (stage !== "running" && stage !== "starting")) return false;
-    const before = remembered.get(vmId);
-    return before ? before.stage === "parked" && !before.settled : !weGrew;
-  });
+  const gained = gainedMachines(facts).length > 0;
   // Azure takes Spot machines, and the spare ones that it creates when it overprovisions.
   const lost = !found.set.spot && !(found.set.overprovisions && weGrew) && lostMachines(facts).length > 0;
 
@@ -53,8 +49,22 @@ export function trackRivalry(facts: Tracked): Rivalry {
   return { lastCorrection, reversals, yieldUntil: yielding ? rivalry.yieldUntil : undefined };
 }
 
+/** Machines that were created or started by no call of ours. */
+export function gainedMachines({ machines, remembered, record }: Tracked): Machine[] {
+  const weGrew = record.operations.some(({ growth }) => growth);
+  return machines.filter(({ vmId, stage, boot }) => {
+    if (boot?.by !== "other" || (stage !== "running" && stage !== "starting")) return false;
+    const before = remembered.get(vmId);
+    return before ? before.stage === "parked" && !before.settled : !weGrew;
+  });
+}
+
+export function evictedMachines(facts: Tracked): MachineRecord[] {
+  return facts.found.set.spot ? lostMachines(facts) : [];
+}
+
 /** Working machines that went away, or were deallocated, without a ledger entry. */
-export function lostMachines({ found, record, machines, remembered }: Tracked): MachineRecord[] {
+function lostMachines({ found, record, machines, remembered }: Tracked): MachineRecord[] {
   // AKS removes nodes of its own choice when we lower the count, and when it upgrades or stops a pool.
   if (found.upgrading || isStopped(found) || record.operations.some(({ put }) => put?.lowers)) return [];
   const stages = new Map(machines.map(({ vmId, stage }) => [vmId, stage]));

@@ -10,13 +10,13 @@ import { boundsOf } from "../../model/spec/policy.ts";
 import type { PoolSpec } from "../../model/spec/schema.ts";
 import { distinctName, ourTags, readTags } from "../../model/tags.ts";
 import { CLOCK_SKEW, type Instant } from "../../model/time.ts";
-import { listed } from "../../model/wording.ts";
+
 import { STATED } from "../authority.ts";
 import { beginForgetting } from "../forgetting.ts";
 import { UNBOUND } from "../peers.ts";
 import { blockage, unobserved, withVerdicts } from "../status/conditions.ts";
 import { awaitingPass, withFreshStart } from "./pending.ts";
-import { specChanges } from "./spec-changes.ts";
+import { describeChanges, specChanges } from "./spec-changes.ts";
 
 export interface Declaration {
   spec: PoolSpec;
@@ -44,8 +44,7 @@ export function declare(record: PoolRecord | undefined, { spec, source, by }: De
     forgettingSince: undefined,
   };
   const how = source === "tags" ? "from the scale set's tags" : "from an applied spec";
-  const fields = changes.map(({ field }) => field);
-  const reason = record && changes.length > 0 ? `Changed ${listed(fields, 10)}, ${how}.` : `Managed ${how}.`;
+  const reason = record && changes.length > 0 ? `Changed ${how}: ${describeChanges(changes)}.` : `Managed ${how}.`;
   return awaitingPass(next, { action: "Apply", reason, by }, moment);
 }
 

@@ -138,9 +138,11 @@ export function cancelRemoval(record: PoolRecord, entry: Entry, by: string, mome
     const why = entry.state === "done" ? "is done" : "has been sent to Azure, and may take effect";
     throw new Refusal("AlreadySent", `The removal of ${entry.machine.name} ${why}, so it cannot be taken back.`);
   }
-  const cancelled = advance(entry, { type: "cancel", why: `${by} took it back.` }, moment.now);
+
   const max = boundsOf(record.spec)?.max ?? 0;
   const desired = record.desired === undefined ? undefined : Math.min(max, record.desired + entry.lowered);
+  const restored = (desired ?? 0) - (record.desired ?? 0);
+  const cancelled = { ...advance(entry, { type: "cancel", why: `${by} took it back.` }, moment.now), restored };
   const reason = `The removal of ${entry.machine.name} was taken back.`;
   const next = withEntries({ ...record, desired }, [cancelled], moment.now);
   const note = { action: "Cancel", reason, by, machines: [entry.machine] };

@@ -1,12 +1,14 @@
 import { ASKED_FOR, firstBlocker, type Held } from "../../model/held.ts";
-import type { Condition } from "../../model/record.ts";
+import type { Condition, Setback } from "../../model/record.ts";
 import type { Instant } from "../../model/time.ts";
 
-export type Verdict = Omit<Condition, "since">;
+export type Verdict = Omit<Condition, "since"> & Partial<Pick<Condition, "since">>;
 
-export function blockage(held: readonly Held[]): Verdict {
+/** A pool that is blocked again has been so since its setback began. */
+export function blockage(held: readonly Held[], setback?: Setback): Verdict {
   const blocker = firstBlocker(held);
-  if (blocker) return verdict("Blocked", "True", blocker.reason, blocker.message);
+  const since = blocker && !ASKED_FOR.includes(blocker.reason) ? setback?.since : undefined;
+  if (blocker) return { ...verdict("Blocked", "True", blocker.reason, blocker.message), since };
   return verdict("Blocked", "False", "NothingBlocks", "Nothing holds this pool back.");
 }
 
@@ -25,7 +27,7 @@ export function withVerdicts(earlier: readonly Condition[], verdicts: readonly V
     const before = byType.get(next.type);
     const lasts =
       before?.status === next.status && ASKED_FOR.includes(before.reason) === ASKED_FOR.includes(next.reason);
-    byType.set(next.type, { ...next, since: lasts ? before.since : now });
+    byType.set(next.type, { ...next, since: next.since ?? (lasts ? before.since : now) });
   }
   return [...byType.values()];
 }

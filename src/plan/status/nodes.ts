@@ -1,11 +1,12 @@
 // What a pool says of its Nodes: to people, to the other pools of its cluster, and to the look for pending pods.
 import { digestOfNames } from "../../model/digest.ts";
-import type { Held } from "../../model/held.ts";
+import { DETAILS_MARK, type Held } from "../../model/held.ts";
 import { podName } from "../../model/kubernetes/objects.ts";
 import type { PoolOffer } from "../../model/kubernetes/offer.ts";
 import { formatTaint, setupTaints } from "../../model/kubernetes/taints.ts";
 import type { NodeAction } from "../../model/plan.ts";
 import type { PoolSummary } from "../../model/record.ts";
+import { timeOfDay } from "../../model/time.ts";
 import { isWaiting } from "../backoff.ts";
 import { growthBar, offerOf, unavailableNodes } from "../demand/offer.ts";
 import type { Goal } from "../demand/target.ts";
@@ -28,7 +29,7 @@ export function summarizeNodes(facts: Facts, goal: Goal, actions: readonly NodeA
   if (cluster.snapshot.kind === "failed") {
     // Unknown is not empty: what we last saw of the Nodes stands.
     const last = record.nodes ?? { unavailable: [], marked: 0, orphans: [], offer: { ...possible, headroom: 0 } };
-    const message = `Cannot read the cluster, so no machine is drained or taken for broken. ${cluster.snapshot.failure.message}`;
+    const message = `Cannot read the cluster, so no machine is drained or taken for broken. Check that the app can reach it and has its cluster role. Next try at ${timeOfDay(now + RECHECK.soon)}.${DETAILS_MARK}${cluster.snapshot.failure.message}`;
     return step({ ...last, ...known }, hold("ClusterUnreadable", message, now + RECHECK.soon));
   }
   const offer = publishedOffer(facts, goal, possible);

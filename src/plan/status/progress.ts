@@ -1,5 +1,5 @@
 import { describeFailure } from "../../model/failure.ts";
-import { ASKED_FOR, firstBlocker, type Held } from "../../model/held.ts";
+import { ASKED_FOR, DETAILS_MARK, firstBlocker, type Held } from "../../model/held.ts";
 import { namesOf } from "../../model/wording.ts";
 import type { Goal } from "../demand/target.ts";
 import { inState } from "../facts/counts.ts";
@@ -52,7 +52,8 @@ function watchMachines(facts: Facts, { authority }: Goal): Wait {
     movedAt.length > 0 && nextPollAt(facts, Math.max(...movedAt)),
     soonestAhead(bootDeadlines, now),
     troubled.map(({ trouble, stage }) => trouble && nextReadAt(trouble, graceOf(facts, stage, trouble.state), facts)),
-    inState(facts, "failed").length > 0 && now + RECHECK.later,
+    // The sweep sees neither a failed machine mend, nor the end of a running machine's creation.
+    machines.some(({ state, seen }) => state === "failed" || seen.provisioning === "Creating") && now + RECHECK.later,
   ];
 }
 
@@ -63,14 +64,14 @@ function overdue(facts: Facts, { isBlocked }: { isBlocked: boolean }): Wait {
   // A removal that keeps failing blocks the pool also while its next try is under way.
   const failing = machines.filter(({ entry }) => (entry?.retry?.attempts ?? 0) >= TRIES_REPORTED);
   const failure = isBlocked || stuck.length > 0 ? undefined : failing[0]?.entry?.retry?.failure;
-  const retried = `The removal of ${namesOf(failing)} keeps failing, and is tried again.`;
+  const retried = `The removal of ${namesOf(failing)} keeps failing, and is tried again. Look for a lock on it, or cancel the removal.`;
   const unknown = machines.filter(
     (each) => each.stage === "unknown" && now >= each.stageSince + UNKNOWN_REPORTED_AFTER,
   );
   const untold = `The state of ${namesOf(unknown)} cannot be told, so nothing is done to them. Look at them, or remove them by name.`;
   return [
     stuck.length > 0 && hold("OperationStuck", hanging),
-    failure && hold("WriteFailed", `${retried} ${describeFailure(failure)}`),
+    failure && hold("WriteFailed", `${retried}${DETAILS_MARK}${describeFailure(failure)}`),
     unknown.length > 0 && hold("MachineUnknown", untold),
   ];
 }

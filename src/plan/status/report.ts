@@ -2,48 +2,72 @@ import { describeDifferences } from "../../model/agent-pool/difference.ts";
 import { groupBy, sameJson } from "../../model/collections.ts";
 import { firstBlocker, type Held } from "../../model/held.ts";
 import { countByState, describeCounts, type MachineCounts } from "../../model/machine.ts";
+import type { NodeAction } from "../../model/plan.ts";
 import type { Condition, PoolSummary, Report } from "../../model/record.ts";
 import type { Instant } from "../../model/time.ts";
 import { namesOf } from "../../model/wording.ts";
 import type { Target } from "../demand/demand.ts";
-import type { Goal } from "../demand/target.ts";
+import { type Goal, targetOf } from "../demand/target.ts";
 import { inState } from "../facts/counts.ts";
 import type { Facts } from "../facts/facts.ts";
 import type { Note } from "../history.ts";
 import { kindOf } from "../kinds/index.ts";
 import type { Step } from "../step.ts";
 import { blockage, unobserved, type Verdict, verdict, withVerdicts } from "./conditions.ts";
+import { creationUnderWay, waitAtMaximum } from "./delays.ts";
+import { recoveryOf, setbackAfter } from "./setback.ts";
 
-export function reportOf(facts: Facts, { target }: Goal, allHeld: readonly Held[]): Report {
+export function reportOf(
+  facts: Facts,
+  goal: Goal,
+  allHeld: readonly Held[],
+  nodeActions: readonly NodeAction[],
+): Report {
   const { record, now } = facts;
+  const { target } = goal;
   // A thousand drains would otherwise give a thousand messages.
   const held = [...groupBy(allHeld, ({ reason }) => reason).values()].flatMap((alike) => alike.slice(0, 5));
   const counts = countByState(facts.machines);
-  const verdicts = [readiness(facts, counts, target?.count), agreement(facts), blockage(held)];
+  const setback = setbackAfter(record.report, held, recoveryOf(facts, goal, nodeActions), now);
+  const verdicts = [readiness(facts, counts, target?.count), agreement(facts), blockage(held, setback)];
   return {
-    ...targetFields(record, target),
+    ...targetFields(goal.authority.record, target),
     observedAt: now,
     counts,
     conditions: withVerdicts(record.report.conditions, verdicts, now),
     diff: facts.abilities.holdsSettings ? facts.differences : undefined,
     unplaceable: target?.pods?.unplaceable.slice(0, 20).map(({ pod, reason }) => ({ pod, reason })),
     held,
+    setback,
+    atMaximum: waitAtMaximum(facts, goal),
+    creating: creationUnderWay(facts),
+    ifResumed: facts.ifResumed,
   };
 }
 
 /** For a pool whose machines cannot be seen. */
 export function unseenReport(before: Report, held: readonly Held[], now: Instant): Report {
   const unknowns = held.flatMap(({ reason, message }) => unobserved(reason, message));
-  return { ...before, held, conditions: withVerdicts(before.conditions, [...unknowns, blockage(held)], now) };
+  // Only a pool that is being created can be unseen without being blocked.
+  const setback = setbackAfter(before, held, { isShort: true, isTrying: true }, now);
+  const conditions = withVerdicts(before.conditions, [...unknowns, blockage(held, setback)], now);
+  return { ...before, held, setback, conditions, ifResumed: undefined };
 }
 
-export function targetFields({ spec }: PoolSummary, target?: Target): Pick<Report, "targetReason"> & Partial<Report> {
-  const { inForce, nextChangeAt, next } = target?.schedule ?? {};
+export function targetFields(pool: PoolSummary, target?: Target): Pick<Report, "targetReason"> & Partial<Report> {
+  const { spec } = pool;
   return {
     target: target?.count,
     targetReason: target?.reason ?? (spec.capacity ? "the pool has not been seen yet" : "someone else owns the count"),
-    schedule: target && spec.schedules?.length ? { inForce: inForce?.name, nextChangeAt, next: next?.name } : undefined,
+    bounds: target && { min: target.min, max: target.max, parkedMin: target.parkedMin },
+    schedule: target && spec.schedules?.length ? scheduleReport(pool, target) : undefined,
   };
+}
+
+function scheduleReport(pool: PoolSummary, { schedule: { inForce, nextChangeAt, next } }: Target): Report["schedule"] {
+  const then = nextChangeAt === undefined ? undefined : targetOf(pool, { peers: [], now: nextChangeAt }).value;
+  const timeZone = then && (next ?? inForce)?.timeZone;
+  return { inForce: inForce?.name, nextChangeAt, next: next?.name, nextTarget: then?.count, timeZone };
 }
 
 export function nextLookOf({ nextPassAt }: Step<unknown>): Instant | undefined {

@@ -11,7 +11,7 @@ import { isStuck } from "../../timing.ts";
 import { type Proposal, proposals, type Reason } from "../removal.ts";
 
 const COUNT_MOVED =
-  "Deleting a parked node moved the pool's count, so parked.max and parked.maxAge are no longer enforced. Check the count, then change the spec, or suspend and resume the pool, to try again.";
+  "Deleting a parked node moved the pool's count, so parked.max and parked.maxAge are no longer enforced. Check the count, then retry the pool.";
 
 /** Deletes the oldest parked machines above `parked.max`, and aged ones once others stand in for them. */
 export const parkedLimit: Reason = {
