@@ -1,11 +1,14 @@
+import { ALERT_WINDOW, type Alert, hasLasted } from "../model/alert.ts";
 import type { Services } from "../model/ports/services.ts";
+import type { SweepReport } from "../model/ports/store.ts";
 import { TENANT } from "../model/sweep.ts";
-import { isoTime } from "../model/time.ts";
+import { type Instant, isoTime } from "../model/time.ts";
 import type { HealthView } from "../model/views.ts";
 import { suspensionView } from "./views.ts";
 
 export async function health({ store, settings, clock }: Services): Promise<HealthView> {
-  const [sweep, suspension] = await Promise.all([store.fleet.lastSweep(), store.fleet.suspension()]);
+  const { fleet } = store;
+  const [sweep, suspension, poisoned] = await Promise.all([fleet.lastSweep(), fleet.suspension(), fleet.poisoned()]);
   const now = clock.now();
   const subscriptions = [...new Set(settings.scopes.map(({ subscription }) => subscription)), TENANT];
   const throttles = await Promise.all(
@@ -25,5 +28,18 @@ export async function health({ store, settings, clock }: Services): Promise<Heal
     hints: sweep && { source: sweep.fallback ? "armLists" : "resourceGraph", reason: sweep.fallback },
     throttles: throttles.flat(),
     suspended: suspensionView(suspension),
+    alerts: alertsInForce(sweep, poisoned, now).map((alert) => ({ ...alert, since: isoTime(alert.since) })),
+    moreAlerts: sweep?.moreAlerts,
   };
+}
+
+/** What the last sweep logged, and the two alerts that no sweep raises. */
+function alertsInForce(sweep: SweepReport | undefined, poisoned: readonly Alert[], now: Instant): Alert[] {
+  const message = "No sweep is finishing, so pools are not kept, and other alerts may be missing or out of date.";
+  const stopped: Alert | undefined = sweep && { alert: "sweep-stopped", since: sweep.at, message };
+  return [
+    ...(stopped && hasLasted(stopped, now) ? [stopped] : []),
+    ...poisoned.filter(({ since }) => now - since < ALERT_WINDOW),
+    ...(sweep?.alerts ?? []),
+  ];
 }

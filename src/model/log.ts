@@ -1,3 +1,4 @@
+import type { Alert } from "./alert.ts";
 import type { MachineCounts } from "./machine.ts";
 
 /** Every record that the app logs, as one line of JSON. Alerts and the workbook query these fields. */
@@ -15,5 +16,6 @@ export type LogRecord =
   | { event: "armCall"; method: string; bucket: string; status: number; throttled: boolean; durationMs: number }
   | { event: "sweep"; pools: number; queued: number; problems: number; durationMs: number; counts: MachineCounts }
   | { event: "blocked"; pool: string; reason: string; message: string; blockedMinutes: number }
-  | { event: "poisoned"; pool?: string; message: string }
+  | ({ event: "alert"; since: string } & Omit<Alert, "since">)
+  | { event: "poisoned"; pool?: string; owner?: string; message: string }
   | { event: "warning"; pool?: string; message: string };

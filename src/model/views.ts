@@ -1,5 +1,6 @@
 // What the HTTP API answers. The OpenAPI document and the types are both made from these schemas.
 import * as z from "zod";
+import { ALERT_AFTER, type AlertName } from "./alert.ts";
 import { BLOCKING_REASONS, type Held } from "./held.ts";
 import type { RemovalCause } from "./ledger.ts";
 import { MACHINE_STATES } from "./machine.ts";
@@ -203,6 +204,20 @@ const plan = named(
 
 const pass = named("Pass", z.object({ actions: action.array(), held: held.array(), status }));
 
+const alert = named(
+  "Alert",
+  z.object({
+    alert: openText<AlertName>(
+      `Today one of: ${Object.keys(ALERT_AFTER).join(", ")}. The runbook has an entry for each.`,
+    ),
+    since: time.describe("When the trouble began."),
+    message: string,
+    pool: string.optional(),
+    owner: string.optional().describe("The `owner` in the pool's spec."),
+    reason: string.optional().describe("For pool-blocked: why."),
+  }),
+);
+
 const health = named(
   "Health",
   z.object({
@@ -217,6 +232,10 @@ const health = named(
       .describe("Where the last sweep looked for changes. armLists costs more calls, and reason says why it had to."),
     throttles: z.object({ bucket: string, until: time }).array(),
     suspended: suspension.optional(),
+    alerts: alert
+      .array()
+      .describe("Trouble that has lasted long enough to page. The app's own comes before the pools'."),
+    moreAlerts: count.optional().describe("How many alerts were left out, when there are very many."),
   }),
 );
 
@@ -267,6 +286,7 @@ export type ActionView = z.output<typeof action>;
 export type DifferenceView = z.output<typeof difference>;
 export type PlanView = z.output<typeof plan>;
 export type PassView = z.output<typeof pass>;
+export type AlertView = z.output<typeof alert>;
 export type HealthView = z.output<typeof health>;
 export type Diagnosis = z.output<typeof diagnosis>;
 export type ErrorView = z.output<typeof error>;

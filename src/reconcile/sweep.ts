@@ -1,3 +1,4 @@
+import type { Alert } from "../model/alert.ts";
 import { sameJson } from "../model/collections.ts";
 import { messageOf } from "../model/errors.ts";
 import type { Services } from "../model/ports/services.ts";
@@ -10,11 +11,15 @@ import { dueLooks, withoutDiscoveryOf } from "../plan/sweep/queueing.ts";
 import { blockedRecords, fleetCounts } from "../plan/sweep/records.ts";
 import { fallbackReason } from "../plan/sweep/trust.ts";
 import { poolsToPrune, safetyReads } from "../plan/sweep/turns.ts";
+import { fleetState } from "./changes.ts";
+import { alertRecord, sweepAlerts } from "./sweep/alerts.ts";
 import { Dispatcher } from "./sweep/dispatcher.ts";
 import { consultGraph } from "./sweep/graph.ts";
 import { consultLists } from "./sweep/lists.ts";
 
 const MOST_PROBLEMS_SHOWN = 10;
+/** The report is one row, which every `GET health` reads. The log has all alerts. */
+const MOST_ALERTS_SHOWN = 50;
 
 /**
  * Queues the pools that changed or are due. It alone keeps every pool converging when all events are lost.
@@ -24,10 +29,11 @@ export async function sweep(services: Services, { manual = false } = {}): Promis
   const { store, settings, clock, log } = services;
   const { scopes, sweepMs } = settings;
   const startedAt = clock.now();
-  const [summaries, last, waiting, memory = NO_MEMORY] = await Promise.all([
+  const [summaries, last, waiting, fleet, memory = NO_MEMORY] = await Promise.all([
     store.pools.summaries(),
     store.fleet.lastSweep(),
     store.looks.waiting(),
+    fleetState(services),
     store.fleet.sweepMemory(),
   ]);
   const pools = summaries.map(sweptPoolOf);
@@ -39,16 +45,24 @@ export async function sweep(services: Services, { manual = false } = {}): Promis
   const lists = await consultLists(services, pools, memory, { graph, manual });
   const now = clock.now();
   const hinted = ({ set, resource }: SweptPool): boolean => isInScope(set ?? resource, graph.hinted);
-  const report = (): SweepReport => ({
-    at: now,
-    pools: pools.length,
-    queued: dispatcher.queued,
-    problems: [...lists.problems, ...dispatcher.problems].slice(0, MOST_PROBLEMS_SHOWN),
-    nodeGroups: nodeGroupsOf(lists.nodeGroups, scopes),
-    fallback: fallbackReason(graph.trust, graph.hinted, pools),
-  });
+  const conclude = (): { report: SweepReport; alerts: Alert[] } => {
+    const problems = [...lists.problems, ...dispatcher.problems];
+    const { alerts, ...streaks } = sweepAlerts({ pools: summaries, waiting, fleet, last, problems, now: startedAt });
+    const report = {
+      at: now,
+      pools: pools.length,
+      queued: dispatcher.queued,
+      problems: problems.slice(0, MOST_PROBLEMS_SHOWN),
+      nodeGroups: nodeGroupsOf(lists.nodeGroups, scopes),
+      fallback: fallbackReason(graph.trust, graph.hinted, pools),
+      ...streaks,
+      alerts: alerts.slice(0, MOST_ALERTS_SHOWN),
+      moreAlerts: alerts.slice(MOST_ALERTS_SHOWN).length || undefined,
+    };
+    return { report, alerts };
+  };
   // A pass in a new node group must find it in scope.
-  if (!sameJson(lists.nodeGroups, memory.nodeGroups)) await store.fleet.recordSweep(report());
+  if (!sameJson(lists.nodeGroups, memory.nodeGroups)) await store.fleet.recordSweep(conclude().report);
 
   await dispatcher.queue([
     ...withoutDiscoveryOf(lists.tagged, graph.wanted),
@@ -61,7 +75,8 @@ export async function sweep(services: Services, { manual = false } = {}): Promis
   // A look that could not be queued must not be remembered as asked for.
   const next: SweepMemory = { ...(dispatcher.queuedAll ? compared : memory), ...graph.trust, nodeGroups };
   if (!sameJson(next, memory)) await store.fleet.rememberSweep(next);
-  await store.fleet.recordSweep(report());
+  const { report, alerts } = conclude();
+  await store.fleet.recordSweep(report);
 
   log({
     event: "sweep",
@@ -71,7 +86,7 @@ export async function sweep(services: Services, { manual = false } = {}): Promis
     durationMs: clock.now() - startedAt,
     counts: fleetCounts(summaries),
   });
-  for (const record of blockedRecords(summaries, now)) log(record);
+  for (const record of [...blockedRecords(summaries, now), ...alerts.map(alertRecord)]) log(record);
   if (manual) return;
   await store.pruning.step(poolsToPrune(pools.length, sweepMs)).catch((error: unknown) => {
     log({ event: "warning", message: `Pruning waits for the next sweep. ${messageOf(error)}` });

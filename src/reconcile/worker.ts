@@ -1,6 +1,6 @@
 import type { NonEmpty } from "../model/collections.ts";
 import { InputError, messageOf } from "../model/errors.ts";
-import { type Look, type LookMessage, readLookMessage } from "../model/look.ts";
+import { type Look, readLookMessage } from "../model/look.ts";
 import { momentOf, type Services } from "../model/ports/services.ts";
 import { type PoolId, parsePoolId } from "../model/resource-id.ts";
 import type { Urgency } from "../model/sweep.ts";
@@ -48,19 +48,26 @@ async function putOff(services: Services, look: Look, reads: NonEmpty<PoolId>, u
 }
 
 /** Nothing is lost with a poisoned message: the pool's record still says that a look is due, and the sweep queues it. */
-export function handlePoison({ log }: Services, raw: unknown): void {
-  let message: LookMessage;
+export async function handlePoison({ store, clock, log }: Services, raw: unknown): Promise<void> {
+  const { pool, message } = describePoisoned(raw);
+  // A table that fails is the likeliest cause, and must not keep the record from the log.
+  const summary = pool === undefined ? undefined : await store.pools.summary(pool).catch(() => undefined);
+  const poisoned = { pool, owner: summary?.spec.owner, message };
+  log({ event: "poisoned", ...poisoned });
+  await store.fleet
+    .recordPoisoned({ alert: "message-poisoned", since: clock.now(), ...poisoned })
+    .catch((error: unknown) => {
+      log({ event: "warning", pool, message: `Health will not show the poisoned message. ${messageOf(error)}` });
+    });
+}
+
+function describePoisoned(raw: unknown): { pool?: string; message: string } {
   try {
-    message = readLookMessage(raw);
+    const { look } = readLookMessage(raw);
+    const message = `A ${look.kind} failed on every try. The errors are in the worker's log.`;
+    return { pool: "pool" in look ? look.pool : undefined, message };
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
-    log({ event: "poisoned", message: `Dropped a malformed queue message: ${messageOf(error)}` });
-    return;
+    return { message: `Dropped a malformed queue message: ${messageOf(error)}` };
   }
-  const pool = "pool" in message.look ? message.look.pool : undefined;
-  log({
-    event: "poisoned",
-    pool,
-    message: `A ${message.look.kind} failed on every try. The errors are in the worker's log.`,
-  });
 }

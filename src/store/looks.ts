@@ -15,6 +15,8 @@ export interface QueuedMark {
   look: Look;
   token: string;
   dueAt: Instant;
+  /** When the look came due, however often it has been queued again since. */
+  firstDueAt?: Instant;
   taken: boolean;
   lastTakenAt?: Instant;
   paced?: boolean;
@@ -34,7 +36,9 @@ export class QueuedLooks implements Looks {
     const marked = await this.#mark(look).update((mark) => {
       dueAt = Math.max(now, at, (mark?.lastTakenAt ?? 0) + spacingMs);
       const covered = mark && !mark.taken && now < mark.dueAt + MARK_LIFE && mark.dueAt <= dueAt + SECOND / 2;
-      return covered ? undefined : { look, token, dueAt, taken: false, lastTakenAt: mark?.lastTakenAt, paced };
+      if (covered) return undefined;
+      const firstDueAt = Math.min(dueAt, (mark?.taken ? undefined : mark?.firstDueAt) ?? dueAt);
+      return { look, token, dueAt, firstDueAt, taken: false, lastTakenAt: mark?.lastTakenAt, paced };
     });
     if (!marked) return;
     const message: LookMessage = { format: LOOK_FORMAT, token, look };
@@ -61,7 +65,13 @@ export class QueuedLooks implements Looks {
     const now = this.runtime.clock.now();
     return marks
       .filter(({ taken }) => !taken)
-      .map(({ look, dueAt, paced }) => ({ look, dueAt, paced, lost: now >= dueAt + MARK_LIFE }));
+      .map(({ look, dueAt, firstDueAt, paced }) => ({
+        look,
+        dueAt,
+        firstDueAt,
+        paced,
+        lost: now >= dueAt + MARK_LIFE,
+      }));
   }
 
   #mark(look: Look): Cell<QueuedMark> {

@@ -37,7 +37,7 @@ beforeAll(async () => {
   await made.pool.scaleTo(5);
   await made.advance(10 * MINUTE);
   await handleEvent(made.services, {});
-  handlePoison(made.services, { format: LOOK_FORMAT, token: "t", look: { kind: "pass", pool: "runners" } });
+  await handlePoison(made.services, { format: LOOK_FORMAT, token: "t", look: { kind: "pass", pool: "runners" } });
 });
 
 test("the check of queries finds bad syntax and unknown columns", () => {

@@ -117,7 +117,7 @@ test.each([
 ])("the queue message %j fails, and the poison queue logs why", async (message, cause) => {
   const { services, logs } = await world({ running: 1 });
   await expect(handleLook(services, message)).rejects.toThrow(InputError);
-  handlePoison(services, message);
+  await handlePoison(services, message);
   expect(logs.at(-1)).toMatchObject({ event: "poisoned", message: expect.stringContaining(cause) });
 });
 

@@ -1,3 +1,4 @@
+import type { Alert } from "../alert.ts";
 import type { HistoryEntry } from "../history.ts";
 import type { Entry } from "../ledger.ts";
 import type { Look, LookMessage } from "../look.ts";
@@ -93,6 +94,13 @@ export interface SweepReport {
   nodeGroups: Scope[];
   /** Why changes are looked for in ARM's lists, in some scopes or all, and not in Resource Graph. */
   fallback?: string;
+  /** Every sweep since then has had problems. */
+  degradedSince?: Instant;
+  /** Every sweep since then has found the worker's work overdue. */
+  stalledSince?: Instant;
+  /** The first of the alerts that it raised, and how many more there were. The first release kept neither. */
+  alerts?: Alert[];
+  moreAlerts?: number;
 }
 
 export interface Fleet {
@@ -104,6 +112,9 @@ export interface Fleet {
   recordSweep(report: SweepReport): Promise<void>;
   sweepMemory(): Promise<SweepMemory | undefined>;
   rememberSweep(memory: SweepMemory): Promise<void>;
+  /** The latest few poisoned messages, one for each pool, newest first. */
+  poisoned(): Promise<Alert[]>;
+  recordPoisoned(alert: Alert): Promise<void>;
 }
 
 /** What a call showed of a bucket: when it will be full again, or only how much refilling it cost. */
@@ -135,6 +146,8 @@ export interface LookOptions {
 export interface WaitingLook {
   look: Look;
   dueAt: Instant;
+  /** Before `dueAt` if a message for it was lost, and it was queued again. */
+  firstDueAt?: Instant;
   paced?: boolean;
   /** Its message is overdue. */
   lost: boolean;
