@@ -1,7 +1,8 @@
 import { isObject } from "./collections.ts";
 import { InputError, type Problem } from "./errors.ts";
 import { type Path, readDocuments, type SourceDocument } from "./input/documents.ts";
-import { type Finding, formatPath } from "./input/fields.ts";
+import { type Finding, formatPath, UNKNOWN_FIELD, unknownField } from "./input/fields.ts";
+import { nearName } from "./input/suggestions.ts";
 import { LIMITS } from "./limits.ts";
 import { resourceOf } from "./resource-id.ts";
 import { findCycle } from "./spec/links.ts";
@@ -61,11 +62,17 @@ function poolsOf({ value, lineOf }: SourceDocument): WrittenPool[] {
   const stray = Object.keys(value).find((other) => other !== key && other !== "$schema");
   // A lone list under another key is a misspelt `pools`, not a pool.
   if (!key && !(stray && Array.isArray(value[stray]) && !keyIn(value, "resourceid"))) return [{ value, locate: at() }];
-  if (stray || !key)
-    throw new InputError([at(stray ?? "")({ path: [], message: 'is an unknown field. Did you mean "pools"?' })]);
+  if (stray || !key) throw new InputError([at(stray ?? "")({ path: [], message: strayMessage(stray ?? "", key) })]);
   const pools = value[key];
   if (!Array.isArray(pools)) throw new InputError([at(key)({ path: [], message: "must be a list of pools" })]);
   return pools.map((pool, index) => ({ value: pool, locate: at("pools", index) }));
+}
+
+function strayMessage(stray: string, poolsKey: string | undefined): string {
+  if (poolsKey) return `${UNKNOWN_FIELD} beside "pools". A pool's fields go inside that pool.`;
+  return nearName(stray, ["pools"])
+    ? unknownField(stray, ["pools"])
+    : `${UNKNOWN_FIELD}. A list of pools goes under "pools", and a single pool needs a resourceId.`;
 }
 
 function clashes(

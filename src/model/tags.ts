@@ -1,5 +1,6 @@
 import { digest } from "./digest.ts";
-import { formatPath, nearest } from "./input/fields.ts";
+import { formatPath } from "./input/fields.ts";
+import { bareName, didYouMean, nearName } from "./input/suggestions.ts";
 import { isTemplateTag, templateFromTags } from "./kubernetes/template-tags.ts";
 import type { ScaleSetId } from "./resource-id.ts";
 import { readSpec } from "./spec/rules.ts";
@@ -53,6 +54,17 @@ function tagOf(field: string): string {
 
 const FIELD_OF_TAG = new Map(TAGGED_FIELDS.map((field) => [tagOf(field), field]));
 
+/** The tag of the field that this one names, with or without its parent, or else one that is spelt nearly so. */
+function tagMeantBy(unknown: string): string | undefined {
+  // Without the prefix that all tags share, which would make any two seem near.
+  const unprefixed = (tag: string): string => tag.slice(PREFIX.length);
+  const name = bareName(unprefixed(unknown));
+  const field = TAGGED_FIELDS.find((path) => [path, path.replace(/^.*\./, "")].map(bareName).includes(name));
+  if (field) return tagOf(field);
+  const near = nearName(name, [ENABLED, ...FIELD_OF_TAG.keys()].map(unprefixed));
+  return near && PREFIX + near;
+}
+
 /** A bad tag still gives a pool, one that owns nothing, so that its status can name the problem. */
 export interface TaggedPool {
   spec: PoolSpec;
@@ -83,7 +95,7 @@ export function readTags(set: ScaleSetId, allTags: Tags): TaggedPool | undefined
   for (const [tag, text] of Object.entries(tags).filter(([tag]) => !isTemplateTag(tag))) {
     const [field, inner] = FIELD_OF_TAG.get(tag)?.split(".") ?? [];
     const value = LIST_FIELDS.includes(inner ?? field ?? "") ? text.split(",").filter((item) => item.trim()) : text;
-    if (!field) problems.push(`${tag} is an unknown tag. Did you mean ${nearest(tag, [...FIELD_OF_TAG.keys()])}?`);
+    if (!field) problems.push(`${tag} is an unknown tag${didYouMean(tagMeantBy(tag))}`);
     else input[field] = inner ? { ...Object(input[field]), [inner]: value } : value;
   }
   if (input.kubernetes) input.kubernetes = { ...input.kubernetes, template: templateFromTags(allTags) };

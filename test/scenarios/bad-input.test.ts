@@ -33,6 +33,7 @@ describe.each([
       "InvalidInput",
       'capacity.mx: is an unknown field. Did you mean "max"?',
     ],
+    ["a misplaced field", named({ maxAge: "7d" }), 400, "InvalidInput", 'Did you mean "parked.maxAge"?'],
     [
       "min above max",
       named({ capacity: { min: 5, max: 2 } }),

@@ -1,10 +1,10 @@
-import { closest } from "fastest-levenshtein";
 import * as z from "zod";
 import { isObject } from "../collections.ts";
 import { InputError, type Problem } from "../errors.ts";
 import { formatDuration, parseDuration } from "../time.ts";
 import { quoted, shorten } from "../wording.ts";
 import type { Path } from "./documents.ts";
+import { didYouMean, nearName } from "./suggestions.ts";
 
 // Schemas that read values as people write them: any letter case, quoted numbers, an empty value for "not set".
 
@@ -27,12 +27,14 @@ export function expected(what: string): { error: (issue: { input?: unknown }) =>
   };
 }
 
-export function nearest(name: string, known: readonly string[]): string {
-  const lower = known.map((candidate) => candidate.toLowerCase());
-  return known[lower.indexOf(closest(name.slice(0, 64).toLowerCase(), lower))] ?? "";
+export const UNKNOWN_FIELD = "is an unknown field";
+
+export function unknownField(written: string, known: readonly string[]): string {
+  const near = nearName(written, known);
+  return `${UNKNOWN_FIELD}${didYouMean(near && `"${near}"`)}`;
 }
 
-/** An object whose keys match in any letter case. An unknown key is an error that names the nearest known one. */
+/** An object whose keys match in any letter case. An unknown key is an error. */
 export function fields<Shape extends z.ZodRawShape>(
   shape: Shape,
   meantByEmpty: Record<string, unknown> = {},
@@ -46,7 +48,7 @@ export function fields<Shape extends z.ZodRawShape>(
       for (const [written, value] of Object.entries(input)) {
         const key = spelling.get(written.trim().toLowerCase());
         if (key === undefined || key in folded) {
-          const message = key ? `repeats "${key}"` : `is an unknown field. Did you mean "${nearest(written, known)}"?`;
+          const message = key ? `repeats "${key}"` : unknownField(written, known);
           context.addIssue({ code: "custom", path: [written], message, input: value });
           if (context.issues.length >= MOST_UNKNOWN_FIELDS) break;
         } else if ((value ?? meantByEmpty[key]) !== undefined) {

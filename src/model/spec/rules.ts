@@ -1,8 +1,9 @@
 import { agentPoolFindings, wantedProperties } from "../agent-pool/rules.ts";
 import type { Finding } from "../input/fields.ts";
 import { LIMITS } from "../limits.ts";
-import { resourceOf } from "../resource-id.ts";
+import { parsePoolId, resourceOf } from "../resource-id.ts";
 import { abilitiesOf, NEEDS_SCALE_SET_WRITES } from "./kinds.ts";
+import { withRightPlace } from "./misplaced.ts";
 import { boundsOf, clusterOf } from "./policy.ts";
 import { scheduleFindings } from "./schedule.ts";
 import { type PoolSpec, poolSpecSchema } from "./schema.ts";
@@ -12,7 +13,12 @@ export type SpecReading = { spec: PoolSpec; findings?: undefined } | { spec?: un
 /** Reads one pool: each field by the schema, then the fields against each other. */
 export function readSpec(input: unknown): SpecReading {
   const parsed = poolSpecSchema.safeParse(input);
-  if (!parsed.success) return { findings: parsed.error.issues };
+  if (!parsed.success) {
+    const isAgentPool = Object.values(Object(input)).some(
+      (value) => typeof value === "string" && parsePoolId(value.trim())?.kind === "agentPool",
+    );
+    return { findings: parsed.error.issues.map((issue) => withRightPlace(issue, isAgentPool)) };
+  }
   const spec = parsed.data;
   const findings = [
     ...sizeFindings(spec),
