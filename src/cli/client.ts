@@ -21,6 +21,11 @@ const passingStatuses = [429, 502, 503, 504];
 /** A fault that may be gone on the next try. If the call was a write, it may have landed. */
 export class PassingFailure extends Failure {}
 
+/** An older app answers so for a route that came after it: by itself, or through its host's empty 404. */
+export function lacksRoute(error: unknown): boolean {
+  return error instanceof Failure && ["NotFound", "UnexpectedReply"].includes(error.code);
+}
+
 export function connect({ url }: Pick<GlobalOptions, "url">): Client {
   if (!url)
     throw new Failure("NoUrl", "Give the app's address with --url or POOLKEEPER_URL, such as http://127.0.0.1:7071.");

@@ -9,6 +9,6 @@ for (const stream of [process.stdout, process.stderr]) {
 }
 
 program.parseAsync().catch(async (error: unknown) => {
-  const { reportFailure } = await import("./failure.ts");
+  const { reportFailure } = await import("./report-failure.ts");
   process.exitCode = reportFailure(error, program.opts());
 });

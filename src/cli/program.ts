@@ -36,7 +36,7 @@ program.helpCommand(false).addHelpText(
 
 Exit codes:
   0  done
-  1  failed, refused or not confirmed
+  1  failed, refused or not confirmed; or doctor or health found trouble
   2  plan --exit-code found a change
   3  --wait ran out of time; the request itself was accepted`,
 );

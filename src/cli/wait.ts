@@ -5,7 +5,8 @@ import { listed } from "../model/wording.ts";
 import { type Client, PassingFailure, poolRoute } from "./client.ts";
 import type { WaitOptions } from "./definitions/options.ts";
 import { Failure } from "./failure.ts";
-import { conditionOf, countsInWords } from "./render/pools.ts";
+import { withFlags } from "./render/flags.ts";
+import { blockerOf, conditionOf, countsInWords } from "./render/pools.ts";
 import { progress } from "./terminal.ts";
 
 interface Watched<Item> {
@@ -33,8 +34,10 @@ export function waitUntilReady(client: Client, names: string[], options: WaitOpt
 
 function readiness(pool: PoolView): Watched<PoolView> {
   const finished = conditionOf(pool, "Ready")?.status === "True" && conditionOf(pool, "InSync")?.status !== "False";
-  const blocked = conditionOf(pool, "Blocked");
-  const obstacle = blocked?.status === "True" ? `; blocked: ${blocked.message}` : "";
+  const blocker = blockerOf(pool);
+  const obstacle = blocker
+    ? `; ${blocker.isAskedFor ? "waiting" : "blocked"}: ${blocker.reason}: ${blocker.message}`
+    : "";
   const { counts, target, observedAt } = pool.status;
   const seen = observedAt ? `${countsInWords(counts)}, target ${target ?? "none"}` : "not observed yet";
   const state = `${finished ? "ready: " : ""}${seen}${obstacle}`;
@@ -57,7 +60,7 @@ export function waitUntilFinished(
     return [...current.values()].map((item) => ({
       item,
       name: item.name,
-      state: item.error ? `${item.state}: ${item.error}` : item.state,
+      state: item.error ? `${item.state}: ${withFlags(item.error)}` : item.state,
       finished: item.state === "done" || item.state === "cancelled",
     }));
   });

@@ -8,18 +8,23 @@ const bin = join(import.meta.dirname, "../../dist/cli.cjs");
 export interface RunOptions {
   env?: Record<string, string | undefined>;
   input?: string | Uint8Array;
+  /** Leaves stdin open, and has the command take it and stderr for a terminal. */
+  terminal?: boolean;
 }
 
+const AS_TERMINAL = ["--import", "data:text/javascript,process.stdin.isTTY=process.stderr.isTTY=true"];
+
 /** Starts the built command line with nothing of this process's environment. */
-export function launch(args: string[], { env, input }: RunOptions = {}) {
-  const child = spawn(process.execPath, [bin, ...args], { env: { ...env } });
+export function launch(args: string[], { env, input, terminal }: RunOptions = {}) {
+  const child = spawn(process.execPath, [...(terminal ? AS_TERMINAL : []), bin, ...args], { env: { ...env } });
   const output = { stdout: "", stderr: "" };
   for (const name of ["stdout", "stderr"]) {
     child[name].setEncoding("utf8").on("data", (text) => {
       output[name] += text;
     });
   }
-  child.stdin.on("error", () => {}).end(input);
+  child.stdin.on("error", () => {});
+  if (!terminal) child.stdin.end(input);
   const ended = once(child, "close").then(([code]) => ({ code, ...output }));
   return { child, output, ended };
 }

@@ -37,12 +37,18 @@ export function defineReadingCommands(program: Command): void {
 
   program
     .command("history")
-    .description("show what was decided and why, or who removed a machine")
-    .argument("[pool]", "leave it out to search every pool's ledger for --instance")
+    .description("show what was decided and why, or where a machine went")
+    .argument("[pool]", "leave it out to search every pool for --instance")
     .addOption(instanceOption())
     .addOption(limitOption())
     .addHelpText("after", examples("history runners", "history --instance runners_4"))
     .action(lazily(async () => (await import("../commands/history.ts")).history));
+
+  program
+    .command("health")
+    .description("show the last sweep and the alerts; fails if there is one")
+    .addHelpText("after", examples("health", "health --output json"))
+    .action(lazily(async () => (await import("../commands/health.ts")).healthCommand));
 }
 
 export function defineChangingCommands(program: Command): void {
@@ -85,6 +91,7 @@ export function defineChangingCommands(program: Command): void {
     .description("take back a removal that has not been sent to Azure")
     .argument("<pool>", "its name")
     .argument("<removal>", "its id, as `removals` shows it")
+    .addOption(yesOption())
     .addHelpText("after", examples("cancel runners REMOVAL_ID"))
     .action(lazily(async () => (await import("../commands/remove.ts")).cancel));
 
@@ -96,6 +103,18 @@ export function defineChangingCommands(program: Command): void {
     .addOption(timeoutOption())
     .addHelpText("after", examples("reconcile runners", "reconcile"))
     .action(lazily(async () => (await import("../commands/reconcile.ts")).reconcile));
+
+  program
+    .command("retry")
+    .summary("end a pool's waits after a failure")
+    .description(
+      "End a pool's waits after a failure, so that it tries again now. No count changes, and a wait that Azure asked for with a 429 stays.",
+    )
+    .argument("<pool>", "its name")
+    .option("--wait", "wait until the pool is ready")
+    .addOption(timeoutOption())
+    .addHelpText("after", examples("retry runners", "retry runners --wait"))
+    .action(lazily(async () => (await import("../commands/retry.ts")).retryCommand));
 
   program
     .command("suspend")
@@ -111,7 +130,7 @@ export function defineChangingCommands(program: Command): void {
     .description("undo suspend; asks first if machines would be removed")
     .argument("[pool]", "its name")
     .option("--all", "every pool")
-    .option("--adopt", "take what runs now as the desired count")
+    .option("--adopt", "where machines would go, take what runs now as the desired count")
     .addOption(yesOption())
     .addHelpText("after", examples("resume runners", "resume --all --adopt"))
     .action(lazily(async () => (await import("../commands/suspend.ts")).resumeCommand));

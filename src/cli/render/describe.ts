@@ -1,8 +1,9 @@
 import { stringify } from "yaml";
-import type { PoolView, StatusView } from "../../model/views.ts";
+import type { PoolView } from "../../model/views.ts";
 import { colour } from "../terminal.ts";
+import { withFlags } from "./flags.ts";
 import { differenceLine, heldLines } from "./plan.ts";
-import { countsInWords, headline } from "./pools.ts";
+import { boundsInWords, countsInWords, headline, resumingInWords, scheduleInWords } from "./pools.ts";
 import { aligned, indented, moment, table } from "./table.ts";
 
 export function describePool(pool: PoolView): string[] {
@@ -13,7 +14,7 @@ export function describePool(pool: PoolView): string[] {
     STATUS: (condition) => condition.status,
     REASON: ({ reason }) => reason,
     SINCE: ({ since }) => moment(since),
-    MESSAGE: ({ message }) => message,
+    MESSAGE: ({ message }) => withFlags(message),
   });
   const machines = table(status.instances ?? [], {
     ID: ({ id }) => id,
@@ -23,7 +24,7 @@ export function describePool(pool: PoolView): string[] {
     SINCE: ({ since }) => moment(since),
   });
   return [
-    ...aligned([["Name:", name], ["Resource:", resourceId], ["Status:", headline(pool)], ...facts(status)]),
+    ...aligned([["Name:", name], ["Resource:", resourceId], ["Status:", headline(pool)], ...facts(pool)]),
     ...section(status.source === "tags" ? "Spec, from tags" : "Spec", stringify(declared).trimEnd().split("\n")),
     ...section("Conditions", status.conditions.length > 0 ? conditions : []),
     ...section("Settings that differ", status.diff.map(differenceLine)),
@@ -33,26 +34,19 @@ export function describePool(pool: PoolView): string[] {
   ];
 }
 
-function facts({
-  desired,
-  target,
-  targetReason,
-  counts,
-  observedAt,
-  schedule,
-  shortfall,
-  parkedMachineHours,
-  timeToReady,
-}: StatusView): string[][] {
+function facts(pool: PoolView): string[][] {
+  const { status } = pool;
+  const { desired, target, targetReason, counts, observedAt, shortfall, parkedMachineHours, timeToReady } = status;
   const bootTimes = Object.entries(timeToReady).flatMap(([how, time]) =>
     time ? `${Math.round(time.meanSeconds)}s when ${how} (mean of ${time.machines})` : [],
   );
-  const nextChange = schedule?.nextChangeAt ? `; ${schedule.next ?? "none"} from ${moment(schedule.nextChangeAt)}` : "";
   const rows = {
+    "If resumed:": resumingInWords(status),
     "Desired:": desired?.toString(),
     "Target:": `${target ?? "none"}${targetReason && ` (${targetReason})`}`,
     "Machines:": countsInWords(counts),
-    "Schedule:": schedule && `${schedule.inForce ?? "none"} now${nextChange}`,
+    "Bounds in force:": boundsInWords(status),
+    "Schedule:": scheduleInWords(pool),
     "Shortfall:": shortfall ? String(shortfall) : undefined,
     "Parked so far:": parkedMachineHours > 0 ? `${parkedMachineHours} machine-hours` : undefined,
     "Time to ready:": bootTimes.join(", "),

@@ -1,6 +1,7 @@
 import type { ActionView, DifferenceView, HeldView, PlanView, SpecChangeView } from "../../model/views.ts";
 import { plural, quoted } from "../../model/wording.ts";
 import { colour } from "../terminal.ts";
+import { withFlags } from "./flags.ts";
 import { indented } from "./table.ts";
 
 export interface PlanReport {
@@ -41,7 +42,7 @@ export function passLines({ actions, held }: { actions: ActionView[]; held: Held
 }
 
 export function heldLines(held: HeldView[]): string[] {
-  return held.map(({ reason, message }) => colour.cyan(`! ${reason}: ${message}`));
+  return held.map(({ reason, message }) => colour.cyan(`! ${reason}: ${withFlags(message)}`));
 }
 
 function specChangeLine({ field, from, to }: SpecChangeView): string {

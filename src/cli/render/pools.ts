@@ -1,7 +1,11 @@
+import { ASKED_FOR, DETAILS_MARK } from "../../model/held.ts";
 import { MACHINE_STATES, type MachineCounts } from "../../model/machine.ts";
+import { describeTally } from "../../model/tally.ts";
+import { describeNextChange, splitDetails } from "../../model/view-wording.ts";
 import type { PoolView, StatusView } from "../../model/views.ts";
 import { colour } from "../terminal.ts";
-import { table } from "./table.ts";
+import { withFlags } from "./flags.ts";
+import { moment, table } from "./table.ts";
 
 type ConditionView = StatusView["conditions"][number];
 
@@ -27,13 +31,68 @@ export function poolTable(pools: PoolView[]): string[] {
   });
 }
 
-/** The one thing most worth knowing about the pool. */
+/** The one thing most worth knowing about the pool. It is never cut short: the terminal wraps it. */
 export function headline(pool: PoolView): string {
   const { suspended, observedAt } = pool.status;
-  const [ready, inSync, blocked] = (["Ready", "InSync", "Blocked"] as const).map((type) => conditionOf(pool, type));
-  if (suspended) return colour.yellow(`Suspended by ${suspended.by}${suspended.reason && `: ${suspended.reason}`}`);
-  if (blocked?.status === "True") return colour.red(`Blocked: ${blocked.message}`);
+  const [ready, inSync] = (["Ready", "InSync"] as const).map((type) => conditionOf(pool, type));
+  const blocker = blockerOf(pool);
+  if (suspended) {
+    const who = colour.cyan(`Suspended by ${suspended.by}${suspended.reason && `: ${suspended.reason}`}`);
+    return blocker && !blocker.isAskedFor ? `${who}; ${blockerLine(blocker)}` : who;
+  }
+  if (blocker) return blockerLine(blocker);
   if (!observedAt || !ready) return "Not observed yet";
-  if (ready.status !== "True") return colour.yellow(`Not ready: ${ready.message}`);
+  if (ready.status !== "True") return colour.yellow(`Not ready: ${withFlags(ready.message)}`);
   return inSync?.status === "False" ? colour.yellow(`Out of sync: ${inSync.message}`) : colour.green("Ready");
+}
+
+interface ShownBlocker {
+  /** What the runbook is keyed by. */
+  reason: string;
+  message: string;
+  isAskedFor: boolean;
+}
+
+export function blockerOf(pool: PoolView): ShownBlocker | undefined {
+  const blocked = conditionOf(pool, "Blocked");
+  if (blocked?.status !== "True") return undefined;
+  const { reason, message } = blocked;
+  return { reason, message: withFlags(message), isAskedFor: ASKED_FOR.includes(reason) };
+}
+
+function blockerLine({ reason, message, isAskedFor }: ShownBlocker): string {
+  if (isAskedFor) return colour.cyan(`Waiting: ${reason}: ${message}`);
+  const { advice, details } = splitDetails(message);
+  return colour.red(`Blocked: ${reason}: ${advice}`) + (details ? DETAILS_MARK + details : "");
+}
+
+export function boundsInWords({ bounds }: StatusView): string | undefined {
+  if (!bounds) return undefined;
+  return `${bounds.min} to ${bounds.max}${bounds.parkedMin > 0 ? `, and ${bounds.parkedMin} kept parked` : ""}`;
+}
+
+export function scheduleInWords(pool: PoolView): string | undefined {
+  const { schedule } = pool.status;
+  if (!schedule) return undefined;
+  // An older app names the next schedule, and not its count.
+  const named = schedule.nextChangeAt && `Next: ${schedule.next ?? "none"}, ${moment(schedule.nextChangeAt)}`;
+  const next = describeNextChange(pool, Date.now()) ?? named;
+  return `${schedule.inForce ?? "none"} now.${next ? ` ${next}` : ""}`;
+}
+
+export function resumingInWords({ suspended, ifResumed }: StatusView): string | undefined {
+  if (!suspended) return undefined;
+  if (!ifResumed) return "What resuming would do is not known yet.";
+  return `Resuming would ${describeTally(ifResumed) || "start, create, park and delete nothing"}.`;
+}
+
+/** What a pool's row has no column for: what moves its bounds, and what waits behind its suspension. */
+export function poolNotes(pool: PoolView): string[] {
+  const [schedule, bounds] = [scheduleInWords(pool), boundsInWords(pool.status)];
+  const notes = [
+    resumingInWords(pool.status),
+    schedule && bounds && `Bounds in force: ${bounds}.`,
+    schedule && `Schedule: ${schedule}`,
+  ];
+  return notes.flatMap((note) => (note ? `${pool.name}: ${note}` : []));
 }

@@ -1,7 +1,8 @@
 import type { HistoryView, RemovalView } from "../../model/views.ts";
 import { listed } from "../../model/wording.ts";
 import { colour } from "../terminal.ts";
-import { aligned, indented, moment, table } from "./table.ts";
+import { withFlags } from "./flags.ts";
+import { labelled, moment, table } from "./table.ts";
 
 export function removalTable(removals: RemovalView[]): string[] {
   return table(removals, {
@@ -11,7 +12,7 @@ export function removalTable(removals: RemovalView[]): string[] {
     STATE: ({ state }) => state,
     REQUESTED: ({ requestedAt }) => moment(requestedAt),
     BY: ({ requestedBy }) => requestedBy,
-    REASON: ({ reason, error }) => (error ? `${reason} ${colour.red(`(${error})`)}` : reason),
+    REASON: ({ reason, error }) => (error ? `${reason} ${colour.red(`(${withFlags(error)})`)}` : reason),
   });
 }
 
@@ -29,15 +30,25 @@ export function removalAccount(removal: RemovalView): string[] {
     ["Requested by:", removal.requestedBy],
     ["Reason:", removal.reason],
     ["Evidence:", removal.evidence],
+    ["Desired count:", effectOnCount(removal)],
     ["Requested:", moment(requestedAt)],
     ["Sent to Azure:", sentAt && moment(sentAt)],
     ["Finished:", finishedAt && moment(finishedAt)],
-    ["Error:", removal.error],
+    ["Error:", removal.error && withFlags(removal.error)],
     ["vmId:", removal.vmId],
     ["Correlation id:", removal.correlationId],
     ["Removal id:", removal.id],
   ];
-  return [colour.bold(`${name} of pool "${pool}" ${outcome}`), ...indented(aligned(rows.filter(([, value]) => value)))];
+  return [colour.bold(`${name} of pool "${pool}" ${outcome}`), ...labelled(rows)];
+}
+
+function effectOnCount({ state, loweredDesiredBy, restoredDesiredBy }: RemovalView): string | undefined {
+  if (loweredDesiredBy === 0) return undefined;
+  if (state !== "cancelled") return `lowered by ${loweredDesiredBy}`;
+  // Not every cancelled removal records what it gave back.
+  if (restoredDesiredBy === undefined) return undefined;
+  if (restoredDesiredBy >= loweredDesiredBy) return "given back on cancelling";
+  return "not given back on cancelling, as the maximum left no room";
 }
 
 export function historyTable(entries: HistoryView[]): string[] {

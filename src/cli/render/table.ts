@@ -25,6 +25,11 @@ export function indented(lines: string[]): string[] {
   return lines.map((line) => `  ${line}`);
 }
 
+/** The facts under a heading. One without a value is left out. */
+export function labelled(rows: (string | undefined)[][]): string[] {
+  return indented(aligned(rows.filter(([, value]) => value)));
+}
+
 export function moment(isoTime: string): string {
   return isoTime.replace(/\.\d+Z$/, "Z");
 }
