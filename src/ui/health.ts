@@ -1,7 +1,8 @@
+import { ASKED_FOR, BLOCKING_REASONS } from "../model/held.ts";
 import type { StatusView } from "../model/views.ts";
 
 /** In the order in which they deserve attention. */
-export const POOL_HEALTHS = ["Blocked", "Unhealthy", "Suspended", "Changing", "Ready"] as const;
+export const POOL_HEALTHS = ["Blocked", "Unhealthy", "Suspended", "Waiting", "Changing", "Ready"] as const;
 
 export type PoolHealth = (typeof POOL_HEALTHS)[number];
 
@@ -10,6 +11,11 @@ export interface HealthSummary {
   /** Of the condition that decided it. */
   reason: string;
   message: string;
+}
+
+/** Whether a reason blocks a pool without its owner having asked for that. Only these are shown in red. */
+export function isFault(reason: string): boolean {
+  return BLOCKING_REASONS.some((blocking) => blocking === reason) && !ASKED_FOR.includes(reason);
 }
 
 /** A pool's conditions in one word. */
@@ -22,7 +28,11 @@ export function healthOf({ conditions }: StatusView): HealthSummary {
     reason,
     message,
   });
-  if (blocked?.status === "True") return summary(blocked.reason === "Suspended" ? "Suspended" : "Blocked", blocked);
-  if (ready?.status !== "True") return summary(ready?.reason === "Unhealthy" ? "Unhealthy" : "Changing", ready);
+  const blocker = blocked?.status === "True" ? blocked : undefined;
+  if (blocker && !ASKED_FOR.includes(blocker.reason)) return summary("Blocked", blocker);
+  if (blocker?.reason === "Suspended") return summary("Suspended", blocker);
+  if (ready?.reason === "Unhealthy") return summary("Unhealthy", ready);
+  if (blocker) return summary("Waiting", blocker);
+  if (ready?.status !== "True") return summary("Changing", ready);
   return inSync?.status === "False" ? summary("Changing", inSync) : summary("Ready");
 }

@@ -1,16 +1,10 @@
-import type { Browser, Page } from "playwright-core";
-import { afterAll, beforeAll, describe, type TestContext, test, vi } from "vitest";
-import { type Demo, startDemo } from "../../src/cli/demo/start.ts";
-import { fasterTimings } from "../../src/sandbox/timings.ts";
-import { chromiumPath, launchChromium, openTab, sayChromiumIsMissing, seriousAxeFindings } from "./chromium.ts";
+import { describe, type TestContext, test } from "vitest";
+import { chromiumPath, sayChromiumIsMissing, seriousAxeFindings } from "./chromium.ts";
 import { keys, startKeyProxy } from "./key-proxy.ts";
+import { button, dialogOf, eventually, pool, refused, see, useStage } from "./stage.ts";
 
 const html = `<img src=x onerror="document.title='ran'"><b>bold</b>`;
 
-const pool = (name, setup, spec = {}) => ({
-  create: (azure) => azure.addScaleSet({ name, ...setup }),
-  spec: { name, capacity: { min: 0, max: 9 }, ...spec },
-});
 const tagged = (name, tags) => ({
   create: (azure) => azure.addScaleSet({ name, running: 1, tags: { "poolkeeper-enabled": "true", ...tags } }),
 });
@@ -31,55 +25,22 @@ const fleet = [
   tagged("wrongly-tagged", { "poolkeeper-max": html }),
 ];
 
-let demo: Demo;
-let browser: Browser;
-
-const eventually = (check) => vi.waitFor(check, { timeout: 60_000, interval: 100 });
-const statusOf = async (name) => (await demo.client.call("GET", `pools/${name}`)).status;
-const button = (scope, name) => scope.getByRole("button", { name, exact: true });
-const dialogOf = (page: Page) => page.getByRole("dialog");
-const see = (scope, text) => scope.getByText(text).first().waitFor();
-const refused = (status) => new RegExp(`^Failed to load resource: .* status of ${status} `);
-
-/** Chromium reports every refused request as an error, so a test that provokes one names it in `expected`. */
-async function visit({ expect, onTestFinished }: TestContext, url, { expected = /$^/, ...options } = {}) {
-  const { page, errors } = await openTab(browser, url, options);
-  onTestFinished(async () => {
-    await page.close();
-    expect(errors.filter((error) => !expected.test(error))).toEqual([]);
-  });
-  return page;
-}
-
-const visitPool = (context, name, options?) => visit(context, `${demo.url}/api/ui#/pools/${name}`, options);
-
-async function visitBehindKeys(context: TestContext, fragment = "", expected = refused(401)) {
-  const proxy = await startKeyProxy(demo.url);
-  context.onTestFinished(proxy.close);
-  const page = await visit(context, `${proxy.url}/api/ui${fragment}`, { expected });
-  const signIn = async (key) => {
-    await page.getByLabel("Key").fill(key);
-    await page.keyboard.press("Enter");
-  };
-  return { page, proxy, signIn };
-}
-
 if (!chromiumPath) sayChromiumIsMissing();
 else
   describe("the dashboard in Chromium", () => {
-    beforeAll(async () => {
-      const log = (level, message) => level === "error" && console.error(message);
-      await Promise.all([
-        startDemo({ log, fleet, sandbox: { timings: fasterTimings(1000) } }).then((started) => (demo = started)),
-        launchChromium().then((launched) => (browser = launched)),
-      ]);
-      await eventually(async () => {
-        const { pools } = await demo.client.call("GET", "pools");
-        const read = pools.filter(({ name, status }) => status.observedAt || name === "wrongly-tagged");
-        if (read.length < fleet.length) throw new Error("Not every pool has been read.");
-      });
-    });
-    afterAll(() => Promise.all([browser?.close(), demo?.close()]));
+    const stage = useStage(fleet);
+    const { visit, visitPool, statusOf } = stage;
+
+    async function visitBehindKeys(context: TestContext, fragment = "", expected = refused(401)) {
+      const proxy = await startKeyProxy(stage.url);
+      context.onTestFinished(proxy.close);
+      const page = await visit(context, `${proxy.url}/api/ui${fragment}`, { expected });
+      const signIn = async (key) => {
+        await page.getByLabel("Key").fill(key);
+        await page.keyboard.press("Enter");
+      };
+      return { page, proxy, signIn };
+    }
 
     test.concurrent("scaling says what it will do, does it, and the page follows by itself", async (context) => {
       const { expect } = context;
@@ -92,7 +53,7 @@ else
       await page.keyboard.press("Enter");
 
       await button(page, "4 running").waitFor();
-      expect(demo.azure.machines("growing")).toMatchObject({ running: 4, parked: 0, everCreated: 1 });
+      expect(stage.azure.machines("growing")).toMatchObject({ running: 4, parked: 0, everCreated: 1 });
       await page.locator(".chart canvas").waitFor();
       await see(page.getByRole("region", { name: "History" }), "The desired count was set to 4, from 1.");
       expect(await seriousAxeFindings(page)).toEqual([]);
@@ -119,7 +80,7 @@ else
 
       await page.keyboard.press("Enter");
       await see(dialogOf(page), "The request may have arrived all the same.");
-      await eventually(() => expect(demo.azure.machines("losing").total).toBe(2));
+      await eventually(() => expect(stage.azure.machines("losing").total).toBe(2));
       await page.keyboard.press("Enter");
       await see(page, "The removal of 1 machine is in the ledger.");
 
@@ -128,13 +89,13 @@ else
       await see(ledger, html);
       expect(await page.locator("main img").count()).toBe(0);
       expect(idempotencyKeys).toEqual([expect.stringMatching(/^[\da-f-]{36}$/), idempotencyKeys[0]]);
-      expect(demo.azure.machines("losing").all.map(({ name }) => name)).toEqual(["losing_0", "losing_2"]);
+      expect(stage.azure.machines("losing").all.map(({ name }) => name)).toEqual(["losing_0", "losing_2"]);
       expect((await statusOf("losing")).desired).toBe(2);
 
       await page.getByRole("link", { name: "Fleet" }).click();
       await page.getByRole("searchbox").fill("losing_1");
-      await button(page, "Search the ledgers").click();
-      await see(page.getByRole("region", { name: "Removals of losing_1" }), "the dashboard");
+      await page.keyboard.press("Enter");
+      await see(page.getByRole("region", { name: "Where losing_1 is" }), "the dashboard");
     });
 
     test.concurrent("a node that nothing can drain is removed once the drain is skipped", async (context) => {
@@ -161,8 +122,8 @@ else
       expect(await page.locator(".notice", { hasText: "This pool is suspended" }).textContent()).toContain(html);
       expect((await statusOf("pausing")).suspended).toMatchObject({ by: "Zoë (dashboard)", reason: html });
 
-      demo.azure.others.resize("pausing", 4);
-      await eventually(() => expect(demo.azure.machines("pausing").running).toBe(4));
+      stage.azure.others.resize("pausing", 4);
+      await eventually(() => expect(stage.azure.machines("pausing").running).toBe(4));
       await button(page, "Resume").click();
       await button(dialogOf(page), "Resume").click();
       await see(dialogOf(page), "2 from pausing.");
@@ -172,7 +133,7 @@ else
 
       const status = await statusOf("pausing");
       expect([status.desired, status.suspended]).toEqual([4, undefined]);
-      expect(demo.azure.machines("pausing")).toMatchObject({ running: 4, everDeleted: 0 });
+      expect(stage.azure.machines("pausing")).toMatchObject({ running: 4, everDeleted: 0 });
       expect(await button(page, "Cause trouble").count()).toBe(0);
       const kept = await page.evaluate("[location.href, document.cookie, localStorage.length, sessionStorage.length]");
       expect(kept).toEqual([`${proxy.url}/api/ui#/pools/pausing`, "", 0, 0]);
@@ -206,7 +167,7 @@ else
     test.concurrent("on a phone, blocked pools come first, tags stay text, and old data says so", async (context) => {
       const { expect } = context;
       const options = { viewport: { width: 360, height: 740 }, expected: /ERR_INTERNET_DISCONNECTED/ };
-      const page = await visit(context, `${demo.url}/api/ui`, options);
+      const page = await visit(context, `${stage.url}/api/ui`, options);
       const overflow = () => page.evaluate("document.documentElement.scrollWidth - innerWidth");
       await see(page.getByRole("row", { name: /^wrongly-tagged/ }), "<img src=x onerror=");
       const names = await page.locator(".pool-row a").allTextContents();
@@ -234,13 +195,13 @@ else
       await button(page, "Cause trouble").click();
       await button(page, "Evict Spot").click();
       await see(page, "Evicted spot_0.");
-      await eventually(() => context.expect(demo.azure.machines("spot").everDeleted).toBe(1));
+      await eventually(() => context.expect(stage.azure.machines("spot").everDeleted).toBe(1));
     });
 
     test("suspend all stops every pool, and resume all lets them go", async (context) => {
       const suspended = async () =>
-        (await demo.client.call("GET", "pools")).pools.filter(({ status }) => status.suspended).length;
-      const page = await visit(context, `${demo.url}/api/ui`);
+        (await stage.client.call("GET", "pools")).pools.filter(({ status }) => status.suspended).length;
+      const page = await visit(context, `${stage.url}/api/ui`);
       await button(page, "Suspend all").click();
       await button(dialogOf(page), "Suspend").click();
       await see(page, "All pools were suspended");
@@ -255,8 +216,8 @@ else
     // Last, since the throttle holds back the other pools too.
     test("a removal that Azure has not taken can be cancelled", async (context) => {
       const aim = { target: "keeping", method: "POST", bucket: "subscription", forMs: 600_000 } as const;
-      demo.azure.faults.aim("throttle", aim);
-      await demo.client.call("POST", "pools/keeping/removals", { body: { instances: ["keeping_0"] } });
+      stage.azure.faults.aim("throttle", aim);
+      await stage.client.call("POST", "pools/keeping/removals", { body: { instances: ["keeping_0"] } });
       const page = await visitPool(context, "keeping");
       await see(page, "Azure is throttling poolkeeper");
       await see(page, "Blocked: throttled");
@@ -266,6 +227,6 @@ else
 
       await see(page.getByRole("region", { name: "Ledger" }), "Cancelled");
       context.expect((await statusOf("keeping")).desired).toBe(2);
-      context.expect(demo.azure.machines("keeping").running).toBe(2);
+      context.expect(stage.azure.machines("keeping").running).toBe(2);
     });
   });

@@ -3,29 +3,30 @@ import type { HealthView, PoolView } from "../../model/views.ts";
 import { Freshness } from "../../ui/parts/freshness.tsx";
 import { Heading } from "../../ui/parts/heading.tsx";
 import { SuspensionButton, SuspensionNotice } from "../../ui/parts/suspension.tsx";
-import { useLive } from "../live.ts";
+import { type Live, useLive } from "../live.ts";
 import { useSession } from "../session.ts";
 import { FleetStats } from "./fleet-stats.tsx";
 import { type Filtering, PoolList } from "./pool-list.tsx";
 
-export function FleetPage({ health, ...filtering }: { health?: HealthView } & Filtering): VNode {
+export function FleetPage({ health, ...filtering }: { health: Live<HealthView> } & Filtering): VNode {
   const { api } = useSession();
   const live = useLive(() => api.get<{ pools: PoolView[] }>("pools"), []);
   const pools = live.data?.pools;
+  const suspended = health.data?.suspended;
   // A pool that was resumed by itself runs during a suspension of all, and must be stoppable with the rest.
-  const someRun = !health?.suspended || pools?.some(({ status }) => !status.suspended);
+  const someRun = pools?.some(({ status }) => !status.suspended);
   return (
     <>
       <div class="title">
         <Heading>Fleet</Heading>
         <div class="tools">
-          {health?.suspended && someRun && <SuspensionButton suspended={false} />}
-          <SuspensionButton suspended={Boolean(health?.suspended)} />
+          {suspended && someRun && <SuspensionButton suspended={false} />}
+          <SuspensionButton suspended={Boolean(suspended)} />
         </div>
       </div>
       <Freshness live={live} />
-      <SuspensionNotice suspended={health?.suspended} />
-      {pools && <FleetStats pools={pools} health={health} />}
+      <SuspensionNotice suspended={suspended} />
+      {pools && <FleetStats pools={pools} health={health.error ? undefined : health.data} />}
       {pools && <PoolList pools={pools} {...filtering} />}
     </>
   );

@@ -1,16 +1,20 @@
 import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
+import { describeNextChange } from "../../model/view-wording.ts";
 import type { PoolView } from "../../model/views.ts";
 import { HEALTH_STYLES, HealthBadge } from "../../ui/parts/badge.tsx";
 import { Card, DataTable } from "../../ui/parts/card.tsx";
 import { Search, Toggle } from "../../ui/parts/controls.tsx";
+import { HeldMessage } from "../../ui/parts/held-message.tsx";
 import { Icon } from "../../ui/parts/icon.tsx";
 import { StateBar } from "../../ui/parts/state-bar.tsx";
+import { serverTime } from "../../ui/parts/time.tsx";
+import { type Lookup, Whereabouts } from "../../ui/parts/whereabouts.tsx";
 import { capitalized, figure, inWords } from "../format.ts";
 import { type HealthSummary, healthOf, POOL_HEALTHS, type PoolHealth } from "../health.ts";
 import { placeOf } from "../resource.ts";
 import { poolHref } from "../route.ts";
-import { MachineSearch } from "./machine-search.tsx";
+import { describeIfResumed } from "../words.ts";
 
 const PAGE = 50;
 const byName = new Intl.Collator("en", { numeric: true }).compare;
@@ -47,6 +51,7 @@ export function PoolList({ pools, filter: { query, only }, onFilter }: { pools: 
   const setQuery = (typed: string): void => onFilter({ query: typed, only });
   const setOnly = (health?: PoolHealth): void => onFilter({ query, only: health });
   const [most, setMost] = useState(PAGE);
+  const [lookup, setLookup] = useState<Lookup>();
   const rows = useMemo(() => listedPools(pools), [pools]);
   const words = query.toLowerCase().split(/\s+/).filter(Boolean);
   const found = rows.filter(({ text }) => words.every((word) => text.includes(word)));
@@ -63,39 +68,45 @@ export function PoolList({ pools, filter: { query, only }, onFilter }: { pools: 
       )
     );
   });
-  const search = <Search label="Find a pool or a removed machine" value={query} onChange={setQuery} shortcut />;
+  const lookUp = (machine: string): void => setLookup({ machine });
+  const search = (
+    <Search label="Find a pool, or a machine on Enter" value={query} onChange={setQuery} onSubmit={lookUp} />
+  );
+  const asked = lookup?.machine === query.trim() ? lookup : undefined;
   return (
-    <>
-      <Card title="Pools" tools={[filters, search]}>
-        {shown.length > 0 && (
-          <DataTable columns={["Pool", "Status", "Machines", "Target"]}>
-            {shown.slice(0, most).map((row) => (
-              <PoolListRow key={row.name} row={row} />
-            ))}
-          </DataTable>
-        )}
-        {pools.length === 0 && (
-          <p class="empty">
-            No pools yet. Declare one with <code>poolkeeper apply -f pools.yaml</code>, or tag a scale set with{" "}
-            <code>poolkeeper-enabled=true</code>.
-          </p>
-        )}
-        {pools.length > 0 && shown.length === 0 && <p class="empty">No pool matches.</p>}
-        {shown.length > most && (
-          <footer>
-            {most} of {figure(shown.length)} pools
-            <button type="button" class="button" onClick={() => setMost(most + 2 * PAGE)}>
-              Show more
-            </button>
-          </footer>
-        )}
-      </Card>
-      {found.length === 0 && words.length === 1 && <MachineSearch key={query} machine={query.trim()} />}
-    </>
+    <Card title="Pools" tools={[filters, search]}>
+      {asked && <Whereabouts lookup={asked} />}
+      {shown.length > 0 && (
+        <DataTable columns={["Pool", "Status", "Machines", "Target"]}>
+          {shown.slice(0, most).map((row) => (
+            <PoolListRow key={row.name} row={row} />
+          ))}
+        </DataTable>
+      )}
+      {pools.length === 0 && (
+        <p class="empty">
+          No pools yet. Declare one with <code>poolkeeper apply -f pools.yaml</code>, or tag a scale set with{" "}
+          <code>poolkeeper-enabled=true</code>.
+        </p>
+      )}
+      {pools.length > 0 && shown.length === 0 && !asked && (
+        <p class="empty">No pool matches.{words.length === 1 && " Press Enter to look for a machine of that name."}</p>
+      )}
+      {shown.length > most && (
+        <footer>
+          {most} of {figure(shown.length)} pools
+          <button type="button" class="button" onClick={() => setMost(most + 2 * PAGE)}>
+            Show more
+          </button>
+        </footer>
+      )}
+    </Card>
   );
 }
 
-function PoolListRow({ row: { name, spec, status, health, reason, message } }: { row: ListedPool }): VNode {
+function PoolListRow({ row }: { row: ListedPool }): VNode {
+  const { name, spec, status, health, reason } = row;
+  const nextChange = describeNextChange(row, serverTime());
   return (
     <tr class="pool-row">
       <th scope="row">
@@ -104,8 +115,8 @@ function PoolListRow({ row: { name, spec, status, health, reason, message } }: {
       </th>
       <td>
         <HealthBadge health={health} />
-        {health === "Blocked" && <span class="reason">{inWords(reason)}</span>}
-        {message && <small title={message}>{message}</small>}
+        {(health === "Blocked" || health === "Waiting") && <span class="reason">{inWords(reason)}</span>}
+        <Explanation row={row} />
       </td>
       <td>
         <StateBar counts={status.counts} target={status.target} />
@@ -113,7 +124,23 @@ function PoolListRow({ row: { name, spec, status, health, reason, message } }: {
       <td>
         <strong>{status.target ?? "None"}</strong>
         <small>{capitalized(status.targetReason)}</small>
+        {nextChange && <small class="next">{nextChange}</small>}
       </td>
     </tr>
+  );
+}
+
+function Explanation({ row: { status, health, message } }: { row: ListedPool }): VNode | null {
+  if (health === "Blocked" || health === "Waiting") return <HeldMessage message={message} />;
+  const suspended = health === "Suspended" && status.suspended;
+  const aside = suspended ? `By ${suspended.by}: ${suspended.reason}` : message;
+  if (!aside) return null;
+  return (
+    <>
+      {suspended && <p class="advice">{describeIfResumed(status)}</p>}
+      <small class="aside" title={aside}>
+        {aside}
+      </small>
+    </>
   );
 }

@@ -1,4 +1,5 @@
 import type { ComponentChildren, VNode } from "preact";
+import { SOMEONE_ELSE } from "../../model/history.ts";
 import type { PoolHealth } from "../health.ts";
 import { Icon, type IconName } from "./icon.tsx";
 
@@ -11,6 +12,7 @@ export const HEALTH_STYLES: Record<PoolHealth, BadgeStyle> = {
   Blocked: { tone: "bad", icon: "blocked" },
   Unhealthy: { tone: "warn", icon: "failed" },
   Suspended: { tone: "warn", icon: "pause" },
+  Waiting: { tone: "plain", icon: "clock" },
   Changing: { tone: "busy", icon: "changing" },
   Ready: { tone: "good", icon: "check" },
 };
@@ -26,4 +28,14 @@ export function Badge({ tone, icon, children }: BadgeStyle & { children: Compone
 
 export function HealthBadge({ health }: { health: PoolHealth }): VNode {
   return <Badge {...HEALTH_STYLES[health]}>{health}</Badge>;
+}
+
+/** Who did something. A change that was made behind poolkeeper's back stands out. */
+export function Actor({ name }: { name: string }): VNode {
+  if (name !== SOMEONE_ELSE) return <>{name}</>;
+  return (
+    <Badge tone="warn" icon="bolt">
+      {name}
+    </Badge>
+  );
 }

@@ -8,23 +8,24 @@ interface Bound<T> {
   onChange(value: T): void;
 }
 
-/** With `shortcut`, the slash key puts the cursor in it. */
-export function Search({
-  label,
-  value,
-  onChange,
-  shortcut,
-}: Bound<string> & { label: string; shortcut?: true }): VNode {
+interface SearchProps extends Bound<string> {
+  label: string;
+  /** Called on Enter, with the text trimmed, unless that is empty. */
+  onSubmit(text: string): void;
+}
+
+/** The slash key puts the cursor in it. */
+export function Search({ label, value, onChange, onSubmit }: SearchProps): VNode {
   const input = useRef<HTMLInputElement>(null);
   useEffect(() => {
     const focus = (event: KeyboardEvent): void => {
-      if (!shortcut || event.key !== "/" || (event.target as Element).closest("input, select, dialog")) return;
+      if (event.key !== "/" || (event.target as Element).closest("input, select, dialog")) return;
       event.preventDefault();
       input.current?.focus();
     };
     document.addEventListener("keydown", focus);
     return () => document.removeEventListener("keydown", focus);
-  }, [shortcut]);
+  }, []);
   return (
     <label class="search">
       <Icon name="search" />
@@ -35,7 +36,9 @@ export function Search({
         placeholder={label}
         maxLength={1024}
         spellcheck={false}
+        enterkeyhint="search"
         value={value}
+        onKeyDown={({ key, isComposing }) => key === "Enter" && !isComposing && value.trim() && onSubmit(value.trim())}
         onInput={(event) => onChange(event.currentTarget.value)}
       />
     </label>

@@ -1,8 +1,8 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { messageOf } from "../../model/errors.ts";
 import { failedWith } from "../api.ts";
 import { refresh } from "../live.ts";
+import { explain } from "../words.ts";
 import { Notice } from "./notice.tsx";
 import { announce } from "./toast.tsx";
 
@@ -36,7 +36,7 @@ export function Dialog({ title, verb, destructive, onConfirm, onClose, children 
       announce(outcome);
     } catch (refusal) {
       if (dialog.current?.open) setError(refusal);
-      else announce(messageOf(refusal));
+      else announce(explain(refusal));
     } finally {
       setBusy(false);
       refresh();
@@ -49,7 +49,7 @@ export function Dialog({ title, verb, destructive, onConfirm, onClose, children 
         <h2 id="dialog-title">{title}</h2>
         {children}
         {error !== undefined && (
-          <Notice tone="bad" icon="failed" urgent title={messageOf(error)}>
+          <Notice tone="bad" icon="failed" urgent title={explain(error)}>
             {failedWith(error, "NoAnswer") && "The request may have arrived all the same."}
           </Notice>
         )}

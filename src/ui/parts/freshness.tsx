@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import { messageOf } from "../../model/errors.ts";
+import { failedWith } from "../api.ts";
 import { roughly } from "../format.ts";
 import type { Live } from "../live.ts";
 import { Notice } from "./notice.tsx";
@@ -11,7 +12,12 @@ const STALE_AFTER_MS = 30_000;
 export function Freshness({ live: { readAt, error } }: { live: Live<unknown> }): VNode | null {
   useTick();
   if (readAt === undefined) {
-    return error ? <Notice tone="bad" icon="failed" urgent title={messageOf(error)} /> : <p class="empty">Loading…</p>;
+    if (!error) return <p class="empty">Loading…</p>;
+    return (
+      <Notice tone="bad" icon="failed" urgent title={messageOf(error)}>
+        {!failedWith(error, "PoolNotFound") && "The page keeps trying."}
+      </Notice>
+    );
   }
   const age = Date.now() - readAt;
   if (!error && age < STALE_AFTER_MS) return null;

@@ -4,6 +4,7 @@ import type { StatusView } from "../../model/views.ts";
 import { listed } from "../../model/wording.ts";
 import { failedWith, poolPath } from "../api.ts";
 import { useSession } from "../session.ts";
+import { describeIfResumed } from "../words.ts";
 import { Choice, ReasonField } from "./controls.tsx";
 import { Consequences, Dialog } from "./dialog.tsx";
 import { Icon } from "./icon.tsx";
@@ -35,10 +36,12 @@ export function SuspensionButton({ pool, suspended }: SuspensionSubject & { susp
   );
 }
 
-export function SuspensionNotice({ pool, suspended }: SuspensionSubject & Pick<StatusView, "suspended">): VNode | null {
+/** Without the status `of` a pool, it is about all pools. */
+export function SuspensionNotice({ suspended, of }: Pick<StatusView, "suspended"> & { of?: StatusView }): VNode | null {
   if (!suspended) return null;
   return (
-    <Notice tone="warn" icon="pause" title={pool ? "This pool is suspended" : "All pools were suspended"}>
+    <Notice tone="warn" icon="pause" title={of ? "This pool is suspended" : "All pools were suspended"}>
+      {of && <p>{describeIfResumed(of)}</p>}
       By {suspended.by}, <Ago time={suspended.since} />: {suspended.reason}
     </Notice>
   );

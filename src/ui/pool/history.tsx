@@ -1,7 +1,9 @@
 import type { VNode } from "preact";
 import type { HistoryView } from "../../model/views.ts";
 import { listed } from "../../model/wording.ts";
+import { Actor } from "../../ui/parts/badge.tsx";
 import { DataTable } from "../../ui/parts/card.tsx";
+import { HeldMessage } from "../../ui/parts/held-message.tsx";
 import { Stamp } from "../../ui/parts/time.tsx";
 import { poolPath } from "../api.ts";
 import { inWords } from "../format.ts";
@@ -29,13 +31,37 @@ export function HistoryCard({ history }: { history: HistoryCard }): VNode {
               {inWords(action)}
             </th>
             <td>
-              {reason}
+              <Reason action={action} reason={reason} />
               {instances && <small>{listed(instances.map(({ name }) => name))}</small>}
             </td>
-            <td class="who">{by}</td>
+            <td class="who">
+              <Actor name={by} />
+            </td>
           </tr>
         ))}
       </DataTable>
     </RecordsCard>
+  );
+}
+
+function Reason({ action, reason }: Pick<HistoryView, "action" | "reason">): VNode {
+  if (action === "Blocked") return <HeldMessage message={reason} />;
+  const [, lead, changes] = (action === "Apply" && /^(Changed [^:]+:) (.+)\.$/s.exec(reason)) || [];
+  if (!changes) return <>{reason}</>;
+  // Only line breaks are added, so a value that looks like the start of a change loses nothing.
+  return (
+    <>
+      {lead}
+      <ul class="changes">
+        {changes.split(/, (?=\S+ from )/).map((change) => {
+          const [field, ...values] = change.split(" ");
+          return (
+            <li key={change}>
+              <code>{field}</code> {values.join(" ")}
+            </li>
+          );
+        })}
+      </ul>
+    </>
   );
 }

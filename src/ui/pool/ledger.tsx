@@ -2,10 +2,10 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { RemovalView } from "../../model/views.ts";
 import { Consequences, Dialog } from "../../ui/parts/dialog.tsx";
-import { RemovalTable } from "../../ui/parts/removal-table.tsx";
 import { poolPath } from "../api.ts";
 import { useSession } from "../session.ts";
 import { RecordsCard, useRecords } from "./records.tsx";
+import { RemovalTable } from "./removal-table.tsx";
 
 export function LedgerCard({ pool }: { pool: string }): VNode {
   const { may } = useSession();

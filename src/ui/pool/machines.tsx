@@ -6,6 +6,7 @@ import type { InstanceView, PoolView } from "../../model/views.ts";
 import { Card } from "../../ui/parts/card.tsx";
 import { Search, Toggle } from "../../ui/parts/controls.tsx";
 import { StateCount, statesIn } from "../../ui/parts/state-bar.tsx";
+import { type Lookup, Whereabouts } from "../../ui/parts/whereabouts.tsx";
 import { useSession } from "../session.ts";
 import { RemoveDialog } from "./remove-dialog.tsx";
 import { isLeaving, ZoneColumn } from "./zone.tsx";
@@ -20,6 +21,7 @@ export function MachinesCard({ pool }: { pool: PoolView }): VNode {
   const [chosen, setChosen] = useState<ReadonlySet<string>>(new Set());
   const [removing, setRemoving] = useState<InstanceView[]>();
   const [query, setQuery] = useState("");
+  const [lookup, setLookup] = useState<Lookup>();
   const [filter, setFilter] = useState<MachineState>();
 
   const only = filter && counts[filter] > 0 ? filter : undefined;
@@ -38,12 +40,24 @@ export function MachinesCard({ pool }: { pool: PoolView }): VNode {
   ));
   return (
     <Card title="Machines" tools={filters}>
-      {(dense || query) && <Search label="Find a machine" value={query} onChange={setQuery} shortcut />}
+      {(dense || query) && (
+        <Search
+          label="Find a machine"
+          value={query}
+          onChange={setQuery}
+          onSubmit={(machine) => setLookup({ machine })}
+        />
+      )}
+      {lookup?.machine === query.trim() && <Whereabouts lookup={lookup} />}
       <div class={dense ? "zones dense" : "zones"}>
         {zones.map(([zone, machines]) => (
           <ZoneColumn key={zone} zone={zone} machines={machines} dense={dense} chosen={chosen} onToggle={toggle} />
         ))}
-        {shown.length === 0 && <p class="empty">{instances.length > 0 ? "No machine matches." : "No machines."}</p>}
+        {shown.length === 0 && (
+          <p class="empty">
+            {instances.length > 0 ? "No machine here matches. Enter asks where it went." : "No machines."}
+          </p>
+        )}
       </div>
       {may.remove && instances.length > 0 && (
         <footer>

@@ -16,12 +16,14 @@ import { FLEET_LINK } from "../route.ts";
 import { useSession } from "../session.ts";
 import { ChartCard } from "./chart-card.tsx";
 import { DiffCard, SchedulesCard, SpecCard } from "./declared.tsx";
-import { HeldNotices, UnplaceableCard } from "./held.tsx";
+import { HeldNotices } from "./held.tsx";
 import { HistoryCard, useHistory } from "./history.tsx";
 import { LedgerCard } from "./ledger.tsx";
 import { MachinesCard } from "./machines.tsx";
 import { PoolStats } from "./pool-stats.tsx";
+import { RetryButton } from "./retry-button.tsx";
 import { ScaleDialog } from "./scale-dialog.tsx";
+import { UnplaceableCard } from "./unplaceable.tsx";
 
 export function PoolPage({ name }: { name: string }): VNode {
   const { api, may } = useSession();
@@ -47,6 +49,7 @@ export function PoolPage({ name }: { name: string }): VNode {
           {pool && <Subtitle pool={pool} />}
         </div>
         <div class="tools">
+          {pool && <RetryButton pool={pool} />}
           {pool && <SuspensionButton pool={name} suspended={Boolean(pool.status.suspended)} />}
           {bounds && may.write && (
             <button type="button" class="button primary" onClick={() => setScaling(true)}>
@@ -58,8 +61,8 @@ export function PoolPage({ name }: { name: string }): VNode {
       <Freshness live={gone ? { error: live.error } : live} />
       {pool && (
         <>
-          <SuspensionNotice pool={name} suspended={pool.status.suspended} />
           <HeldNotices held={pool.status.held} />
+          <SuspensionNotice suspended={pool.status.suspended} of={pool.status} />
           <PoolStats pool={pool} />
           <div class="columns">
             <MachinesCard pool={pool} />

@@ -1,21 +1,25 @@
 import type { VNode } from "preact";
-import { boundsOf } from "../../model/spec/policy.ts";
 import { SECOND } from "../../model/time.ts";
+import { describeNextChange } from "../../model/view-wording.ts";
 import type { PoolView } from "../../model/views.ts";
 import { Stat } from "../../ui/parts/card.tsx";
+import { serverTime } from "../../ui/parts/time.tsx";
 import { capitalized, figure, roughly } from "../format.ts";
+import { describeBounds } from "../words.ts";
 
-export function PoolStats({ pool: { spec, status } }: { pool: PoolView }): VNode {
-  const bounds = boundsOf(spec);
+export function PoolStats({ pool }: { pool: PoolView }): VNode {
+  const { status } = pool;
+  const nextChange = describeNextChange(pool, serverTime());
   const { started, created } = status.timeToReady;
   const [fromParked, fromNew] = [started, created].map((mean) => mean && roughly(mean.meanSeconds * SECOND));
   return (
     <dl class="stats">
       <Stat label="Target" value={status.target ?? "None"}>
         {capitalized(status.targetReason)}
+        {nextChange && <p>{nextChange}</p>}
       </Stat>
       <Stat label="Running" value={figure(status.counts.running)}>
-        {bounds ? `Desired ${status.desired ?? "not set"}, bounds ${bounds.min} to ${bounds.max}` : "No bounds"}
+        {pool.spec.capacity ? `Desired ${status.desired ?? "not set"}, ${describeBounds(pool)}` : "No bounds"}
       </Stat>
       <Stat label="Parked" value={figure(status.counts.parked)}>
         {figure(status.parkedMachineHours)} machine-hours so far

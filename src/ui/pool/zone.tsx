@@ -15,8 +15,9 @@ interface Props {
   onToggle(vmId: string): void;
 }
 
+/** A machine that is draining can be named again, which is how its drain is skipped. */
 export function isLeaving({ state }: InstanceView): boolean {
-  return state === "draining" || state === "parking" || state === "deleting";
+  return state === "parking" || state === "deleting";
 }
 
 /** A zone is one stop for the Tab key, however many machines it has. The arrow keys move inside it. */

@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
+import { TROUBLES_RELATION } from "../../model/troubles.ts";
 import type { HealthView } from "../../model/views.ts";
 import { FleetPage } from "../../ui/fleet/fleet-page.tsx";
 import type { PoolFilter } from "../../ui/fleet/pool-list.tsx";
@@ -16,17 +17,20 @@ import { Brand } from "./brand.tsx";
 import { HealthNotices } from "./health-notices.tsx";
 import { TroublePanel } from "./trouble-panel.tsx";
 
+const TROUBLES_LINK = new RegExp(`<([^>]+)>; rel="${TROUBLES_RELATION}"`);
+
 export function Dashboard({ onLock }: { onLock(reason: string): void }): VNode {
-  const { api, may, troublesPath } = useSession();
+  const { api, may } = useSession();
   const pool = useRoutedPool();
   const [troublesShown, setTroublesShown] = useState(false);
   // Kept here, so that a search survives a visit to one of the pools that it found.
   const [filter, setFilter] = useState<PoolFilter>({ query: "" });
   const health = useLive(async () => {
-    const view = await api.get<HealthView>("health");
-    setServerTime(view.now);
-    return view;
+    const { body, headers } = await api.call<HealthView>("GET", "health");
+    setServerTime(body.now);
+    return { ...body, troublesPath: TROUBLES_LINK.exec(headers.get("link") ?? "")?.[1] };
   }, []);
+  const troublesPath = health.data?.troublesPath;
   const revoked = failedWith(health.error, "Unauthorized");
   useEffect(() => {
     if (revoked) onLock("The key is no longer accepted. It may have been renewed.");
@@ -63,11 +67,11 @@ export function Dashboard({ onLock }: { onLock(reason: string): void }): VNode {
       <div class="layout">
         {troublesPath && troublesShown && <TroublePanel path={troublesPath} pool={pool} />}
         <main>
-          {health.data && <HealthNotices health={health.data} />}
+          <HealthNotices health={health} pool={pool} />
           {pool ? (
             <PoolPage key={pool} name={pool} />
           ) : (
-            <FleetPage health={health.data} filter={filter} onFilter={setFilter} />
+            <FleetPage health={health} filter={filter} onFilter={setFilter} />
           )}
         </main>
       </div>

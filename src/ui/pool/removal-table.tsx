@@ -1,10 +1,10 @@
 import type { ComponentChildren, VNode } from "preact";
 import type { RemovalState } from "../../model/ledger.ts";
 import type { RemovalView } from "../../model/views.ts";
+import { Badge, type BadgeStyle } from "../../ui/parts/badge.tsx";
+import { DataTable } from "../../ui/parts/card.tsx";
+import { Stamp } from "../../ui/parts/time.tsx";
 import { capitalized } from "../format.ts";
-import { Badge, type BadgeStyle } from "./badge.tsx";
-import { DataTable } from "./card.tsx";
-import { Stamp } from "./time.tsx";
 
 const LOOKS: Record<RemovalState, BadgeStyle> = {
   pending: { tone: "warn", icon: "clock" },
@@ -16,8 +16,16 @@ const LOOKS: Record<RemovalState, BadgeStyle> = {
 
 interface Props {
   removals: RemovalView[];
-  /** A link or a button under a removal's state. */
+  /** A button under a removal's state. */
   extra(removal: RemovalView): ComponentChildren;
+}
+
+function effectOnDesired({ state, loweredDesiredBy, restoredDesiredBy }: RemovalView): string {
+  if (loweredDesiredBy === 0) return "";
+  if (state !== "cancelled") return `, desired count −${loweredDesiredBy}`;
+  // An entry that an earlier version cancelled does not record what came back.
+  if (restoredDesiredBy === undefined) return "";
+  return restoredDesiredBy < loweredDesiredBy ? ", desired count not given back" : ", desired count given back";
 }
 
 export function RemovalTable({ removals, extra }: Props): VNode {
@@ -32,7 +40,7 @@ export function RemovalTable({ removals, extra }: Props): VNode {
             {removal.name}
             <small>
               {removal.action === "Delete" ? "Delete" : "Park"}
-              {removal.loweredDesiredBy > 0 && `, desired count −${removal.loweredDesiredBy}`}
+              {effectOnDesired(removal)}
             </small>
           </th>
           <td>

@@ -1,0 +1,34 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import type { PoolView } from "../../model/views.ts";
+import { Icon } from "../../ui/parts/icon.tsx";
+import { announce } from "../../ui/parts/toast.tsx";
+import { poolPath } from "../api.ts";
+import { isFault } from "../health.ts";
+import { refresh } from "../live.ts";
+import { useSession } from "../session.ts";
+import { explain } from "../words.ts";
+
+/** Not offered where it would do nothing: a throttle's deadline is Azure's, and a suspended pool makes no tries. */
+export function RetryButton({ pool: { name, status } }: { pool: PoolView }): VNode | null {
+  const { api, may } = useSession();
+  const [busy, setBusy] = useState(false);
+  const helps = !status.suspended && status.held.some(({ reason }) => isFault(reason) && reason !== "Throttled");
+  if (!may.write || !helps) return null;
+
+  async function retry(): Promise<void> {
+    if (busy) return;
+    setBusy(true);
+    const call = api.call("POST", poolPath(name, "retry"));
+    announce(await call.then(() => `${name} tries again now. No count was changed.`, explain));
+    setBusy(false);
+    refresh();
+  }
+
+  return (
+    <button type="button" class="button" title="Try again now, without waiting" aria-disabled={busy} onClick={retry}>
+      <Icon name="changing" />
+      Retry
+    </button>
+  );
+}

@@ -1,0 +1,39 @@
+import { messageOf } from "../model/errors.ts";
+import { boundsOf } from "../model/spec/policy.ts";
+import { inWordsOf, type RequestField } from "../model/view-wording.ts";
+import type { PoolView, StatusView } from "../model/views.ts";
+
+/** The checkboxes of the removal dialog, by the field of the request that each sets. */
+export const FIELD_LABELS: Record<RequestField, string> = {
+  keepDesired: "Replace",
+  skipDrain: "Skip the drain",
+  ignoreProtection: "Ignore protection",
+};
+
+const QUOTED_LABELS = Object.fromEntries(
+  Object.entries(FIELD_LABELS).map(([field, label]) => [field, `“${label}”`]),
+) as typeof FIELD_LABELS;
+
+/** One of the app's messages, with the page's controls in place of the API's fields. Not for what a user wrote. */
+export function inPageWords(message: string): string {
+  return inWordsOf(QUOTED_LABELS, message).replace(/\bpass (?=“)/g, "tick ");
+}
+
+export function explain(error: unknown): string {
+  return inPageWords(messageOf(error));
+}
+
+/** The planner's own sentence, since `ifResumed` counts only machines, and resuming may also write settings. */
+export function describeIfResumed({ held, suspended }: StatusView): string {
+  const message = held.find(({ reason }) => reason === "Suspended")?.message ?? "";
+  const afterUsersText = message.slice(`Suspended by ${suspended?.by}: ${suspended?.reason}`.length);
+  return /Resuming would .*/s.exec(afterUsersText)?.[0] ?? "What resuming would do is not known yet.";
+}
+
+/** The bounds in force, and the schedule that sets them if they are not the spec's. */
+export function describeBounds({ spec, status: { bounds, schedule } }: PoolView): string {
+  if (!bounds) return "bounds not known yet";
+  const stated = boundsOf(spec);
+  const isScheduled = schedule?.inForce && (bounds.min !== stated?.min || bounds.max !== stated.max);
+  return `bounds ${bounds.min} to ${bounds.max}${isScheduled ? ` by the schedule “${schedule.inForce}”` : ""}`;
+}

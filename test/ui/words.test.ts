@@ -1,0 +1,21 @@
+// The page rewords the app's messages, so these hold it against the messages that the app really gives.
+import { expect, test } from "vitest";
+import { describeIfResumed, inPageWords } from "../../src/ui/words.ts";
+import { world } from "../support/world.ts";
+
+test("a refusal names the checkbox that gets past it", async () => {
+  const { pool, settle } = await world({ running: 2, spec: { capacity: { min: 2 } } });
+  await settle();
+  const { body } = await pool.remove(["0"]);
+  expect(inPageWords(body.error.message)).toContain("Lower the minimum, or tick “Replace” to have them replaced.");
+});
+
+test("what resuming would do is the planner's sentence, and never part of the reason that a user gave", async () => {
+  const { pool, settle, ok } = await world({ running: 3 });
+  await settle();
+  await pool.scaleTo(1);
+  await ok("POST", `pools/${pool.name}/suspend`, { reason: "Resuming would be fine." });
+  expect(describeIfResumed(await pool.status())).toBe("What resuming would do is not known yet.");
+  await settle();
+  expect(describeIfResumed(await pool.status())).toMatch(/^Resuming would (park|deallocate) /);
+});
