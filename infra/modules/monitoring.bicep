@@ -18,33 +18,22 @@ param alertEmails array
 @description('Ids of existing action groups that get the alerts.')
 param actionGroups array
 
-// Each fires while its query gives a row.
-var alerts = [
-  {
-    name: 'sweep-stopped'
-    description: 'No sweep has finished for 15 minutes, so pools are not being kept. See "The sweep stopped" in the runbook.'
-    severity: 1
-    query: loadTextContent('../monitoring/alerts/sweep-stopped.kql')
-    splitBy: []
-  }
-  {
-    name: 'pool-blocked'
-    description: 'A pool has been blocked for 30 minutes. The runbook has an entry for each reason.'
-    severity: 2
-    query: loadTextContent('../monitoring/alerts/pool-blocked.kql')
-    splitBy: ['pool', 'reason']
-  }
-  {
-    name: 'message-poisoned'
-    description: 'A queue message failed on every try. See "A message was poisoned" in the runbook.'
-    severity: 2
-    query: loadTextContent('../monitoring/alerts/message-poisoned.kql')
-    splitBy: []
-  }
-]
+var alerting = loadJsonContent('../monitoring/alerts.json')
+
+// Each alert fires while its query gives a row. Bicep loads a file only by a constant path.
+var queries = {
+  'sweep-stopped': loadTextContent('../monitoring/alerts/sweep-stopped.kql')
+  'worker-stalled': loadTextContent('../monitoring/alerts/worker-stalled.kql')
+  'sweep-degraded': loadTextContent('../monitoring/alerts/sweep-degraded.kql')
+  'message-poisoned': loadTextContent('../monitoring/alerts/message-poisoned.kql')
+  'pool-blocked': loadTextContent('../monitoring/alerts/pool-blocked.kql')
+  'creation-stalled': loadTextContent('../monitoring/alerts/creation-stalled.kql')
+  'pool-at-maximum': loadTextContent('../monitoring/alerts/pool-at-maximum.kql')
+}
 
 var panels = [
   { title: 'Machines by state', view: 'areachart', query: loadTextContent('../monitoring/workbook/machines.kql') }
+  { title: 'Alerts', view: 'table', query: loadTextContent('../monitoring/workbook/alerts.kql') }
   { title: 'Blocked pools', view: 'table', query: loadTextContent('../monitoring/workbook/blocked.kql') }
   { title: 'Decisions', view: 'table', query: loadTextContent('../monitoring/workbook/decisions.kql') }
   { title: 'ARM calls', view: 'barchart', query: loadTextContent('../monitoring/workbook/arm-calls.kql') }
@@ -109,35 +98,28 @@ resource emails 'Microsoft.Insights/actionGroups@2023-01-01' = if (!empty(alertE
 }
 
 resource rules 'Microsoft.Insights/scheduledQueryRules@2022-06-15' = [
-  for alert in alerts: {
+  for alert in alerting.alerts: {
     name: '${name}-${alert.name}'
     location: location
     tags: tags
     kind: 'LogAlert'
-    properties: {
+    properties: union(alerting.evaluation, {
       description: alert.description
       severity: alert.severity
       enabled: true
       scopes: [insightsId]
-      evaluationFrequency: 'PT5M'
-      windowSize: 'PT15M'
-      autoMitigate: true
       // A new workspace may not have its tables yet.
       skipQueryValidation: true
       criteria: {
         allOf: [
-          {
-            query: alert.query
-            timeAggregation: 'Count'
-            operator: 'GreaterThan'
-            threshold: 0
+          union(alerting.condition, {
+            query: queries[alert.name]
             dimensions: map(alert.splitBy, column => { name: column, operator: 'Include', values: ['*'] })
-            failingPeriods: { numberOfEvaluationPeriods: 1, minFailingPeriodsToAlert: 1 }
-          }
+          })
         ]
       }
       actions: { actionGroups: concat(actionGroups, empty(alertEmails) ? [] : [emails.id]) }
-    }
+    })
   }
 ]
 

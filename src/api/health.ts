@@ -1,4 +1,4 @@
-import { ALERT_WINDOW, type Alert, hasLasted } from "../model/alert.ts";
+import { ALERT_WINDOW, type Alert, isRaised } from "../model/alert.ts";
 import type { Services } from "../model/ports/services.ts";
 import type { SweepReport } from "../model/ports/store.ts";
 import { TENANT } from "../model/sweep.ts";
@@ -38,7 +38,7 @@ function alertsInForce(sweep: SweepReport | undefined, poisoned: readonly Alert[
   const message = "No sweep is finishing, so pools are not kept, and other alerts may be missing or out of date.";
   const stopped: Alert | undefined = sweep && { alert: "sweep-stopped", since: sweep.at, message };
   return [
-    ...(stopped && hasLasted(stopped, now) ? [stopped] : []),
+    ...(stopped && isRaised(stopped, now) ? [stopped] : []),
     ...poisoned.filter(({ since }) => now - since < ALERT_WINDOW),
     ...(sweep?.alerts ?? []),
   ];

@@ -27,6 +27,6 @@ export interface Alert {
   readonly reason?: string;
 }
 
-export function hasLasted({ alert, since }: Pick<Alert, "alert" | "since">, until: Instant): boolean {
+export function isRaised({ alert, since }: Pick<Alert, "alert" | "since">, until: Instant): boolean {
   return until - since >= ALERT_AFTER[alert];
 }

@@ -16,6 +16,6 @@ export type LogRecord =
   | { event: "armCall"; method: string; bucket: string; status: number; throttled: boolean; durationMs: number }
   | { event: "sweep"; pools: number; queued: number; problems: number; durationMs: number; counts: MachineCounts }
   | { event: "blocked"; pool: string; reason: string; message: string; blockedMinutes: number }
-  | ({ event: "alert"; since: string } & Omit<Alert, "since">)
+  | ({ event: "alert"; minutes: number } & Omit<Alert, "since">)
   | { event: "poisoned"; pool?: string; owner?: string; message: string }
   | { event: "warning"; pool?: string; message: string };

@@ -86,7 +86,8 @@ export async function sweep(services: Services, { manual = false } = {}): Promis
     durationMs: clock.now() - startedAt,
     counts: fleetCounts(summaries),
   });
-  for (const record of [...blockedRecords(summaries, now), ...alerts.map(alertRecord)]) log(record);
+  for (const record of blockedRecords(summaries, now)) log(record);
+  for (const alert of alerts) log(alertRecord(alert, now));
   if (manual) return;
   await store.pruning.step(poolsToPrune(pools.length, sweepMs)).catch((error: unknown) => {
     log({ event: "warning", message: `Pruning waits for the next sweep. ${messageOf(error)}` });

@@ -27,6 +27,7 @@ const PURE = {
   split: (text, separator) => text.split(separator),
   string: (value) => JSON.stringify(value),
   toLower: (text) => text.toLowerCase(),
+  true: () => true,
   union: (...all) => (Array.isArray(all[0]) ? distinct(all.flat()) : Object.assign({}, ...all)),
   uniqueString: (...values) => hash(values).slice(0, 13),
 };

@@ -1,6 +1,9 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { alerts } from "../../infra/monitoring/alerts.json";
+import { ALERT_AFTER } from "../../src/model/alert.ts";
 import { BLOCKING_REASONS } from "../../src/model/held.ts";
+import { MINUTE } from "../../src/model/time.ts";
 
 const read = (path) => readFileSync(path, "utf8");
 
@@ -9,9 +12,18 @@ test("the runbook has one entry for each reason that blocks a pool, and no other
   expect(entries.sort()).toEqual([...BLOCKING_REASONS].sort());
 });
 
-test("the runbook has the sections that the alerts point to", () => {
-  const sections = read("infra/modules/monitoring.bicep").match(/(?<=See ")[^"]+/g);
-  expect(read("docs/runbook.md").match(/(?<=^## ).+/gm)).toEqual(expect.arrayContaining(sections));
+test("each alert has a rule, a row in the manual, and the section of the runbook that it points to", () => {
+  expect(alerts.map(({ name }) => name).sort()).toEqual(Object.keys(ALERT_AFTER).sort());
+  const sections = read("docs/runbook.md").match(/(?<=^## ).+/gm);
+  for (const { name, description, severity } of alerts) {
+    const [section] = description.match(/(?<=See ")[^"]+/);
+    expect(sections).toContain(section);
+    const row = read("docs/monitoring.md")
+      .split("\n")
+      .find((line) => line.startsWith(`| \`${name}\` |`));
+    expect(row).toContain(`| ${severity} | [${section}]`);
+    if (ALERT_AFTER[name] > 0) expect(row).toContain(`${ALERT_AFTER[name] / MINUTE} minutes`);
+  }
 });
 
 test("the deployment manual names every setting that the app reads", () => {

@@ -69,6 +69,8 @@ test("a real request to each route, and its reply, are as described", async () =
   await advance(20 * MINUTE);
   await call("GET pools/{name}/removals", { query: "?limit=1" });
   await call("GET removals", { query: `?instance=${removals[1].name}` });
+  await call("GET machines", { query: `?instance=${removals[1].name}` });
+  await call("POST pools/{name}/retry");
   await call("GET pools/{name}/history", { query: "?limit=5" });
   await call("POST pools/{name}/suspend", { body: { reason: "audit" } });
   await call("POST suspend");

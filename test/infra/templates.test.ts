@@ -7,6 +7,7 @@ import { readSettings, readStorageSettings } from "../../src/app/environment.ts"
 import { loadFunctionApp } from "../../src/host/function-app.ts";
 import { EVENT_TYPES, OPERATION_ENDINGS, readEvent } from "../../src/model/event.ts";
 import { sandboxDefaults } from "../../src/sandbox/world.ts";
+import { RULES } from "../alerts/rules.ts";
 import { MINUTE, World } from "../support/world.ts";
 import { compile, hasBicep } from "./bicep.ts";
 import { deploy, grantsOf, ofType } from "./deployment.ts";
@@ -183,6 +184,14 @@ describe.runIf(hasBicep())("the compiled templates", () => {
     }
     const { items } = JSON.parse(ofType(main, "workbooks")[0].properties.serializedData);
     expect(items.flatMap(({ content }) => content.query ?? []).sort()).toEqual(files("workbook").sort());
+  });
+
+  test("deploy the very rules that the tests of outages evaluate", () => {
+    const rules = RULES.map(({ name, properties }) => ({
+      name: `poolkeeper-${variables.AZURE_ENV_NAME}-${name}`,
+      properties,
+    }));
+    expect(ofType(deployed("main"), "scheduledQueryRules")).toMatchObject(rules);
   });
 
   test("send events to a function that the bundle registers for them", async () => {

@@ -1,11 +1,11 @@
 // The alerts that a sweep raises. It needs only the table for them, so it can tell of Azure, the queue and the worker.
-import { ALERT_WINDOW, type Alert, type AlertName, hasLasted } from "../../model/alert.ts";
+import { ALERT_WINDOW, type Alert, type AlertName, isRaised } from "../../model/alert.ts";
 import { ASKED_FOR } from "../../model/held.ts";
 import type { LogRecord } from "../../model/log.ts";
 import type { SweepReport, WaitingLook } from "../../model/ports/store.ts";
 import type { Delay, PoolSummary, Report } from "../../model/record.ts";
 import { policyOf } from "../../model/spec/policy.ts";
-import { type Instant, isoTime, MINUTE } from "../../model/time.ts";
+import { type Instant, MINUTE } from "../../model/time.ts";
 import { listed, plural } from "../../model/wording.ts";
 import { type FleetState, suspensionOf } from "../../plan/requests/suspension.ts";
 
@@ -27,14 +27,15 @@ export interface SweepAlerts extends Pick<SweepReport, "degradedSince" | "stalle
 }
 
 export function sweepAlerts(found: SweepFindings): SweepAlerts {
-  const { pools, fleet, last, problems, now } = found;
+  const { waiting, fleet, last, problems, now } = found;
+  const pools = found.pools.filter((pool) => !suspensionOf(pool, fleet));
   // Nobody knows what went on while no sweep ran, so the count starts again.
   const before = last && now - last.at < ALERT_WINDOW ? last : undefined;
   const lasting = (since: Instant | undefined, message: string | undefined): Delay | undefined =>
     message === undefined ? undefined : { since: since ?? now, message };
   const degraded = lasting(before?.degradedSince, describeProblems(problems));
-  const stalled = lasting(before?.stalledSince, describeOverdue(found));
-  const ofPools = pools.filter((pool) => !suspensionOf(pool, fleet)).flatMap((pool) => poolAlerts(pool, now));
+  const stalled = lasting(before?.stalledSince, describeOverdue(pools, waiting, now));
+  const ofPools = pools.flatMap((pool) => poolAlerts(pool, now));
   return {
     degradedSince: degraded?.since,
     stalledSince: stalled?.since,
@@ -46,29 +47,37 @@ export function sweepAlerts(found: SweepFindings): SweepAlerts {
   };
 }
 
-export function alertRecord({ since, ...alert }: Alert): LogRecord {
-  return { event: "alert", ...alert, since: isoTime(since) };
+export function alertRecord({ since, ...alert }: Alert, now: Instant): LogRecord {
+  return { event: "alert", ...alert, minutes: Math.floor((now - since) / MINUTE) };
 }
 
 function raised(alert: AlertName, trouble: Omit<Alert, "alert"> | undefined, until: Instant): Alert[] {
-  return trouble && hasLasted({ alert, since: trouble.since }, until) ? [{ alert, ...trouble }] : [];
+  return trouble && isRaised({ alert, since: trouble.since }, until) ? [{ alert, ...trouble }] : [];
 }
 
 function describeProblems(problems: readonly string[]): string | undefined {
   return problems.length > 0 ? `Every sweep has problems, so changes may go unseen. ${listed(problems, 3)}` : undefined;
 }
 
-function describeOverdue({ pools, waiting, now }: SweepFindings): string | undefined {
+function describeOverdue(
+  pools: readonly PoolSummary[],
+  waiting: readonly WaitingLook[],
+  now: Instant,
+): string | undefined {
   const isOverdue = (dueAt = Infinity): boolean => now >= dueAt + OVERDUE_AFTER;
   const untaken = waiting.filter(({ firstDueAt }) => isOverdue(firstDueAt)).length;
   if (untaken > 0)
     return `The worker is not taking messages, so pools are not kept. Overdue: ${plural(untaken, "message")}.`;
   // A pass that hangs or keeps failing has taken its message. Only the pool's record shows that it is still due.
   const putOff = new Set(waiting.flatMap(({ look, paced }) => (paced && look.kind === "pass" ? look.pool : [])));
-  const late = pools.flatMap(({ spec: { name }, nextLookAt }) =>
-    isOverdue(nextLookAt) && !putOff.has(name) ? name : [],
-  );
-  return late.length > 0 ? `The worker takes messages, but finishes no pass on ${listed(late)}.` : undefined;
+  const late = pools.filter((pool) => isOverdue(passDueAt(pool)) && !putOff.has(pool.spec.name));
+  if (late.length === 0) return undefined;
+  return `The worker takes messages, but finishes no pass on ${listed(late.map(({ spec }) => spec.name))}.`;
+}
+
+/** Each change by a user moves `nextLookAt` to its own time, so the first change that still waits counts. */
+function passDueAt({ nextLookAt = Infinity, report }: PoolSummary): Instant {
+  return Math.min(nextLookAt, report.conditions.find(({ reason }) => reason === "PassPending")?.since ?? Infinity);
 }
 
 function poolAlerts({ spec, report, nextLookAt = Infinity }: PoolSummary, now: Instant): Alert[] {
