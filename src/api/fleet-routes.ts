@@ -1,9 +1,11 @@
+import { unlessRefusal } from "../model/errors.ts";
 import { readPoolFile } from "../model/pool-file.ts";
 import type { PoolSpec } from "../model/spec/schema.ts";
 import { checkSpecs } from "../reconcile/apply.ts";
 import { fleetState } from "../reconcile/changes.ts";
 import { dryRun } from "../reconcile/dry-run.ts";
-import { resumeFleet, suspendFleet } from "../reconcile/suspension.ts";
+import { effectsOfResumingAll, resumeFleet } from "../reconcile/resuming.ts";
+import { suspendFleet } from "../reconcile/suspension.ts";
 import { sweep } from "../reconcile/sweep.ts";
 import { health } from "./health.ts";
 import { type Route, type RouteCall, route } from "./http.ts";
@@ -42,10 +44,13 @@ export const fleetRoutes: Route[] = [
     access: "read",
     summary: "A dry run of a pool file; stores and writes nothing",
     takes: "poolFile",
-    handle: async (call) => ({
-      status: 200,
-      body: { plans: (await dryRun(call.services, await checkedPoolFile(call))).map(planView) },
-    }),
+    async handle(call) {
+      const runs = await dryRun(call.services, await checkedPoolFile(call));
+      const changes = runs.map(({ stored, input }) => ({ before: stored, after: input.record, input }));
+      // The plans hold even when another pool that they affect cannot be read.
+      const previewed = await call.previewer.preview({ changes }).catch(unlessRefusal);
+      return { status: 200, body: { plans: runs.map(planView), previews: previewed?.previews } };
+    },
   }),
   route({
     method: "POST",
@@ -74,7 +79,11 @@ export const fleetRoutes: Route[] = [
     access: "write",
     summary: "Lift the suspension of all pools",
     body: resumeBody,
-    handle: async ({ services, body, by }) => ({ status: 200, body: await resumeFleet(services, { ...body, by }) }),
+    effects: ({ services, body, by, previewer }) => effectsOfResumingAll(services, { ...body, by, previewer }),
+    handle: async ({ services, body, by, previewer }) => ({
+      status: 200,
+      body: await resumeFleet(services, { ...body, by, previewer }),
+    }),
   }),
   route({
     method: "GET",

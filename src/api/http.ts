@@ -1,6 +1,7 @@
 import type * as z from "zod";
 import type { InputError } from "../model/errors.ts";
 import type { Services } from "../model/ports/services.ts";
+import type { Effects, Previewer } from "../reconcile/previews.ts";
 
 export type Method = "GET" | "PUT" | "POST" | "DELETE";
 
@@ -40,6 +41,7 @@ export interface RouteCall<Body = unknown, Query = unknown> {
   query: Query;
   /** Who asked, for the ledger and the history. */
   by: string;
+  previewer: Previewer;
 }
 
 export interface Route<Body = unknown, Query = unknown> {
@@ -52,6 +54,10 @@ export interface Route<Body = unknown, Query = unknown> {
   takes?: "pool" | "poolFile";
   query?: z.ZodType<Query>;
   handle(call: RouteCall<Body, Query>): Promise<ApiResponse>;
+  /** What the request would store. With this, the route has a twin under `previews/`, and takes `expect`. */
+  effects?(call: RouteCall<Body, Query>): Promise<Effects>;
+  /** The route that this one previews. */
+  previewOf?: Route;
 }
 
 export function route<Body, Query>(definition: Route<Body, Query>): Route {

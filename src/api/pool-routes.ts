@@ -1,18 +1,19 @@
 import { InputError, poolNotFound, Refusal } from "../model/errors.ts";
 import { readPoolFile } from "../model/pool-file.ts";
-import type { Services } from "../model/ports/services.ts";
+import { momentOf, type Services } from "../model/ports/services.ts";
 import type { PoolRecord } from "../model/record.ts";
+import type { PoolSpec } from "../model/spec/schema.ts";
 import type { PassView, PoolView } from "../model/views.ts";
 import { retryNow } from "../plan/requests/retry.ts";
 import { setDesired } from "../plan/requests/scale.ts";
 import { suspend } from "../plan/requests/suspension.ts";
 import { describePlan } from "../plan/status/actions.ts";
-import { applySpec, forgetPool } from "../reconcile/apply.ts";
+import { type Application, applySpec, effectsOfForgetting, effectsOfSpec, forgetPool } from "../reconcile/apply.ts";
 import { changePool, checkPrecondition, etagOf, fleetState, requirePool } from "../reconcile/changes.ts";
 import { listHistory } from "../reconcile/ledger-queries.ts";
 import { runPass } from "../reconcile/pass.ts";
-import { resumePool } from "../reconcile/suspension.ts";
-import { type ApiResponse, type Route, route } from "./http.ts";
+import { effectsOfResuming, resumePool } from "../reconcile/resuming.ts";
+import { type ApiResponse, type Route, type RouteCall, route } from "./http.ts";
 import { desiredBody, NO_REASON, pageQuery, resumeBody, suspendBody } from "./requests.ts";
 import { heldView, historyView, poolView } from "./views.ts";
 
@@ -22,6 +23,21 @@ async function viewOf(services: Services, record: PoolRecord): Promise<PoolView>
 
 async function poolReply(services: Services, record: PoolRecord, status = 200): Promise<ApiResponse> {
   return { status, headers: { etag: etagOf(record) }, body: await viewOf(services, record) };
+}
+
+async function specIn({ request, name }: RouteCall): Promise<PoolSpec> {
+  const [spec, ...others] = readPoolFile(await request.body(), { name });
+  if (spec?.name === name && others.length === 0) return spec;
+  throw new InputError([{ path: "name", message: `The body must be the one pool that the path names, "${name}".` }]);
+}
+
+function applicationOf({ request, by, previewer }: RouteCall): Application {
+  return { by, previewer, ifMatch: request.headers.get("if-match") ?? undefined };
+}
+
+function scaled(call: RouteCall<{ count: number }>, before: PoolRecord): PoolRecord {
+  checkPrecondition(before, applicationOf(call).ifMatch);
+  return setDesired(before, call.body.count, call.by, momentOf(call.services));
 }
 
 export const poolRoutes: Route[] = [
@@ -38,17 +54,10 @@ export const poolRoutes: Route[] = [
     access: "write",
     summary: "Store a pool's spec and queue a pass; honours If-Match",
     takes: "pool",
-    async handle({ services, request, name, by }) {
-      const [spec, ...others] = readPoolFile(await request.body(), { name });
-      if (spec?.name !== name || others.length > 0) {
-        throw new InputError([
-          { path: "name", message: `The body must be the one pool that the path names, "${name}".` },
-        ]);
-      }
-      const { record, created } = await applySpec(services, spec, {
-        by,
-        ifMatch: request.headers.get("if-match") ?? undefined,
-      });
+    effects: async (call) => effectsOfSpec(call.services, await specIn(call), applicationOf(call)),
+    async handle(call) {
+      const { services } = call;
+      const { record, created } = await applySpec(services, await specIn(call), applicationOf(call));
       return poolReply(services, record, created ? 201 : 200);
     },
   }),
@@ -57,7 +66,10 @@ export const poolRoutes: Route[] = [
     path: "pools/{name}",
     access: "write",
     summary: "Stop managing a pool; its machines and history stay",
-    handle: async ({ services, name, by }) => ({ status: (await forgetPool(services, name, by)) ? 204 : 202 }),
+    effects: ({ services, name }) => effectsOfForgetting(services, name),
+    handle: async ({ services, name, by, previewer }) => ({
+      status: (await forgetPool(services, name, by, previewer)) ? 204 : 202,
+    }),
   }),
   route({
     method: "PUT",
@@ -65,10 +77,16 @@ export const poolRoutes: Route[] = [
     access: "write",
     summary: "Set the desired count and clear the pool's backoffs; honours If-Match",
     body: desiredBody,
-    async handle({ services, request, name, body, by }) {
-      const record = await changePool(services, name, (stored, moment) => {
-        checkPrecondition(stored, request.headers.get("if-match") ?? undefined);
-        return setDesired(stored, body.count, by, moment);
+    async effects(call) {
+      const before = await requirePool(call.services, call.name);
+      return { changes: [{ before, after: scaled(call, before) }] };
+    },
+    async handle(call) {
+      const { services, name, previewer } = call;
+      const record = await changePool(services, name, async (before) => {
+        const after = scaled(call, before);
+        await previewer.check({ changes: [{ before, after }] });
+        return after;
       });
       return poolReply(services, record);
     },
@@ -118,8 +136,9 @@ export const poolRoutes: Route[] = [
     access: "write",
     summary: "Resume one pool",
     body: resumeBody,
-    handle: async ({ services, name, body, by }) =>
-      poolReply(services, await resumePool(services, name, { ...body, by })),
+    effects: ({ services, name, body, by, previewer }) => effectsOfResuming(services, name, { ...body, by, previewer }),
+    handle: async ({ services, name, body, by, previewer }) =>
+      poolReply(services, await resumePool(services, name, { ...body, by, previewer })),
   }),
   route({
     method: "GET",

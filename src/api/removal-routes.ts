@@ -2,14 +2,25 @@ import { fields, parseInput, text } from "../model/input/fields.ts";
 import { LIMITS } from "../model/limits.ts";
 import type { WhereaboutsView } from "../model/views.ts";
 import { listEntries } from "../reconcile/ledger-queries.ts";
-import { requestRemoval, takeBackRemoval } from "../reconcile/removals.ts";
+import {
+  type Caller,
+  effectsOfRemoval,
+  effectsOfTakingBack,
+  requestRemoval,
+  takeBackRemoval,
+} from "../reconcile/removals.ts";
 import { entriesOfMachine, whereaboutsOf } from "../reconcile/whereabouts.ts";
-import { type Route, route } from "./http.ts";
+import { type Route, type RouteCall, route } from "./http.ts";
 import { machineQuery, pageQuery, removalBody } from "./requests.ts";
 import { historyView, instanceView, removalView } from "./views.ts";
 
 const KEY_HEADER = "Idempotency-Key";
 const keyHeader = fields({ [KEY_HEADER]: text(LIMITS.keyCharacters).optional() });
+
+function keyedCaller({ request, by, previewer }: RouteCall): Caller {
+  const idempotencyKey = parseInput(keyHeader, { [KEY_HEADER]: request.headers.get(KEY_HEADER) })[KEY_HEADER];
+  return { by, previewer, idempotencyKey };
+}
 
 export const removalRoutes: Route[] = [
   route({
@@ -18,14 +29,11 @@ export const removalRoutes: Route[] = [
     access: "remove",
     summary: "Remove named machines, all or none; an Idempotency-Key makes a late retry safe",
     body: removalBody,
-    async handle({ services, request, name, body, by }) {
-      const idempotencyKey = parseInput(keyHeader, { [KEY_HEADER]: request.headers.get(KEY_HEADER) })[KEY_HEADER];
-      const entries = await requestRemoval(
-        services,
-        name,
-        { ...body, reason: body.reason || undefined },
-        { by, idempotencyKey },
-      );
+    effects: (call) => effectsOfRemoval(call.services, call.name, call.body, keyedCaller(call)),
+    async handle(call) {
+      const { services, name, body } = call;
+      const request = { ...body, reason: body.reason || undefined };
+      const entries = await requestRemoval(services, name, request, keyedCaller(call));
       return { status: 202, body: { removals: entries.map((entry) => removalView(name, entry)) } };
     },
   }),
@@ -34,9 +42,10 @@ export const removalRoutes: Route[] = [
     path: "pools/{name}/removals/{id}",
     access: "remove",
     summary: "Take back a removal that has not been sent",
-    handle: async ({ services, name, id, by }) => ({
+    effects: ({ services, name, id, by }) => effectsOfTakingBack(services, name, id, by),
+    handle: async ({ services, name, id, by, previewer }) => ({
       status: 200,
-      body: removalView(name, await takeBackRemoval(services, name, id, by)),
+      body: removalView(name, await takeBackRemoval(services, name, id, { by, previewer })),
     }),
   }),
   route({

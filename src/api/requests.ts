@@ -40,4 +40,8 @@ export const pageQuery = fields({
   limit: wholeNumber(1, 1000).optional(),
 });
 
+export const expectQuery = fields({
+  expect: text(4096).optional().describe("A preview's token. The request is refused if that no longer covers it."),
+});
+
 export const machineQuery = fields({ instance });

@@ -11,12 +11,14 @@ import { fleetRoutes } from "./fleet-routes.ts";
 import { type Access, type ApiRequest, type ApiResponse, INPUT_STATUS, type Route } from "./http.ts";
 import { openApiRoute } from "./openapi/route.ts";
 import { poolRoutes } from "./pool-routes.ts";
+import { previewerFor, previewRoutesFor } from "./preview-routes.ts";
 import { removalRoutes } from "./removal-routes.ts";
 
+const mainRoutes = [...fleetRoutes, ...poolRoutes, ...removalRoutes];
+
 export const routes: Route[] = [
-  ...fleetRoutes,
-  ...poolRoutes,
-  ...removalRoutes,
+  ...mainRoutes,
+  ...previewRoutesFor(mainRoutes),
   doctorRoute,
   openApiRoute(() => routes),
   ...accessRoutes,
@@ -37,12 +39,12 @@ async function dispatch(services: Services, access: Access, request: ApiRequest)
     (route) => route.access === access && route.method === request.method && matches(route.path, segments),
   );
   if (!found) throw new Refusal("NotFound", `There is no route ${request.method} ${quoted(request.path)}.`);
-  const [, name = "", , id = ""] = segments;
+  const [, name = "", , id = ""] = segments.slice(found.previewOf ? 1 : 0);
   // Only a valid name may reach a table key. A PUT says what is wrong with it when it reads the spec.
   if (found.path.includes("{name}") && found.takes !== "pool" && !POOL_NAME.test(name)) throw poolNotFound(name);
   // `code` is the Functions host's key, and `clientId` the portal's addition to it.
   const parameters = [...request.query].filter(([key]) => key !== "code" && key !== "clientId");
-  return found.handle({
+  const call = {
     services,
     request,
     name,
@@ -50,7 +52,8 @@ async function dispatch(services: Services, access: Access, request: ApiRequest)
     body: found.body && parseInput(found.body, readJson(await request.body())),
     query: found.query && parseInput(found.query, Object.fromEntries(parameters)),
     by: callerOf(request),
-  });
+  };
+  return found.handle({ ...call, previewer: previewerFor(found, call) });
 }
 
 function matches(template: string, segments: string[]): boolean {

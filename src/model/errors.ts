@@ -68,6 +68,12 @@ export class Refusal extends Error {
   }
 }
 
+/** For a `catch` that can do without what was refused, and must hide no other fault. */
+export function unlessRefusal(error: unknown): undefined {
+  if (!(error instanceof Refusal)) throw error;
+  return undefined;
+}
+
 export function alreadyManaged(resourceId: string, manager: string): Refusal {
   return new Refusal(
     "ResourceAlreadyManaged",

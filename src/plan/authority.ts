@@ -89,7 +89,7 @@ export function adoptionOf({ desired, desiredIsProvisional, desiredIsAdopted }: 
 }
 
 /** Unknown from a listing that may be short: the machines that it missed would later look like a surplus. */
-function presentSize(facts: Facts): number | undefined {
+export function presentSize(facts: Facts): number | undefined {
   if (listingInDoubt(facts) === "capacityHigher" || isStopped(facts.found)) return undefined;
   // A machine that has failed only by the word of what may be the wrong cluster would come back as a surplus too.
   const doubted = failedButPoweredOn(facts).filter((machine) => joinDoubt(facts, machine));

@@ -18,16 +18,16 @@ import { suspensionBySpec } from "./status/suspension.ts";
 import { type Step, step } from "./step.ts";
 import { planUnreadable, planWithoutSet } from "./unseen.ts";
 
-/** What to do about a pool, and why anything is held back. Passes, dry runs and status all come through here. */
-export function planPool(input: PlanInput, { mayAct = true } = {}): Plan {
+/** What to do about a pool, and why anything is held back. Passes, previews and status all come through here. */
+export function planPool(input: PlanInput, { mayAct = true, followsTags = true } = {}): Plan {
   const { observation } = input;
   if (observation.kind === "unreadable") return concludeForgetting(planUnreadable(input, observation.failure), input);
   if (observation.kind !== "found") return concludeForgetting(planWithoutSet(input, observation, mayAct), input);
-  if (mayPredateTags(input, observation.set)) {
+  if (followsTags && mayPredateTags(input, observation.set)) {
     const message = "The scale set was read without the tag poolkeeper-enabled, which it had a moment ago";
     return planUnreadable(input, { kind: "transient", code: "TagMissing", message });
   }
-  const declared = withLatestSpec(input, observation);
+  const declared = followsTags ? withLatestSpec(input, observation) : step(input);
   const assessed = assess(declared.value, observation);
   const { facts, goal } = assessed.value;
   const decision = decide(facts, goal);

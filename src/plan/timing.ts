@@ -83,6 +83,8 @@ export const DEFAULT_UNNEEDED_TIME = 10 * MINUTE;
 export const STUCK_AFTER = 30 * MINUTE;
 export const UNKNOWN_REPORTED_AFTER = 5 * MINUTE;
 export const DRAIN_REPORTED_AFTER = 10 * MINUTE;
+/** No backoff or grace period is longer, but those that a spec sets. */
+export const LONGEST_PLANNED_WAIT = HOUR;
 /** How soon to read again for a change that the sweep cannot see, by how soon that change may come. */
 export const RECHECK = { atOnce: SECOND, soon: MINUTE, later: 5 * MINUTE, afterPerson: 10 * MINUTE };
 

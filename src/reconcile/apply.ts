@@ -15,6 +15,7 @@ import { refuseForgettingWithMarks } from "../plan/requests/suspension.ts";
 import { archive } from "./archiving.ts";
 import { changePool, checkPrecondition, fleetState, requirePool } from "./changes.ts";
 import { nudge } from "./follow-up.ts";
+import type { Effects, Previewer } from "./previews.ts";
 import { isManageable, refuseOutOfScope } from "./scopes.ts";
 
 /** Throws what storing these specs would throw, and stores nothing. */
@@ -43,25 +44,50 @@ export async function checkSpecs(
   }
 }
 
-/** Stores one pool's spec and queues a pass. It makes no ARM call, so it works while Azure is down. */
+export interface Application {
+  by: string;
+  ifMatch?: string;
+  previewer: Previewer;
+}
+
+/** Checks a spec. Gives the pool that has its resource now, and what the spec makes of that pool's record. */
+async function prepare(
+  services: Services,
+  spec: PoolSpec,
+  { by, ifMatch }: Application,
+): Promise<{ manager?: string; declareOn(stored: PoolRecord | undefined): PoolRecord }> {
+  const manager = await services.store.pools.managerOf(resourceOf(spec).key);
+  const others = await poolsBearingOn(services, spec, manager);
+  await checkSpecs(services, [spec], others);
+  const declareOn = (stored: PoolRecord | undefined): PoolRecord => {
+    const own = stored?.spec.name === spec.name ? stored : undefined;
+    checkPrecondition(own, ifMatch);
+    // An applied spec wins over tags, and takes over the tagged pool's count and open work.
+    if (stored && !own && stored.source !== "tags") throw alreadyManaged(spec.resourceId, stored.spec.name);
+    return bindReplaced(declare(stored, { spec, source: "applied", by }, momentOf(services)), others);
+  };
+  return { manager, declareOn };
+}
+
+export async function effectsOfSpec(services: Services, spec: PoolSpec, application: Application): Promise<Effects> {
+  const { manager, declareOn } = await prepare(services, spec, application);
+  const before = await services.store.pools.read(manager ?? spec.name);
+  return { changes: [{ before, after: declareOn(before) }] };
+}
+
+/** Stores one pool's spec and queues a pass. Without a token it makes no ARM call, so it works while Azure is down. */
 export async function applySpec(
   services: Services,
   spec: PoolSpec,
-  { by, ifMatch }: { by: string; ifMatch?: string },
+  application: Application,
 ): Promise<{ record: PoolRecord; created: boolean }> {
-  const { pools } = services.store;
-  const manager = await pools.managerOf(resourceOf(spec).key);
-  const others = await poolsBearingOn(services, spec, manager);
-  await checkSpecs(services, [spec], others);
-  const applied = await pools.change(
+  const { manager, declareOn } = await prepare(services, spec, application);
+  const applied = await services.store.pools.change(
     spec.name,
-    (stored) => {
-      const own = stored?.spec.name === spec.name ? stored : undefined;
-      checkPrecondition(own, ifMatch);
-      // An applied spec wins over tags, and takes over the tagged pool's count and open work.
-      if (stored && !own && stored.source !== "tags") throw alreadyManaged(spec.resourceId, stored.spec.name);
-      const record = bindReplaced(declare(stored, { spec, source: "applied", by }, momentOf(services)), others);
-      return { record, result: { record, created: !own, changed: record !== stored } };
+    async (before) => {
+      const record = declareOn(before);
+      await application.previewer.check({ changes: [{ before, after: record }] });
+      return { record, result: { record, created: before?.spec.name !== spec.name, changed: record !== before } };
     },
     { renamedFrom: manager === spec.name ? undefined : manager },
   );
@@ -83,8 +109,8 @@ async function poolsBearingOn(
   return found.filter((pool) => pool !== undefined);
 }
 
-/** Stops managing a pool. True if it is gone at once; otherwise it goes when its last calls have ended. */
-export async function forgetPool(services: Services, name: string, by: string): Promise<boolean> {
+/** Throws what forgetting the pool would throw. */
+export async function effectsOfForgetting(services: Services, name: string): Promise<Effects> {
   const pool = await requirePool(services, name);
   if (await tagWouldBringItBack(services, pool)) {
     throw new Refusal(
@@ -93,9 +119,16 @@ export async function forgetPool(services: Services, name: string, by: string): 
     );
   }
   refuseForgettingWithMarks(pool, await fleetState(services));
-  const record = await changePool(services, name, (stored, moment) =>
-    beginForgetting(stored, by, "The pool is no longer managed.", moment),
-  );
+  return { changes: [{ before: pool }] };
+}
+
+/** Stops managing a pool. True if it is gone at once; otherwise it goes when its last calls have ended. */
+export async function forgetPool(services: Services, name: string, by: string, previewer: Previewer): Promise<boolean> {
+  await effectsOfForgetting(services, name);
+  const record = await changePool(services, name, async (before, moment) => {
+    await previewer.check({ changes: [{ before }] });
+    return beginForgetting(before, by, "The pool is no longer managed.", moment);
+  });
   if (!canBeForgotten(record, services.clock.now()) || record.ledger.some(({ finishedAt }) => !finishedAt))
     return false;
   await archive(services, record);

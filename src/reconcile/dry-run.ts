@@ -1,13 +1,13 @@
 import { chunks } from "../model/collections.ts";
 import { Refusal } from "../model/errors.ts";
 import { describeFailure } from "../model/failure.ts";
-import type { Plan } from "../model/plan.ts";
+import type { Plan, PlanInput } from "../model/plan.ts";
 import { momentOf, type ReadServices } from "../model/ports/services.ts";
 import type { PoolRecord } from "../model/record.ts";
 import { resourceOf } from "../model/resource-id.ts";
 import type { PoolSpec } from "../model/spec/schema.ts";
+import { planPass } from "../plan/pass.ts";
 import { replacementNotice } from "../plan/peers.ts";
-import { planPool } from "../plan/plan.ts";
 import { declare } from "../plan/requests/declare.ts";
 import { observe, planInput, type Reading } from "./observe.ts";
 
@@ -15,6 +15,7 @@ const READS_AT_ONCE = 5;
 
 export interface DryRun {
   stored?: PoolRecord;
+  input: PlanInput;
   plan: Plan;
 }
 
@@ -40,7 +41,8 @@ async function dryRunOne(services: ReadServices, spec: PoolSpec): Promise<DryRun
   const { pools } = services.store;
   const stored = await pools.read((await pools.managerOf(resourceOf(spec).key)) ?? spec.name);
   const record = declare(stored, { spec, source: "applied", by: "plan" }, momentOf(services));
-  const plan = planPool(planInput(services, record, await observeForRequest(services, record)));
+  const input = planInput(services, record, await observeForRequest(services, record));
+  const plan = planPass(input);
   const replaced = spec.replaces ? await pools.summary(spec.replaces) : undefined;
-  return { stored, plan: { ...plan, held: [...plan.held, ...replacementNotice(spec, stored, replaced)] } };
+  return { stored, input, plan: { ...plan, held: [...plan.held, ...replacementNotice(spec, stored, replaced)] } };
 }

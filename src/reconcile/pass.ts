@@ -5,7 +5,8 @@ import { type Change, type Lease, LeaseLost } from "../model/ports/store.ts";
 import type { PoolRecord } from "../model/record.ts";
 import { resourceOf } from "../model/resource-id.ts";
 import type { Instant } from "../model/time.ts";
-import { planPool, reviewPool } from "../plan/plan.ts";
+import { planPass } from "../plan/pass.ts";
+import { reviewPool } from "../plan/plan.ts";
 import { act } from "./act.ts";
 import { archive, hasUnarchived } from "./archiving.ts";
 import { followUp } from "./follow-up.ts";
@@ -64,7 +65,7 @@ class Pass {
     const { services } = this;
     let reading = observed;
     const decide = async (stored: PoolRecord | undefined): Promise<Change<Plan>> => {
-      const plan = planPool(planInput(services, this.#own(stored), reading));
+      const plan = planPass(planInput(services, this.#own(stored), reading));
       if (!plan.needsUpgradeCheck) return { record: plan.record, result: plan, release: !needsConclusion(plan) };
       reading = await withUpgradeChecked(services, reading);
       return decide(stored);

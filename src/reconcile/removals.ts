@@ -1,21 +1,24 @@
 import { poolNotFound, Refusal } from "../model/errors.ts";
 import type { Entry, RemovalRequest } from "../model/ledger.ts";
+import type { PlanInput } from "../model/plan.ts";
 import { momentOf, type Services } from "../model/ports/services.ts";
 import type { Change } from "../model/ports/store.ts";
 import type { PoolRecord } from "../model/record.ts";
 import { resourceOf } from "../model/resource-id.ts";
 import { quoted } from "../model/wording.ts";
-import { admitRemoval, cancelRemoval, repeatedEntries } from "../plan/requests/removal.ts";
+import { type Admission, admitRemoval, cancelRemoval, repeatedEntries } from "../plan/requests/removal.ts";
 import { refuseRemovalsWhileStopped } from "../plan/requests/suspension.ts";
-import { fleetState } from "./changes.ts";
+import { fleetState, requirePool } from "./changes.ts";
 import { nudge } from "./follow-up.ts";
 import { entriesById } from "./ledger-queries.ts";
 import { planInput, type Reading } from "./observe.ts";
-import { burstSpacingMs, readingForRemoval } from "./request-readings.ts";
+import type { Effects, Previewer } from "./previews.ts";
+import { burstSpacingMs, sharedReading } from "./request-readings.ts";
 
 export interface Caller {
   by: string;
   idempotencyKey?: string;
+  previewer: Previewer;
 }
 
 /** Admits a removal request in one write, with its entries, its key and the desired count together. */
@@ -40,6 +43,21 @@ export async function requestRemoval(
   return entries;
 }
 
+export async function effectsOfRemoval(
+  services: Services,
+  name: string,
+  request: RemovalRequest,
+  caller: Caller,
+): Promise<Effects> {
+  const before = await requirePool(services, name);
+  return effectsOf(before, await new RemovalAttempt(services, name, request, caller).admission(before));
+}
+
+/** Azure reuses ids, so the token covers the very machines that the names stood for. */
+function effectsOf(before: PoolRecord, { record: after = before, entries }: Admission): Effects {
+  return { changes: [{ before, after }], named: entries.map(({ machine }) => machine.vmId) };
+}
+
 class RemovalAttempt {
   inBurst = false;
   #reading?: Reading;
@@ -55,13 +73,22 @@ class RemovalAttempt {
     return (await this.#entriesOfKey(record)) ?? repeatedEntries(record, this.request);
   }
 
-  async decide(record: PoolRecord | undefined): Promise<Change<Entry[]>> {
-    if (!record) throw poolNotFound(this.name);
+  /** `isKnown`: its Idempotency-Key has had an answer. */
+  async admission(record: PoolRecord): Promise<Admission & { isKnown?: boolean }> {
     const known = await this.#entriesOfKey(record);
-    if (known) return { result: known };
+    if (known) return { entries: known, isKnown: true };
     refuseRemovalsWhileStopped(record, await fleetState(this.services));
     const repeated = repeatedEntries(record, this.request);
-    const { record: next, entries } = repeated ? { record: undefined, entries: repeated } : await this.#admit(record);
+    return repeated ? { entries: repeated } : this.#admit(record);
+  }
+
+  async decide(record: PoolRecord | undefined): Promise<Change<Entry[]>> {
+    if (!record) throw poolNotFound(this.name);
+    const admission = await this.admission(record);
+    const { record: next, entries, isKnown } = admission;
+    if (isKnown) return { result: entries };
+    // A repeat adds nothing, so it needs no token.
+    if (next) await this.caller.previewer.check(effectsOf(record, admission));
     const key = this.caller.idempotencyKey;
     if (key === undefined) return { record: next, result: entries };
     // The key is stored even for a repeat, or its own late retry could take a machine that reuses the id.
@@ -75,30 +102,51 @@ class RemovalAttempt {
     return ids && entriesById(this.services, (await this.services.store.pools.read(this.name)) ?? record, ids);
   }
 
-  async #admit(record: PoolRecord): Promise<{ record?: PoolRecord; entries: Entry[] }> {
+  async #admit(record: PoolRecord): Promise<Admission> {
+    const { previewer, by } = this.caller;
+    const input = await (previewer.isNeeded ? previewer.inputFor(record) : this.#sharedInput(record));
+    if (input.observation.kind === "found") return admitRemoval(input, input.observation, this.request, by);
+    if (input.observation.kind === "unreadable")
+      throw new Refusal("AzureUnavailable", `${input.observation.failure.message}.`);
+    throw new Refusal("InstanceNotFound", `${record.spec.resourceId} does not exist, or has no scale set.`);
+  }
+
+  async #sharedInput(record: PoolRecord): Promise<PlanInput> {
     const { services } = this;
     // The record remembers finished work for a lease period, which makes up for a reading that is a little older.
     const isRecent = this.#reading && services.clock.now() - this.#reading.startedAt < services.settings.leaseMs / 2;
     // Between two tries, the name may have been given to another resource.
     if (!isRecent || this.#reading?.resourceKey !== resourceOf(record.spec).key) {
-      const { reading, inBurst } = readingForRemoval(services, record);
+      const { reading, inBurst } = sharedReading(services, record);
       this.inBurst = inBurst;
       this.#reading = await reading;
     }
-    const input = planInput(services, record, this.#reading);
-    if (input.observation.kind === "found") return admitRemoval(input, input.observation, this.request, this.caller.by);
-    if (input.observation.kind === "unreadable")
-      throw new Refusal("AzureUnavailable", `${input.observation.failure.message}.`);
-    throw new Refusal("InstanceNotFound", `${record.spec.resourceId} does not exist, or has no scale set.`);
+    return planInput(services, record, this.#reading);
   }
 }
 
-export async function takeBackRemoval(services: Services, name: string, id: string, by: string): Promise<Entry> {
+async function cancellation(
+  services: Services,
+  before: PoolRecord,
+  id: string,
+  by: string,
+): Promise<Effects & { record?: PoolRecord; entry: Entry }> {
+  const [found] = await entriesById(services, before, [id]);
+  const missing = `The pool "${before.spec.name}" has no removal with the id ${quoted(id)}.`;
+  if (!found) throw new Refusal("RemovalNotFound", missing);
+  const cancelled = cancelRemoval(before, found, by, momentOf(services));
+  return { ...cancelled, changes: [{ before, after: cancelled.record ?? before }] };
+}
+
+export async function effectsOfTakingBack(services: Services, name: string, id: string, by: string): Promise<Effects> {
+  return cancellation(services, await requirePool(services, name), id, by);
+}
+
+export async function takeBackRemoval(services: Services, name: string, id: string, caller: Caller): Promise<Entry> {
   const entry = await services.store.pools.change(name, async (record) => {
     if (!record) throw poolNotFound(name);
-    const [found] = await entriesById(services, record, [id]);
-    if (!found) throw new Refusal("RemovalNotFound", `The pool "${name}" has no removal with the id ${quoted(id)}.`);
-    const cancelled = cancelRemoval(record, found, by, momentOf(services));
+    const cancelled = await cancellation(services, record, id, caller.by);
+    if (cancelled.record) await caller.previewer.check(cancelled);
     return { record: cancelled.record, result: cancelled.entry };
   });
   await nudge(services, name);

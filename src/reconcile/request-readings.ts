@@ -21,13 +21,10 @@ export function burstSpacingMs({ settings }: Services): number {
 }
 
 /**
- * A reading for a removal request. Requests that overlap share one, and so do those of a burst, or they would get
+ * A reading for a removal or a preview. Requests that overlap share one, and so do those of a burst, or they would get
  * their own pool throttled. That is safe: an entry names a vmId, and its pass checks everything again on a fresh read.
  */
-export function readingForRemoval(
-  services: Services,
-  record: PoolRecord,
-): { reading: Promise<Reading>; inBurst: boolean } {
+export function sharedReading(services: Services, record: PoolRecord): { reading: Promise<Reading>; inBurst: boolean } {
   const now = services.clock.now();
   const byPool = recentByHost.get(services) ?? new Map<string, Recent>();
   recentByHost.set(services, byPool);

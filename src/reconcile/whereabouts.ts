@@ -6,11 +6,11 @@ import type { MachinePast } from "../model/ports/store.ts";
 import type { PoolRecord } from "../model/record.ts";
 import { byNewestId, isCalled } from "./ledger-queries.ts";
 
-export interface Whereabouts extends MachinePast {
+export interface MachineTrail extends MachinePast {
   present: { pool: string; machine: MachineRecord }[];
 }
 
-export async function whereaboutsOf(services: Services, instance: string): Promise<Whereabouts> {
+export async function whereaboutsOf(services: Services, instance: string): Promise<MachineTrail> {
   const records = await services.store.pools.records();
   const present = records.flatMap(({ spec, machines }) =>
     machines.filter((machine) => isCalled(instance, [machine])).map((machine) => ({ pool: spec.name, machine })),

@@ -23,7 +23,7 @@ function problemsOf(value, { content }) {
 
 test("it is valid OpenAPI, for every route and no other", async () => {
   expect(await new Validator().validate(structuredClone(document))).toEqual({ valid: true });
-  expect(Object.keys(OPERATIONS).sort()).toEqual(keys);
+  expect(Object.keys(OPERATIONS).sort()).toEqual(keys.filter((key) => !key.includes(" previews/")));
 });
 
 test("it has the limits of the schemas that read requests, and names real functions' keys", () => {
@@ -43,6 +43,8 @@ test("a real request to each route, and its reply, are as described", async () =
   const called = new Set();
   async function call(key, { body, id, query = "", name = "runners" } = {}) {
     const [method, path] = key.split(" ");
+    if (keys.includes(`${method} previews/${path}`))
+      query = `?expect=${(await call(`${method} previews/${path}`, { body, id, name })).token}`;
     const { requestBody, responses } = document.paths[`/${path}`][method.toLowerCase()];
     const reply = await api(method, path.replace("{name}", name).replace("{id}", id) + query, body);
     if (body) expect(problemsOf(body, requestBody), key).toBeUndefined();

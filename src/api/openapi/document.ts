@@ -2,11 +2,12 @@ import { STATUS_CODES } from "node:http";
 import * as z from "zod";
 import { description, version } from "../../../package.json";
 import { type Access, INPUT_STATUS, type Route } from "../../api/http.ts";
+import { expectQuery } from "../../api/requests.ts";
 import { REFUSAL_STATUS } from "../../model/errors.ts";
 import { POOL_NAME, poolSpecSchema } from "../../model/spec/schema.ts";
 import { components } from "../../model/views.ts";
 import { type JsonSchema, jsonSchemaOf, poolFileSchemaOf } from "./json-schema.ts";
-import { HEADERS, OPERATIONS, type RouteDescription } from "./operations.ts";
+import { HEADERS, OPERATIONS, PREVIEW_REPLIES, type RouteDescription } from "./operations.ts";
 
 const FUNCTIONS: Record<Access, string> = { read: "viewPools", remove: "removeMachines", write: "updatePools" };
 
@@ -17,8 +18,7 @@ const json = (schema: JsonSchema): object => ({ "application/json": { schema } }
 export function openApiDocument(routes: readonly Route[]): object {
   const paths: Record<string, Record<string, object>> = {};
   for (const route of routes) {
-    const operation = OPERATIONS[`${route.method} ${route.path}`];
-    if (!operation) throw new Error(`The replies of ${route.method} ${route.path} are not described.`);
+    const operation = descriptionOf(route);
     paths[`/${route.path}`] = { ...paths[`/${route.path}`], [route.method.toLowerCase()]: describe(route, operation) };
   }
   return {
@@ -28,6 +28,15 @@ export function openApiDocument(routes: readonly Route[]): object {
     paths,
     components: { schemas: schemas(), responses: { Error: errorResponse() }, securitySchemes: securitySchemes() },
   };
+}
+
+function descriptionOf({ method, path, previewOf }: Route): RouteDescription {
+  const real = previewOf && descriptionOf(previewOf);
+  const operation = real
+    ? { ...real, id: `${real.id}Preview`, replies: PREVIEW_REPLIES }
+    : OPERATIONS[`${method} ${path}`];
+  if (!operation) throw new Error(`The replies of ${method} ${path} are not described.`);
+  return operation;
 }
 
 function describe(route: Route, { id, replies, header }: RouteDescription): object {
@@ -60,7 +69,7 @@ function pathParameters({ path }: Route): object[] {
   }));
 }
 
-function queryParameters({ query }: Route): object[] {
+function queryParameters({ effects, query = effects && expectQuery }: Route): object[] {
   const { properties = {}, required = [] } = query ? jsonSchemaOf(query) : ({} as JsonSchema);
   return Object.entries(properties).map(([name, schema]) => ({
     name,

@@ -22,6 +22,10 @@ const next = z.string().optional().describe("Give this as `next` for the followi
 const removals = view.removal.array();
 const removalList = reply("RemovalList", { removals });
 
+const previews = view.preview.array().optional().describe("Of the whole file. Left out when they are not known.");
+
+export const PREVIEW_REPLIES = { 200: view.previews };
+
 export const OPERATIONS: Record<string, RouteDescription> = {
   "GET pools": { id: "listPools", replies: { 200: reply("PoolList", { pools: view.pool.array() }) } },
   "GET pools/{name}": { id: "getPool", replies: { 200: view.pool } },
@@ -46,7 +50,7 @@ export const OPERATIONS: Record<string, RouteDescription> = {
   "GET removals": { id: "findRemovals", replies: { 200: removalList } },
   "GET machines": { id: "findMachine", replies: { 200: view.whereabouts } },
   "POST validate": { id: "validate", replies: { 200: reply("ValidPools", { pools: view.spec.array() }) } },
-  "POST plan": { id: "plan", replies: { 200: reply("PlanList", { plans: view.plan.array() }) } },
+  "POST plan": { id: "plan", replies: { 200: reply("PlanList", { plans: view.plan.array(), previews }) } },
   "POST reconcile": { id: "sweep", replies: { 202: view.health } },
   "POST suspend": { id: "suspendAll", replies: { 200: reply("Suspended", { suspended: view.suspension }) } },
   "POST resume": {

@@ -1,6 +1,6 @@
-import { sum } from "../../model/collections.ts";
+import { clamp, sum, take } from "../../model/collections.ts";
 import { type Entry, isUnsent, type RemovalCause } from "../../model/ledger.ts";
-import { countsTowardTarget, isPoweredOn, type MachineState } from "../../model/machine.ts";
+import { countsTowardTarget, isPoweredOn, type MachineRecord, type MachineState } from "../../model/machine.ts";
 import { type Operation, wasAccepted } from "../../model/operation.ts";
 import type { Facts, Machine, Tracked } from "./facts.ts";
 import { listingInDoubt } from "./listing.ts";
@@ -72,6 +72,17 @@ export function mayReturn(facts: Tracked): number {
   const rebooting = facts.machines.filter((machine) => mayBeRebooting(machine) && !machine.warm);
   const neverListed = listingInDoubt(facts) === "capacityHigher" ? (facts.pacing.gap?.unexplained ?? 0) : 0;
   return rebooting.length + unlisted.length + neverListed;
+}
+
+/** What the capacity promises beyond the listing, by no growth of ours: machines that it may have missed, and new ones. */
+export function machinesToCome(facts: Tracked): { returning: MachineRecord[]; added: number } {
+  const { found, record, pacing, unlisted } = facts;
+  const { capacity } = found.set;
+  const lacking = capacity - found.machines.length - awaited(facts, "work") - awaited(facts, "parking");
+  const mayExist = unlisted.filter(({ stage }) => stage !== "deleting");
+  const returning = take(mayExist, lacking);
+  const rise = Math.max(0, capacity - (record.pacing.lastCapacity ?? capacity));
+  return { returning, added: clamp(lacking - returning.length, 0, rise + (pacing.gap?.unexplained ?? 0)) };
 }
 
 /** The deficit if none of the machines that may return does. Nothing that could fill it is sent away. */

@@ -14,7 +14,7 @@ export function setDesired(record: PoolRecord, count: number, by: string, moment
   if (count < bounds.min || count > bounds.max) throw new Refusal("OutOfBounds", outside);
   const reason = `The desired count was set to ${count}${record.desired === undefined ? "" : `, from ${record.desired}`}.`;
   return awaitingPass(
-    { ...withFreshStart(record), desired: count, ...STATED },
+    { ...withFreshStart(record), desired: count, ...STATED, resumption: undefined },
     { action: "Scale", reason, by },
     moment,
   );

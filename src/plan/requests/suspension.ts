@@ -1,13 +1,9 @@
 import { Refusal } from "../../model/errors.ts";
-import type { Moment, PlanInput } from "../../model/plan.ts";
+import type { Moment } from "../../model/plan.ts";
 import type { PoolRecord, PoolSummary, Suspension } from "../../model/record.ts";
-import { resourceOf } from "../../model/resource-id.ts";
 import { plural } from "../../model/wording.ts";
-import { adoptionOf } from "../authority.ts";
 import { withHistory } from "../history.ts";
-import { planPool } from "../plan.ts";
 import { suspensionBySpec } from "../status/suspension.ts";
-import { awaitingPass, withFreshStart } from "./pending.ts";
 
 export interface FleetState {
   suspension?: Suspension;
@@ -31,39 +27,15 @@ export function suspend(record: PoolRecord, by: string, reason: string, moment: 
   return withHistory(next, [{ action: "Suspend", reason, by }], moment);
 }
 
+/** The suspension of all pools is stored apart from them, so each pool's history is told of it. */
+export function withFleetSuspensionNoted(record: PoolRecord, { by, reason }: Suspension, moment: Moment): PoolRecord {
+  return withHistory(record, [{ action: "Suspend", reason: `All pools were suspended: ${reason}`, by }], moment);
+}
+
 export function refuseFixedSuspension(pool: PoolSummary, fleet: FleetState): void {
   const fixed = fixedSuspension(pool, fleet);
   const message = `"${pool.spec.name}" is suspended by ${fixed?.by} (${fixed?.reason}), which resume cannot override.`;
   if (fixed) throw new Refusal("Suspended", message);
-}
-
-/** Takes what runs now as desired. Without a listing, the pool's next pass does. */
-export function adopt(record: PoolRecord, input: PlanInput | undefined): PoolRecord {
-  // Here the pods decide the size, and the desired count is only a floor.
-  if (record.spec.kubernetes?.autoscale) return record;
-  const unset = { ...record, desired: undefined };
-  // The name may have been given to another resource since the listing.
-  if (!input || resourceOf(input.record.spec).key !== resourceOf(record.spec).key) return unset;
-  return { ...unset, ...adoptionOf(planPool({ ...input, record: unset }).record) };
-}
-
-/** How many machines the pool would remove of its own accord, now or once it is able to. */
-export function machinesAtRisk(input: PlanInput): number {
-  const { ledger, report } = planPool({ ...input, suspension: undefined }).record;
-  const sentBefore = new Set(input.record.ledger.filter(({ state }) => state === "sent").map(({ id }) => id));
-  const open = ledger.filter(({ id, finishedAt }) => !finishedAt && !sentBefore.has(id));
-  const own = open.filter(({ cause }) => cause !== "request" && cause !== "warmedUp");
-  return own.length + surplusOf({ ...input.record, report });
-}
-
-export function surplusOf({ spec, report: { counts, target = Infinity } }: PoolSummary): number {
-  return spec.scaleIn === "OnRequest" ? 0 : Math.max(0, counts.running + counts.starting + counts.unknown - target);
-}
-
-export function resume(record: PoolRecord, by: string, fleet: Suspension | undefined, moment: Moment): PoolRecord {
-  const next = { ...withFreshStart(record), suspension: undefined, resumedFrom: fleet?.since };
-  const reason = `Resumed${record.desired === undefined ? "" : `, with a desired count of ${record.desired}`}.`;
-  return awaitingPass(next, { action: "Resume", reason, by }, moment);
 }
 
 /** Why a pool takes no removal just now, if it does not. */

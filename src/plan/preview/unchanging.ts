@@ -1,0 +1,45 @@
+// A preview holds "if nothing else changes". Its clock runs on, so whatever time alone would change is held as it is.
+import { isOpen } from "../../model/ledger.ts";
+import type { PoolRecord, PoolSummary } from "../../model/record.ts";
+import { policyOf } from "../../model/spec/policy.ts";
+import type { PoolSpec } from "../../model/spec/schema.ts";
+import { DAY, formatDuration, type Instant } from "../../model/time.ts";
+import { scheduleAt } from "../demand/schedule.ts";
+import { RETIREMENT_LIFE } from "../timing.ts";
+
+/** Longer than any preview. */
+const AGES = 3000 * DAY;
+
+/** The schedule in force stays so, and `maxRemovalsPerHour` is lifted, since it only spreads the same removals out. */
+export function unchangingSpec(spec: PoolSpec, start: Instant, { seesPods }: { seesPods: boolean }): PoolSpec {
+  const { inForce } = scheduleAt(spec.schedules ?? [], start);
+  const { kubernetes, maxRemovalsPerHour } = spec;
+  return {
+    ...spec,
+    schedules: inForce && [{ ...inForce, timeZone: "UTC", start: "1970-01-01", end: "9000-01-01" }],
+    maxRemovalsPerHour: maxRemovalsPerHour === 0 ? 0 : undefined,
+    // A node whose pods cannot be seen is not known to be unneeded.
+    kubernetes: kubernetes && !seesPods ? { ...kubernetes, unneededTime: formatDuration(AGES) } : kubernetes,
+  };
+}
+
+/** No parked machine ages that had not by `start`. What an archive would take is dropped. */
+export function unchangingRecord(record: PoolRecord, start: Instant, now: Instant): PoolRecord {
+  const agedBy = start - policyOf(record.spec).parkedMaxAgeMs;
+  const machines = record.machines.map((machine) => {
+    const { parkedAt = Infinity } = machine;
+    return parkedAt > agedBy && parkedAt <= now ? { ...machine, parkedAt: parkedAt + AGES } : machine;
+  });
+  return { ...record, machines, ledger: record.ledger.filter(isOpen), history: [] };
+}
+
+/** What a pool offered to others at `start` does not expire. */
+export function unchangingPeer(peer: PoolSummary, start: Instant): PoolSummary {
+  const { shortfall, report } = peer;
+  const isRead = start <= (report.observedAt ?? 0) + RETIREMENT_LIFE;
+  return {
+    ...peer,
+    shortfall: shortfall && start < shortfall.expiresAt ? { ...shortfall, expiresAt: start + AGES } : undefined,
+    report: isRead ? { ...report, observedAt: start + AGES } : report,
+  };
+}
