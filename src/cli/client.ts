@@ -5,7 +5,7 @@ import { messageOf } from "../model/errors.ts";
 import type { GlobalOptions } from "./definitions/options.ts";
 import { Failure } from "./failure.ts";
 
-interface ClientCall {
+export interface ClientCall {
   body?: object;
   headers?: Record<string, string>;
   /** Whether sending it twice does no harm. A GET always is. */

@@ -19,4 +19,6 @@ test("the quick start's commands run against the sandbox, and do what the page s
   expect(azure.machines("runners")).toMatchObject({ running: 7, parked: 0, everCreated: 3, everDeleted: 1 });
   expect(azure.machines("runners").all.map(({ name }) => name)).not.toContain("runners_1");
   expect(stdout).toMatch(/newcomer.*bad disk/s);
+  expect(stdout).toMatch(/^runners_0 is in pool "runners": running/m);
+  expect(stdout).toContain("Until it is at rest: The desired count");
 });

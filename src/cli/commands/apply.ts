@@ -4,17 +4,20 @@ import type { PoolSpec } from "../../model/spec/schema.ts";
 import type { PoolView } from "../../model/views.ts";
 import { listed } from "../../model/wording.ts";
 import { type Client, connect, poolRoute } from "../client.ts";
-import { confirm } from "../confirm.ts";
+import { type Change, review, reviewAndSend, sendReviewed } from "../confirm.ts";
 import type { ConfirmOptions, GlobalOptions, WaitOptions } from "../definitions/options.ts";
-import { deletionsByReplacing, deletionsBySpec } from "../deletions.ts";
 import { Failure } from "../failure.ts";
 import { readPools } from "../input-file.ts";
+import { applyNeedsYes } from "../needs-yes.ts";
+import { isAttended } from "../prompt.ts";
 import { poolsNoLongerDeclared } from "../prune.ts";
 import { aligned } from "../render/table.ts";
 import { print, progress } from "../terminal.ts";
 import { waitUntilReady } from "../wait.ts";
+import { forgetting } from "./forget.ts";
 
 type ApplyOptions = GlobalOptions & WaitOptions & ConfirmOptions & { file: string; prune?: string };
+type StoredPools = ReadonlyMap<string, PoolView>;
 
 interface Result {
   name: string;
@@ -25,21 +28,15 @@ export async function apply(options: ApplyOptions): Promise<void> {
   const { bytes, specs } = await readPools(options.file);
   const client = connect(options);
   await client.call("POST", "validate", { body: bytes, repeatable: true });
-  const { items: pools } = await client.list<PoolView>("pools", "pools");
-  const stored = new Map(pools.map((pool) => [pool.name, pool]));
-  const pruned = poolsNoLongerDeclared(pools, specs, options.prune);
+  const stored = await storedPools(client);
+  const pruned = poolsNoLongerDeclared([...stored.values()], specs, options.prune);
   const known = new Set([...stored.keys(), ...specs.map(({ name }) => name)]);
   for (const { name, fallbackTo } of specs) {
     if (fallbackTo && (!known.has(fallbackTo) || pruned.includes(fallbackTo)))
       progress(`Warning: "${name}" falls back to "${fallbackTo}", and no pool has that name.`);
   }
-  const deletions = specs.flatMap((spec) => {
-    const pool = stored.get(spec.name);
-    return [...(pool ? deletionsBySpec(pool, spec) : []), ...deletionsByReplacing(spec, stored)];
-  });
-  await confirm([...deletions, ...pruned.map((name) => `This stops managing pool "${name}".`)], options);
 
-  const results = await store(client, referredToFirst(specs), stored, pruned);
+  const results = await store(client, referredToFirst(specs), stored, pruned, options);
   const names = specs.map(({ name }) => name);
   if (options.wait) await waitUntilReady(client, names, options);
   print(options, { pools: results }, ({ pools }) =>
@@ -47,34 +44,67 @@ export async function apply(options: ApplyOptions): Promise<void> {
   );
 }
 
+async function storedPools(client: Client): Promise<StoredPools> {
+  const { items } = await client.list<PoolView>("pools", "pools");
+  return new Map(items.map((pool) => [pool.name, pool]));
+}
+
+/** Asks once for the whole file, and then sends one request for each pool. */
 async function store(
   client: Client,
   specs: PoolSpec[],
-  stored: Map<string, PoolView>,
+  stored: StoredPools,
   pruned: string[],
+  options: ConfirmOptions,
 ): Promise<Result[]> {
+  const needsYes = specs.some((spec) => applyNeedsYes(spec, stored)) ? "ifItDeletes" : "never";
+  const changes = [
+    ...specs.filter((spec) => !isInForce(spec, stored)).map((spec) => storing(spec, needsYes)),
+    ...pruned.map(forgetting),
+  ].map((change, index) => ({ ...change, followsOthers: index > 0 }));
+  const reviewed = new Map((await review(client, changes, options)).map((change) => [change.pool, change]));
+  // A pool without a preview has no token to guard what a colleague changed while the question was open.
+  const current = isAttended() && !options.yes ? await storedPools(client) : stored;
+
   const results: Result[] = [];
   try {
     for (const spec of specs) {
-      const before = stored.get(spec.name)?.spec;
-      await client.call("PUT", poolRoute(spec.name), { body: spec, repeatable: true });
+      const change = reviewed.get(spec.name);
+      if (change || isInForce(spec, current)) await sendReviewed(client, change ?? storing(spec, "never"));
+      else {
+        const notes = [`Someone changed pool "${spec.name}" meanwhile, and the file would undo that.`];
+        await reviewAndSend(client, { ...storing(spec, "always"), notes }, options);
+      }
+      const before = current.get(spec.name)?.spec;
       results.push({ name: spec.name, result: !before ? "created" : sameJson(before, spec) ? "unchanged" : "changed" });
     }
     for (const name of pruned) {
-      await client.call("DELETE", poolRoute(name));
+      await sendReviewed(client, reviewed.get(name) ?? forgetting(name));
       results.push({ name, result: "forgotten" });
     }
     return results;
   } catch (error) {
-    if (!(error instanceof Failure) || results.length === 0) throw error;
-    const done = listed(
-      results.map(({ name }) => name),
-      20,
-    );
-    throw new Failure(error.code, `${error.message}\nAlready applied: ${done}. Applying the file again is safe.`, {
-      pools: results,
-    });
+    throw error instanceof Failure && results.length > 0 ? stoppedHalfway(error, results) : error;
   }
+}
+
+/** Storing such a spec again changes nothing, so it needs no preview. */
+function isInForce(spec: PoolSpec, stored: StoredPools): boolean {
+  const pool = stored.get(spec.name);
+  if (pool?.status.source !== "applied" || !sameJson(pool.spec, spec)) return false;
+  return !pool.status.held.some(({ reason }) => reason === "Forgetting");
+}
+
+function storing(spec: PoolSpec, needsYes: Change["needsYes"]): Change {
+  return { method: "PUT", path: poolRoute(spec.name), body: spec, repeatable: true, pool: spec.name, needsYes };
+}
+
+function stoppedHalfway({ code, message }: Failure, results: Result[]): Failure {
+  const cause = code === "NotConfirmed" ? "The rest was not confirmed, by an answer or by --yes." : message;
+  const names = results.map(({ name }) => name);
+  return new Failure(code, `${cause}\nAlready applied: ${listed(names, 20)}. Applying the file again is safe.`, {
+    pools: results,
+  });
 }
 
 /** Orders pools so that each comes after those that it names. A valid file has no cycle. */

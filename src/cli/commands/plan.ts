@@ -1,13 +1,15 @@
 import type { PoolSpec } from "../../model/spec/schema.ts";
-import type { PlanView, PoolView } from "../../model/views.ts";
+import type { PoolView } from "../../model/views.ts";
 import { connect } from "../client.ts";
 import type { GlobalOptions } from "../definitions/options.ts";
 import { EXIT } from "../exit-codes.ts";
 import { Failure } from "../failure.ts";
 import { readPools } from "../input-file.ts";
+import { type Preview, previewOf } from "../preview.ts";
 import { poolsNoLongerDeclared } from "../prune.ts";
 import { type PlanReport, renderPlan } from "../render/plan.ts";
 import { print } from "../terminal.ts";
+import { forgetting } from "./forget.ts";
 
 type PlanOptions = GlobalOptions & { file: string; prune?: string; exitCode?: boolean };
 
@@ -23,9 +25,13 @@ export async function planCommand(options: PlanOptions): Promise<void> {
 
 async function planThroughApp(bytes: Uint8Array, specs: PoolSpec[], options: PlanOptions): Promise<PlanReport> {
   const client = connect(options);
-  const { plans } = await client.call<{ plans: PlanView[] }>("POST", "plan", { body: bytes, repeatable: true });
+  const call = { body: bytes, repeatable: true };
+  const { plans, previews } = await client.call<Pick<PlanReport, "plans" | "previews">>("POST", "plan", call);
   const stored = options.prune === undefined ? [] : (await client.list<PoolView>("pools", "pools")).items;
-  return { plans, pruned: poolsNoLongerDeclared(stored, specs, options.prune), storedState: true };
+  const pruned = poolsNoLongerDeclared(stored, specs, options.prune);
+  const prunedPreviews: Preview[] = [];
+  for (const name of pruned) prunedPreviews.push(await previewOf(client, { ...forgetting(name), followsOthers: true }));
+  return { plans, previews, pruned, prunedPreviews, storedState: true };
 }
 
 async function planDirectly(specs: PoolSpec[], { prune }: PlanOptions): Promise<PlanReport> {

@@ -1,13 +1,13 @@
 import { randomUUID } from "node:crypto";
-import { statedMode } from "../../model/spec/kinds.ts";
-import { type RemovalAction, removalActionSchema } from "../../model/spec/schema.ts";
-import type { PoolView, RemovalView } from "../../model/views.ts";
-import { listed, plural } from "../../model/wording.ts";
+import { removalActionSchema } from "../../model/spec/schema.ts";
+import type { InstanceView, PoolView, RemovalView } from "../../model/views.ts";
+import { listed } from "../../model/wording.ts";
 import { type Client, connect, PassingFailure, poolRoute } from "../client.ts";
-import { confirm } from "../confirm.ts";
+import { type Change, review, reviewAndSend, sendReviewed } from "../confirm.ts";
 import type { ConfirmOptions, GlobalOptions, WaitOptions } from "../definitions/options.ts";
 import { Failure } from "../failure.ts";
-import { removalTable } from "../render/removals.ts";
+import { effectOnCount, removalTable } from "../render/removals.ts";
+import { machineCalled } from "../render/whereabouts.ts";
 import { print } from "../terminal.ts";
 import { waitUntilFinished } from "../wait.ts";
 
@@ -20,6 +20,8 @@ interface RemoveOptions extends GlobalOptions, WaitOptions, ConfirmOptions {
   idempotencyKey?: string;
 }
 
+const VERBS = { Delete: "deletes", Deallocate: "parks" };
+
 export async function remove(name: string, instances: string[], options: RemoveOptions): Promise<void> {
   const { keepDesired, ignoreProtection, skipDrain, reason, idempotencyKey = randomUUID() } = options;
   const action = removalActionSchema.optional().safeParse(options.action);
@@ -28,17 +30,24 @@ export async function remove(name: string, instances: string[], options: RemoveO
     throw new Failure("InvalidInput", "--idempotency-key takes ASCII letters, digits and punctuation.");
   }
   const client = connect(options);
+  const change: Change = {
+    method: "POST",
+    path: poolRoute(name, "removals"),
+    body: { instances, action: action.data, keepDesired, ignoreProtection, skipDrain, reason },
+    headers: { "idempotency-key": idempotencyKey },
+    repeatable: true,
+    pool: name,
+    needsYes: "always",
+  };
   if (!options.yes) {
-    const mode = action.data ?? (await modeOf(client, name));
-    const verb = mode === "Delete" ? "deletes" : mode === "Deallocate" ? "parks" : "deletes or parks";
-    const machines = `${plural(instances.length, "machine")} of pool "${name}": ${listed(instances, 20)}`;
-    const count = keepDesired ? "stays" : "drops by one for each that counts toward it";
+    const verb = action.data ? VERBS[action.data] : "removes";
+    const names = listed(await asListed(client, name, instances), 20);
     const undrained = skipDrain ? ["Nodes are not drained: their pods stop without notice."] : [];
-    await confirm([`This ${verb} ${machines}. The desired count ${count}.`, ...undrained], options);
+    change.notes = [`This ${verb} ${names} of pool "${name}".`, ...undrained];
   }
 
-  const body = { instances, action: action.data, keepDesired, ignoreProtection, skipDrain, reason };
-  const admitted = await request(client, name, body, idempotencyKey);
+  const [reviewed = change] = await review(client, [change], options);
+  const admitted = await request(client, reviewed, idempotencyKey);
   const removals = options.wait ? await waitUntilFinished(client, name, admitted, options) : admitted;
   const cancelled = removals.filter(({ state }) => state === "cancelled").map((removal) => removal.name);
   if (options.wait && cancelled.length > 0) {
@@ -51,21 +60,21 @@ export async function remove(name: string, instances: string[], options: RemoveO
   print(options, { removals }, (shown) => removalTable(shown.removals));
 }
 
-/** Unknown where an agent pool leaves it to AKS, or the key only allows removals. */
-async function modeOf(client: Client, name: string): Promise<RemovalAction | undefined> {
+/** The names that `describe` shows, in place of instance ids and vmIds. */
+async function asListed(client: Client, pool: string, instances: string[]): Promise<string[]> {
+  let machines: InstanceView[] = [];
   try {
-    const { spec } = await client.call<PoolView>("GET", poolRoute(name));
-    return statedMode(spec);
+    machines = (await client.call<PoolView>("GET", poolRoute(pool))).status.instances ?? [];
   } catch (error) {
-    if (error instanceof Failure && error.code === "Unauthorized") return undefined;
-    throw error;
+    // The key may allow only removals.
+    if (!(error instanceof Failure) || error.code !== "Unauthorized") throw error;
   }
+  return [...new Set(instances.map((given) => machineCalled(given, machines)?.name ?? given))];
 }
 
-async function request(client: Client, name: string, body: object, key: string): Promise<RemovalView[]> {
+async function request(client: Client, change: Change, key: string): Promise<RemovalView[]> {
   try {
-    const call = { body, headers: { "idempotency-key": key }, repeatable: true };
-    return (await client.call<{ removals: RemovalView[] }>("POST", poolRoute(name, "removals"), call)).removals;
+    return (await sendReviewed<{ removals: RemovalView[] }>(client, change)).removals;
   } catch (error) {
     if (!(error instanceof PassingFailure)) throw error;
     const advice = `The request may have been recorded. To send it again safely, add --idempotency-key ${key}`;
@@ -73,7 +82,10 @@ async function request(client: Client, name: string, body: object, key: string):
   }
 }
 
-export async function cancel(name: string, id: string, options: GlobalOptions): Promise<void> {
-  const reply = await connect(options).call<RemovalView>("DELETE", poolRoute(name, "removals", id));
-  print(options, reply, (removal) => removalTable([removal]));
+export async function cancel(name: string, id: string, options: GlobalOptions & ConfirmOptions): Promise<void> {
+  const change: Change = { method: "DELETE", path: poolRoute(name, "removals", id), pool: name, needsYes: "never" };
+  print(options, await reviewAndSend<RemovalView>(connect(options), change, options), (removal) => {
+    const effect = effectOnCount(removal);
+    return [...removalTable([removal]), ...(effect ? ["", `Desired count: ${effect}.`] : [])];
+  });
 }

@@ -1,12 +1,15 @@
 import type { PoolView } from "../../model/views.ts";
 import { listed } from "../../model/wording.ts";
-import { connect, poolRoute } from "../client.ts";
-import { confirm } from "../confirm.ts";
+import { type Client, connect, poolRoute } from "../client.ts";
+import { type Change, reviewAndSend, sendReviewed, show } from "../confirm.ts";
 import type { ConfirmOptions, GlobalOptions } from "../definitions/options.ts";
 import { Failure } from "../failure.ts";
+import { previewOf } from "../preview.ts";
+import { ask, isAttended } from "../prompt.ts";
 import { plain, print } from "../terminal.ts";
 
 type SuspendFlags = GlobalOptions & { all?: boolean };
+type ResumeFlags = SuspendFlags & ConfirmOptions & { adopt?: boolean };
 /** The reply for one pool, or for all. */
 type Resumed = Partial<PoolView> & { stillSuspended?: string[] };
 
@@ -19,25 +22,41 @@ export async function suspendCommand(
   print(options, reply, () => [`Suspended ${subject(name)}. Operations that Azure has already accepted still finish.`]);
 }
 
-export async function resumeCommand(
-  name: string | undefined,
-  options: SuspendFlags & ConfirmOptions & { adopt?: boolean },
-): Promise<void> {
+export async function resumeCommand(name: string | undefined, options: ResumeFlags): Promise<void> {
   const path = pathOf("resume", name, options);
-  const client = connect(options);
-  const reply = await client
-    .call<Resumed>("POST", path, { body: { adopt: options.adopt } })
-    .catch(async (error: unknown) => {
-      if (!(error instanceof Failure) || error.code !== "WouldRemoveMachines") throw error;
-      await confirm([error.message], options);
-      return client.call<Resumed>("POST", path, { body: { adopt: options.adopt, confirm: true } });
-    });
+  const reply = await resume(connect(options), path, name, options);
   print(options, reply, ({ status, stillSuspended = [] }) => {
     if (status?.suspended) return [`Still suspended by ${status.suspended.by}: ${status.suspended.reason}`];
     if (stillSuspended.length > 0)
       return [`Resumed, except for those suspended by name or by their spec: ${listed(stillSuspended, 20)}.`];
     return [`Resumed ${subject(name)}.`];
   });
+}
+
+async function resume(client: Client, path: string, pool: string | undefined, options: ResumeFlags): Promise<Resumed> {
+  const { adopt, yes } = options;
+  const confirmed: Change = { method: "POST", path, body: { adopt, confirm: true }, pool, needsYes: "never" };
+  if (yes) return sendReviewed(client, confirmed);
+  const shown = isAttended() ? await previewOf(client, confirmed) : undefined;
+  if (shown && shown.kind !== "unsupported") return reviewAndSend(client, { ...confirmed, preview: shown }, options);
+
+  // Without a preview to answer to, it is the app that says whether the resume needs a yes.
+  try {
+    return await client.call<Resumed>("POST", path, { body: { adopt } });
+  } catch (error) {
+    if (!(error instanceof Failure) || error.code !== "WouldRemoveMachines") throw error;
+    const preview = shown ?? (await previewOf(client, confirmed));
+    const told = preview.kind === "known" ? { preview } : { notes: [inResumeFlags(error.message)] };
+    // A script's --adopt needs no --yes. What it cannot keep is shown all the same.
+    const change: Change = { ...confirmed, ...told, needsYes: adopt ? "never" : "always" };
+    show(change);
+    if (!adopt) await ask();
+    return sendReviewed(client, change);
+  }
+}
+
+function inResumeFlags(message: string): string {
+  return message.replace(/(?<=[Pp]ass |or )(adopt|confirm)\b/g, (field) => (field === "adopt" ? "--adopt" : "--yes"));
 }
 
 // A script whose pool name comes out empty must not reach the whole fleet.

@@ -2,8 +2,9 @@ import { stringify } from "yaml";
 import type { PoolView } from "../../model/views.ts";
 import { colour } from "../terminal.ts";
 import { withFlags } from "./flags.ts";
-import { differenceLine, heldLines } from "./plan.ts";
+import { differenceLine } from "./plan.ts";
 import { boundsInWords, countsInWords, headline, resumingInWords, scheduleInWords } from "./pools.ts";
+import { heldLines } from "./previews.ts";
 import { aligned, indented, moment, table } from "./table.ts";
 
 export function describePool(pool: PoolView): string[] {

@@ -1,13 +1,18 @@
-import type { ActionView, DifferenceView, HeldView, PlanView, SpecChangeView } from "../../model/views.ts";
+import type { ActionView, DifferenceView, HeldView, PlanView, PreviewView, SpecChangeView } from "../../model/views.ts";
 import { plural, quoted } from "../../model/wording.ts";
+import type { Preview } from "../preview.ts";
 import { colour } from "../terminal.ts";
-import { withFlags } from "./flags.ts";
+import { heldLines, outcomeLines, previewLines } from "./previews.ts";
 import { indented } from "./table.ts";
 
 export interface PlanReport {
   plans: PlanView[];
+  /** Of the file's pools, and of others that they change. Left out when that is not known. */
+  previews?: PreviewView[];
   /** The pools that --prune would forget. */
   pruned: string[];
+  /** What forgetting each of those does, in their order. */
+  prunedPreviews?: Preview[];
   /** False when the plan was made straight against Azure. */
   storedState: boolean;
 }
@@ -19,30 +24,46 @@ const headings: Record<PlanView["spec"], (name: string) => string> = {
   unknown: (name) => `? ${name}`,
 };
 
-export function renderPlan({ plans, pruned, storedState }: PlanReport): string[] {
+const IN_ALL = "Until it is at rest";
+
+export function renderPlan({ plans, previews, pruned, prunedPreviews, storedState }: PlanReport): string[] {
+  const block = (heading: string, lines: string[]): string[] => [colour.bold(heading), ...indented(indented(lines))];
+  const previewsByPool = new Map(previews?.map((preview) => [preview.name, preview]));
+  const declared = new Set(plans.map(({ name }) => name));
   const blocks = [
-    ...plans.map((plan) => [colour.bold(headings[plan.spec](plan.name)), ...indented(indented(planLines(plan)))]),
-    ...pruned.map((name) => [colour.bold(colour.red(`- ${name} (forgotten; its machines stay)`))]),
+    ...plans.map((plan) => block(headings[plan.spec](plan.name), planLines(plan, previewsByPool.get(plan.name)))),
+    ...(previews ?? [])
+      .filter(({ name }) => !declared.has(name))
+      .map((preview) => block(colour.yellow(`~ ${preview.name} (not in the file)`), outcomeLines(IN_ALL, preview))),
+    ...pruned.map((name, index) => {
+      const preview = prunedPreviews?.[index];
+      return block(colour.red(`- ${name} (forgotten; its machines stay)`), preview ? previewLines(preview, name) : []);
+    }),
+    ...(previews || plans.length === 0
+      ? []
+      : [["These are the actions of the next pass. What follows them is unknown."]]),
   ];
   const count = (spec: PlanView["spec"]): number => plans.filter((plan) => plan.spec === spec).length;
   const actions = plural(plans.flatMap((plan) => plan.actions).length, "action");
   const summary = storedState
     ? `Plan: ${count("new")} to add, ${count("changed")} to change, ${pruned.length} to forget; ${actions} in Azure.`
     : `Plan: ${actions} in Azure. Made without the stored state (desired counts, open removals, backoffs); add --url to include it.`;
-  return [...blocks.flatMap((block) => [...block, ""]), summary];
+  return [...blocks.flatMap((lines) => [...lines, ""]), summary];
 }
 
-function planLines(plan: PlanView): string[] {
-  return [...plan.specChanges.map(specChangeLine), ...plan.diff.map(differenceLine), ...passLines(plan)];
+function planLines(plan: PlanView, preview: PreviewView | undefined): string[] {
+  const heldLater = preview?.held.filter(({ reason }) => !plan.held.some((now) => now.reason === reason)) ?? [];
+  return [
+    ...plan.specChanges.map(specChangeLine),
+    ...plan.diff.map(differenceLine),
+    ...passLines(plan),
+    ...(preview ? outcomeLines(IN_ALL, { ...preview, held: heldLater }) : []),
+  ];
 }
 
 export function passLines({ actions, held }: { actions: ActionView[]; held: HeldView[] }): string[] {
   const lines = [...actions.map(actionLine), ...heldLines(held)];
   return lines.length > 0 ? lines : [colour.dim("Nothing to do in Azure.")];
-}
-
-export function heldLines(held: HeldView[]): string[] {
-  return held.map(({ reason, message }) => colour.cyan(`! ${reason}: ${withFlags(message)}`));
 }
 
 function specChangeLine({ field, from, to }: SpecChangeView): string {

@@ -42,7 +42,7 @@ export function removalAccount(removal: RemovalView): string[] {
   return [colour.bold(`${name} of pool "${pool}" ${outcome}`), ...labelled(rows)];
 }
 
-function effectOnCount({ state, loweredDesiredBy, restoredDesiredBy }: RemovalView): string | undefined {
+export function effectOnCount({ state, loweredDesiredBy, restoredDesiredBy }: RemovalView): string | undefined {
   if (loweredDesiredBy === 0) return undefined;
   if (state !== "cancelled") return `lowered by ${loweredDesiredBy}`;
   // Not every cancelled removal records what it gave back.

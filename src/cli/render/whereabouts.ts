@@ -1,6 +1,6 @@
 import { compareText } from "../../model/collections.ts";
 import { DEPARTURES } from "../../model/history.ts";
-import type { WhereaboutsView } from "../../model/views.ts";
+import type { InstanceView, WhereaboutsView } from "../../model/views.ts";
 import { colour, plain } from "../terminal.ts";
 import { removalAccount } from "./removals.ts";
 import { labelled, moment } from "./table.ts";
@@ -30,13 +30,17 @@ export function presenceLine({ name, pool, state, since }: WhereaboutsView["pres
   return `${name} is in pool "${pool}": ${state} since ${moment(since)}`;
 }
 
+type Named = Pick<InstanceView, "id" | "vmId" | "name">;
+
+export function machineCalled(given: string, machines: Named[]): Named | undefined {
+  const isGiven = (alias: string): boolean => alias.toLowerCase() === given.toLowerCase();
+  return machines.find(({ id, vmId, name }) => [id, vmId, name].some(isGiven));
+}
+
 function departureAccount(entry: WhereaboutsView["history"][number], asked: string): string[] {
   const { pool, action, by, at, reason, instances = [] } = entry;
   // An entry may be about several machines, and does not list their computer or Node names.
-  const called = instances.find(({ id, vmId, name }) =>
-    [id, vmId, name].some((alias) => alias.toLowerCase() === asked.toLowerCase()),
-  );
-  const machine = instances.length === 1 ? instances[0] : called;
+  const machine = instances.length === 1 ? instances[0] : machineCalled(asked, instances);
   return [
     colour.bold(`${machine?.name ?? asked} of pool "${pool}" was ${action.toLowerCase()} by ${by}`),
     ...labelled([
