@@ -21,9 +21,9 @@ const passingStatuses = [429, 502, 503, 504];
 /** A fault that may be gone on the next try. If the call was a write, it may have landed. */
 export class PassingFailure extends Failure {}
 
-/** An older app answers so for a route that came after it: by itself, or through its host's empty 404. */
+/** What an older app answers for a route that came after it: by itself, through the local host, or through Azure's. */
 export function lacksRoute(error: unknown): boolean {
-  return error instanceof Failure && ["NotFound", "UnexpectedReply"].includes(error.code);
+  return error instanceof Failure && ["NotFound", "RouteNotFound", "UnexpectedReply"].includes(error.code);
 }
 
 export function connect({ url }: Pick<GlobalOptions, "url">): Client {

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
 import { Client } from "../../src/cli/client.ts";
+import { previewOf } from "../../src/cli/preview.ts";
 import { poolkeeper } from "./run.ts";
 
 /** A server that gives these replies in turn, and the last one from then on. */
@@ -46,6 +47,21 @@ test.each([
   const connect = () => new Client(url, { key, actor: "" });
   expect(connect).toThrow(message);
   expect(connect).not.toThrow("secret");
+});
+
+const refusal = (status, code) => ({ status, body: { error: { code, message: "No." } } });
+
+test.each([
+  [{ status: 404 }, "unsupported"],
+  [refusal(404, "NotFound"), "unsupported"],
+  [refusal(404, "RouteNotFound"), "unsupported"],
+  [{ status: 401 }, "unknown"],
+  [refusal(500, "InternalError"), "unknown"],
+  [refusal(404, "PoolNotFound"), "PoolNotFound"],
+])("a preview that is answered with %j is %s, and the request itself is not sent", async (reply, outcome) => {
+  const { client, requests } = await serverAnswering(reply);
+  const preview = await previewOf(client, { method: "DELETE", path: "pools/a" }).catch(({ code }) => ({ kind: code }));
+  expect([preview.kind, requests.map(({ url }) => url)]).toEqual([outcome, ["/api/previews/pools/a"]]);
 });
 
 test("remove repeats a lost request under one idempotency key, and names the key if it gives up", async () => {

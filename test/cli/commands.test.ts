@@ -119,7 +119,7 @@ describe.concurrent("the command line against the sandbox", () => {
 
     for (const change of [{ scaleDownMode: "Delete" }, { parked: { maxAge: "1h" } }, { parked: { max: 0 } }]) {
       const { code, stderr } = await run("apply -f -", file({ ...spec, ...change }));
-      expect({ code, stderr }).toEqual({ code: 1, stderr: expect.stringContaining("deletes up to 2 parked machines") });
+      expect({ code, stderr }).toEqual({ code: 1, stderr: expect.stringContaining("will delete 2 machines") });
     }
     expect(writesTo(spec)).toEqual([]);
   });
