@@ -38,7 +38,7 @@ export async function review(client: Client, changes: Change[], { yes }: Confirm
   return previewed;
 }
 
-export function show({ notes = [], preview, pool }: Change): void {
+function show({ notes = [], preview, pool }: Change): void {
   for (const line of [...notes, ...(preview ? previewLines(preview, pool) : [])]) progress(line);
 }
 
@@ -51,7 +51,7 @@ function needsAnswer({ needsYes, preview }: Change): boolean {
   return isAttended() && may((pool) => pool.park + pool.delete > 0);
 }
 
-/** The preview of a blocked pool counts no machines, but they go without another question once the block ends. */
+/** A preview need not count what a block holds back, which goes without another question once the block ends. */
 function isDropHeldBack({ target: { from, to }, held }: PreviewView): boolean {
   return from !== null && to !== null && to < from && firstBlocker(held as Held[]) !== undefined;
 }

@@ -16,7 +16,7 @@ export function applyNeedsYes(spec: PoolSpec, stored: ReadonlyMap<string, PoolVi
   const pool = stored.get(spec.name);
   const replaced = spec.replaces === pool?.spec.replaces ? undefined : stored.get(spec.replaces ?? "");
   if (replaced && Object.values(replaced.status.counts).some((machines) => machines > 0)) return true;
-  return pool !== undefined && (lowersCount(pool, spec) || tightensParking(pool, spec));
+  return pool !== undefined && (lowersCount(pool, spec) || tightensParking(pool, spec) || lowersMaxAge(spec, pool));
 }
 
 function lowersCount(pool: PoolView, spec: PoolSpec): boolean {
@@ -29,11 +29,16 @@ function lowersCount(pool: PoolView, spec: PoolSpec): boolean {
 }
 
 function tightensParking({ spec: stored, status: { counts } }: PoolView, spec: PoolSpec): boolean {
-  const [was, is] = [policyOf(stored), policyOf(spec)];
-  const turnsToDelete =
-    resourceOf(spec).kind === "agentPool" && modeOf(spec) === "Delete" && modeOf(stored) !== "Delete";
-  if (turnsToDelete || is.parkedMaxAgeMs < was.parkedMaxAgeMs) return counts.parked > 0;
-  return is.parkedMax !== was.parkedMax && counts.parked > is.parkedMax;
+  const isAgentPool = resourceOf(spec).kind === "agentPool";
+  if (isAgentPool && modeOf(spec) === "Delete" && modeOf(stored) !== "Delete") return counts.parked > 0;
+  const { parkedMax } = policyOf(spec);
+  return parkedMax !== policyOf(stored).parkedMax && counts.parked > parkedMax;
+}
+
+/** No preview clears this, since a preview leaves out the machines that reach the age later. */
+export function lowersMaxAge(spec: PoolSpec, pool: PoolView | undefined): boolean {
+  if (!pool || pool.status.counts.parked === 0) return false;
+  return policyOf(spec).parkedMaxAgeMs < policyOf(pool.spec).parkedMaxAgeMs;
 }
 
 function modeOf(spec: PoolSpec): unknown {

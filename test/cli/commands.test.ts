@@ -117,9 +117,13 @@ describe.concurrent("the command line against the sandbox", () => {
     await eventually(async () => expect((await json("get resting")).status.counts.parked).toBe(2));
     expect((await run("describe resting")).stdout).toMatch(/Settings that differ:\n.*vmSize.*D4s.*D8s.*NeedsNewPool/);
 
-    for (const change of [{ scaleDownMode: "Delete" }, { parked: { maxAge: "1h" } }, { parked: { max: 0 } }]) {
+    for (const [change, warning] of [
+      [{ scaleDownMode: "Delete" }, "will delete 2 machines"],
+      [{ parked: { maxAge: "1h" } }, "reach that age later are deleted"],
+      [{ parked: { max: 0 } }, "will delete 2 machines"],
+    ]) {
       const { code, stderr } = await run("apply -f -", file({ ...spec, ...change }));
-      expect({ code, stderr }).toEqual({ code: 1, stderr: expect.stringContaining("will delete 2 machines") });
+      expect({ code, stderr }).toEqual({ code: 1, stderr: expect.stringContaining(warning) });
     }
     expect(writesTo(spec)).toEqual([]);
   });

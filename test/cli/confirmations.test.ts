@@ -61,6 +61,24 @@ describe("scale", () => {
     expect(pool.machines()).toMatchObject({ running: 2, everDeleted: 0 });
   });
 
+  test("threatens no node when it raises a floor below what pods keep", async () => {
+    const { world: w, cluster, pool, advance } = await kubeWorld({ running: 3, spec: autoscaled({}, deleting) });
+    for (const [i, node] of pool.nodes.entries()) cluster.run({ name: `job${i}`, protected: true, cores: 0.5 }, node);
+    await pool.scaleTo(0);
+    await advance(MINUTE);
+    const shown = await (await operatorOf(w)).type("scale work 1");
+    expect(shown).toMatchObject({ code: 0, questions: [], stderr: expect.stringContaining(NOTHING) });
+    await advance(30 * MINUTE);
+    expect(pool.machines()).toMatchObject({ running: 3, everDeleted: 0 });
+  });
+
+  test("of a suspended pool still needs --yes in a script, since resuming would delete", async () => {
+    const { run, ok, pool } = await operating({ running: 3, spec: deleting });
+    await ok("POST", "pools/runners/suspend", {});
+    expect(await run("scale runners 1")).toMatchObject({ code: 1, stderr: expect.stringContaining("Suspended") });
+    expect((await pool.status()).desired).toBe(3);
+  });
+
   test("shows a colleague's change and asks again, instead of overriding it", async () => {
     const { type, pool, machines } = await operating({ running: 4, spec: deleting });
     const yesTooLate = async () => {
@@ -226,6 +244,39 @@ describe("resume", () => {
     expect((await machines()).everDeleted).toBe(0);
     expect(await run("resume --all --adopt")).toMatchObject({ code: 0, stderr: loss });
     expect(await machines()).toMatchObject({ running: 3, everDeleted: 1 });
+  });
+
+  test("of more than 25 pools asks before it deletes, and --adopt rewrites only the pool that would shrink", async () => {
+    const w = new World();
+    const names = Array.from({ length: 26 }, (_, i) => `p${i}`);
+    for (const name of names) await w.manage(w.azure.addScaleSet({ name, running: 2 }), { capacity: { max: 5 } });
+    await w.settle();
+    await w.ok("POST", "suspend", {});
+    w.azure.others.resize("p7", 4);
+    w.azure.others.delete(w.azure.machine("p8", "0"));
+    await w.advance(10 * MINUTE);
+    const { type, run } = await operatorOf(w);
+    const refillBuckets = () => w.advance(5 * MINUTE);
+    expect((await run("resume --all")).code).toBe(1);
+    await refillBuckets();
+    const { questions } = await type("resume --all", "n");
+    expect(questions).toEqual([expect.stringMatching(/"p7": .*will delete 2 machines/)]);
+    expect(questions[0].match(/^Pool "/gm)).toHaveLength(26);
+
+    await refillBuckets();
+    expect(await type("resume --all --adopt")).toMatchObject({ code: 0, questions: [] });
+    await w.advance(10 * MINUTE);
+    expect(["p7", "p8"].map((name) => w.azure.machines(name).running)).toEqual([4, 2]);
+  });
+
+  test("--adopt on an autoscaled pool says that it cannot keep the idle nodes", async () => {
+    const { world: w, pool, advance } = await kubeWorld({ running: 2, spec: autoscaled() });
+    await w.ok("POST", "pools/work/suspend", {});
+    await advance(20 * MINUTE);
+    const { questions } = await (await operatorOf(w)).type("resume work --adopt", "y");
+    expect(questions).toEqual([expect.stringMatching(/will park 2 machines.*NotAdopted/s)]);
+    await advance(30 * MINUTE);
+    expect(pool.machines().parked).toBe(2);
   });
 
   test("asks with the refusal of an app that has no previews", async () => {

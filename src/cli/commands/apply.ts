@@ -8,7 +8,7 @@ import { type Change, review, reviewAndSend, sendReviewed } from "../confirm.ts"
 import type { ConfirmOptions, GlobalOptions, WaitOptions } from "../definitions/options.ts";
 import { Failure } from "../failure.ts";
 import { readPools } from "../input-file.ts";
-import { applyNeedsYes } from "../needs-yes.ts";
+import { applyNeedsYes, lowersMaxAge } from "../needs-yes.ts";
 import { isAttended } from "../prompt.ts";
 import { poolsNoLongerDeclared } from "../prune.ts";
 import { aligned } from "../render/table.ts";
@@ -58,10 +58,15 @@ async function store(
   options: ConfirmOptions,
 ): Promise<Result[]> {
   const needsYes = specs.some((spec) => applyNeedsYes(spec, stored)) ? "ifItDeletes" : "never";
-  const changes = [
-    ...specs.filter((spec) => !isInForce(spec, stored)).map((spec) => storing(spec, needsYes)),
-    ...pruned.map(forgetting),
-  ].map((change, index) => ({ ...change, followsOthers: index > 0 }));
+  const changeOf = (spec: PoolSpec): Change => {
+    const aging = `This lowers parked.maxAge of pool "${spec.name}". Machines that reach that age later are deleted too.`;
+    return lowersMaxAge(spec, stored.get(spec.name))
+      ? { ...storing(spec, "always"), notes: [aging] }
+      : storing(spec, needsYes);
+  };
+  const changes = [...specs.filter((spec) => !isInForce(spec, stored)).map(changeOf), ...pruned.map(forgetting)].map(
+    (change, index) => ({ ...change, followsOthers: index > 0 }),
+  );
   const reviewed = new Map((await review(client, changes, options)).map((change) => [change.pool, change]));
   // A pool without a preview has no token to guard what a colleague changed while the question was open.
   const current = isAttended() && !options.yes ? await storedPools(client) : stored;

@@ -1,11 +1,11 @@
 import type { PoolView } from "../../model/views.ts";
 import { listed } from "../../model/wording.ts";
 import { type Client, connect, poolRoute } from "../client.ts";
-import { type Change, reviewAndSend, sendReviewed, show } from "../confirm.ts";
+import { type Change, reviewAndSend, sendReviewed } from "../confirm.ts";
 import type { ConfirmOptions, GlobalOptions } from "../definitions/options.ts";
 import { Failure } from "../failure.ts";
 import { previewOf } from "../preview.ts";
-import { ask, isAttended } from "../prompt.ts";
+import { isAttended } from "../prompt.ts";
 import { plain, print } from "../terminal.ts";
 
 type SuspendFlags = GlobalOptions & { all?: boolean };
@@ -37,7 +37,8 @@ async function resume(client: Client, path: string, pool: string | undefined, op
   const { adopt, yes } = options;
   const confirmed: Change = { method: "POST", path, body: { adopt, confirm: true }, pool, needsYes: "never" };
   if (yes) return sendReviewed(client, confirmed);
-  const shown = isAttended() ? await previewOf(client, confirmed) : undefined;
+  // A script's --adopt needs no --yes, but its log should say what could not be kept.
+  const shown = isAttended() || adopt ? await previewOf(client, confirmed) : undefined;
   if (shown && shown.kind !== "unsupported") return reviewAndSend(client, { ...confirmed, preview: shown }, options);
 
   // Without a preview to answer to, it is the app that says whether the resume needs a yes.
@@ -46,12 +47,8 @@ async function resume(client: Client, path: string, pool: string | undefined, op
   } catch (error) {
     if (!(error instanceof Failure) || error.code !== "WouldRemoveMachines") throw error;
     const preview = shown ?? (await previewOf(client, confirmed));
-    const told = preview.kind === "known" ? { preview } : { notes: [inResumeFlags(error.message)] };
-    // A script's --adopt needs no --yes. What it cannot keep is shown all the same.
-    const change: Change = { ...confirmed, ...told, needsYes: adopt ? "never" : "always" };
-    show(change);
-    if (!adopt) await ask();
-    return sendReviewed(client, change);
+    const notes = preview.kind === "known" ? [] : [inResumeFlags(error.message)];
+    return reviewAndSend(client, { ...confirmed, preview, notes, needsYes: "always" }, options);
   }
 }
 

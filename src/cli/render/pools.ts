@@ -83,7 +83,7 @@ export function scheduleInWords(pool: PoolView): string | undefined {
 export function resumingInWords({ suspended, ifResumed }: StatusView): string | undefined {
   if (!suspended) return undefined;
   if (!ifResumed) return "What resuming would do is not known yet.";
-  return `Resuming would ${describeTally(ifResumed) || "start, create, park and delete nothing"}.`;
+  return `Resuming would ${describeTally(ifResumed) || "touch no machine"}.`;
 }
 
 /** What a pool's row has no column for: what moves its bounds, and what waits behind its suspension. */

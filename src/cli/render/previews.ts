@@ -1,3 +1,4 @@
+import { describeTally } from "../../model/tally.ts";
 import { describePreview } from "../../model/view-wording.ts";
 import type { HeldView, PreviewView } from "../../model/views.ts";
 import type { Preview } from "../preview.ts";
@@ -17,8 +18,12 @@ export function previewLines(preview: Preview, named?: string): string[] {
 
 export function outcomeLines(label: string, pool: PreviewView): string[] {
   const paint = pool.delete > 0 ? colour.red : pool.park > 0 ? colour.yellow : String;
+  // A pool that was not read has zeros also where its last pass could not tell.
+  const isUnknown = !describeTally(pool) && pool.held.some(({ reason }) => reason === "NotReadAfresh");
   return [
-    paint(`${label}: ${describePreview(pool).join(" ")}`),
+    paint(
+      `${label}: ${isUnknown ? "No change is known, but it could not be read afresh." : describePreview(pool).join(" ")}`,
+    ),
     ...indented([...pool.reasons.map(withFlags), ...heldLines(pool.held)]),
   ];
 }
