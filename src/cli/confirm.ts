@@ -10,7 +10,7 @@ import { ask, isAttended } from "./prompt.ts";
 import { previewLines } from "./render/previews.ts";
 import { progress } from "./terminal.ts";
 
-export interface Change extends ChangeRequest {
+export interface ReviewableChange extends ChangeRequest {
   /** The pool that the request names. */
   pool?: string;
   /** What the request asks for, where its preview cannot show that. */
@@ -24,25 +24,29 @@ const PREVIEWS_AT_ONCE = 5;
 const MOST_SENDS = 5;
 
 /** Previews the changes, and asks once for all of them. Returns only if they may be sent. */
-export async function review(client: Client, changes: Change[], { yes }: ConfirmOptions): Promise<Change[]> {
+export async function review(
+  client: Client,
+  changes: ReviewableChange[],
+  { yes }: ConfirmOptions,
+): Promise<ReviewableChange[]> {
   if (yes) return changes;
-  const withPreview = async (change: Change): Promise<Change> => {
+  const withPreview = async (change: ReviewableChange): Promise<ReviewableChange> => {
     // A preview reads Azure, which is wasted where nobody reads it and nothing depends on it.
     const isWanted = isAttended() || change.needsYes !== "never";
     return change.preview || !isWanted ? change : { ...change, preview: await previewOf(client, change) };
   };
-  const previewed: Change[] = [];
+  const previewed: ReviewableChange[] = [];
   for (const batch of chunks(changes, PREVIEWS_AT_ONCE)) previewed.push(...(await Promise.all(batch.map(withPreview))));
   for (const change of previewed) show(change);
   if (previewed.some(needsAnswer)) await ask();
   return previewed;
 }
 
-function show({ notes = [], preview, pool }: Change): void {
+function show({ notes = [], preview, pool }: ReviewableChange): void {
   for (const line of [...notes, ...(preview ? previewLines(preview, pool) : [])]) progress(line);
 }
 
-function needsAnswer({ needsYes, preview }: Change): boolean {
+function needsAnswer({ needsYes, preview }: ReviewableChange): boolean {
   if (needsYes === "always") return true;
   if (!preview) return false;
   const may = (does: (pool: PreviewView) => boolean): boolean =>
@@ -57,7 +61,7 @@ function isDropHeldBack({ target: { from, to }, held }: PreviewView): boolean {
 }
 
 /** Sends a reviewed change. If the app says that it would now do something else, that is reviewed in turn. */
-export async function sendReviewed<Reply>(client: Client, reviewed: Change): Promise<Reply> {
+export async function sendReviewed<Reply>(client: Client, reviewed: ReviewableChange): Promise<Reply> {
   let change = reviewed;
   for (let sends = 1; ; sends++) {
     const { method, path, preview } = change;
@@ -74,7 +78,11 @@ export async function sendReviewed<Reply>(client: Client, reviewed: Change): Pro
   }
 }
 
-export async function reviewAndSend<Reply>(client: Client, change: Change, options: ConfirmOptions): Promise<Reply> {
+export async function reviewAndSend<Reply>(
+  client: Client,
+  change: ReviewableChange,
+  options: ConfirmOptions,
+): Promise<Reply> {
   const [reviewed = change] = await review(client, [change], options);
   return sendReviewed(client, reviewed);
 }

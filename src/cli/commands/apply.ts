@@ -4,7 +4,7 @@ import type { PoolSpec } from "../../model/spec/schema.ts";
 import type { PoolView } from "../../model/views.ts";
 import { listed } from "../../model/wording.ts";
 import { type Client, connect, poolRoute } from "../client.ts";
-import { type Change, review, reviewAndSend, sendReviewed } from "../confirm.ts";
+import { type ReviewableChange, review, reviewAndSend, sendReviewed } from "../confirm.ts";
 import type { ConfirmOptions, GlobalOptions, WaitOptions } from "../definitions/options.ts";
 import { Failure } from "../failure.ts";
 import { readPools } from "../input-file.ts";
@@ -58,7 +58,7 @@ async function store(
   options: ConfirmOptions,
 ): Promise<Result[]> {
   const needsYes = specs.some((spec) => applyNeedsYes(spec, stored)) ? "ifItDeletes" : "never";
-  const changeOf = (spec: PoolSpec): Change => {
+  const changeOf = (spec: PoolSpec): ReviewableChange => {
     const aging = `This lowers parked.maxAge of pool "${spec.name}". Machines that reach that age later are deleted too.`;
     return lowersMaxAge(spec, stored.get(spec.name))
       ? { ...storing(spec, "always"), notes: [aging] }
@@ -100,7 +100,7 @@ function isInForce(spec: PoolSpec, stored: StoredPools): boolean {
   return !pool.status.held.some(({ reason }) => reason === "Forgetting");
 }
 
-function storing(spec: PoolSpec, needsYes: Change["needsYes"]): Change {
+function storing(spec: PoolSpec, needsYes: ReviewableChange["needsYes"]): ReviewableChange {
   return { method: "PUT", path: poolRoute(spec.name), body: spec, repeatable: true, pool: spec.name, needsYes };
 }
 

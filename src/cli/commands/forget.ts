@@ -1,5 +1,5 @@
 import { connect, poolRoute } from "../client.ts";
-import { type Change, reviewAndSend } from "../confirm.ts";
+import { type ReviewableChange, reviewAndSend } from "../confirm.ts";
 import type { ConfirmOptions, GlobalOptions } from "../definitions/options.ts";
 import { print } from "../terminal.ts";
 
@@ -10,7 +10,7 @@ export async function forget(name: string, options: GlobalOptions & ConfirmOptio
   ]);
 }
 
-export function forgetting(pool: string): Change {
+export function forgetting(pool: string): ReviewableChange {
   const notes = [`This stops managing pool "${pool}". Its machines and its history stay.`];
   return { method: "DELETE", path: poolRoute(pool), pool, notes, needsYes: "always" };
 }

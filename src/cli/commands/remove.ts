@@ -3,7 +3,7 @@ import { removalActionSchema } from "../../model/spec/schema.ts";
 import type { InstanceView, PoolView, RemovalView } from "../../model/views.ts";
 import { listed } from "../../model/wording.ts";
 import { type Client, connect, PassingFailure, poolRoute } from "../client.ts";
-import { type Change, review, reviewAndSend, sendReviewed } from "../confirm.ts";
+import { type ReviewableChange, review, reviewAndSend, sendReviewed } from "../confirm.ts";
 import type { ConfirmOptions, GlobalOptions, WaitOptions } from "../definitions/options.ts";
 import { Failure } from "../failure.ts";
 import { effectOnCount, removalTable } from "../render/removals.ts";
@@ -30,7 +30,7 @@ export async function remove(name: string, instances: string[], options: RemoveO
     throw new Failure("InvalidInput", "--idempotency-key takes ASCII letters, digits and punctuation.");
   }
   const client = connect(options);
-  const change: Change = {
+  const change: ReviewableChange = {
     method: "POST",
     path: poolRoute(name, "removals"),
     body: { instances, action: action.data, keepDesired, ignoreProtection, skipDrain, reason },
@@ -72,7 +72,7 @@ async function asListed(client: Client, pool: string, instances: string[]): Prom
   return [...new Set(instances.map((given) => machineCalled(given, machines)?.name ?? given))];
 }
 
-async function request(client: Client, change: Change, key: string): Promise<RemovalView[]> {
+async function request(client: Client, change: ReviewableChange, key: string): Promise<RemovalView[]> {
   try {
     return (await sendReviewed<{ removals: RemovalView[] }>(client, change)).removals;
   } catch (error) {
@@ -83,7 +83,12 @@ async function request(client: Client, change: Change, key: string): Promise<Rem
 }
 
 export async function cancel(name: string, id: string, options: GlobalOptions & ConfirmOptions): Promise<void> {
-  const change: Change = { method: "DELETE", path: poolRoute(name, "removals", id), pool: name, needsYes: "never" };
+  const change: ReviewableChange = {
+    method: "DELETE",
+    path: poolRoute(name, "removals", id),
+    pool: name,
+    needsYes: "never",
+  };
   print(options, await reviewAndSend<RemovalView>(connect(options), change, options), (removal) => {
     const effect = effectOnCount(removal);
     return [...removalTable([removal]), ...(effect ? ["", `Desired count: ${effect}.`] : [])];

@@ -1,7 +1,7 @@
 import type { PoolView } from "../../model/views.ts";
 import { listed } from "../../model/wording.ts";
 import { type Client, connect, poolRoute } from "../client.ts";
-import { type Change, reviewAndSend, sendReviewed } from "../confirm.ts";
+import { type ReviewableChange, reviewAndSend, sendReviewed } from "../confirm.ts";
 import type { ConfirmOptions, GlobalOptions } from "../definitions/options.ts";
 import { Failure } from "../failure.ts";
 import { previewOf } from "../preview.ts";
@@ -35,7 +35,7 @@ export async function resumeCommand(name: string | undefined, options: ResumeFla
 
 async function resume(client: Client, path: string, pool: string | undefined, options: ResumeFlags): Promise<Resumed> {
   const { adopt, yes } = options;
-  const confirmed: Change = { method: "POST", path, body: { adopt, confirm: true }, pool, needsYes: "never" };
+  const confirmed: ReviewableChange = { method: "POST", path, body: { adopt, confirm: true }, pool, needsYes: "never" };
   if (yes) return sendReviewed(client, confirmed);
   // A script's --adopt needs no --yes, but its log should say what could not be kept.
   const shown = isAttended() || adopt ? await previewOf(client, confirmed) : undefined;
