@@ -10,6 +10,7 @@ export interface Credentials {
 interface ApiCall {
   body?: object;
   headers?: Record<string, string>;
+  timeoutMs?: number;
 }
 
 export interface Reply<Body> {
@@ -17,7 +18,7 @@ export interface Reply<Body> {
   headers: Headers;
 }
 
-type Method = "GET" | "PUT" | "POST" | "DELETE";
+export type Method = "GET" | "PUT" | "POST" | "DELETE";
 
 const READ_TIMEOUT_MS = 30_000;
 /** Azure cuts a request off after 230 seconds. */
@@ -49,7 +50,7 @@ export class DashboardApi {
   }
 
   /** `path` is relative to /api/. */
-  async call<Body>(method: Method, path: string, { body, headers }: ApiCall = {}): Promise<Reply<Body>> {
+  async call<Body>(method: Method, path: string, { body, headers, timeoutMs }: ApiCall = {}): Promise<Reply<Body>> {
     const { key, name } = this.credentials;
     const response = await fetch(new URL(path, `${location.origin}/api/`), {
       method,
@@ -62,11 +63,13 @@ export class DashboardApi {
         ...headers,
       },
       body: body && JSON.stringify(body),
-      signal: AbortSignal.timeout(method === "GET" ? READ_TIMEOUT_MS : WRITE_TIMEOUT_MS),
+      signal: AbortSignal.timeout(timeoutMs ?? (method === "GET" ? READ_TIMEOUT_MS : WRITE_TIMEOUT_MS)),
     }).catch(() => undefined);
     if (response?.status === 401) throw new ApiError("Unauthorized", "The key was not accepted.");
     const reply: unknown = await response?.json().catch(() => undefined);
-    if (response?.ok && (reply !== undefined || response.status === 204)) {
+    // Forgetting a pool answers 202 or 204 without a body.
+    const needsNoBody = response?.status === 204 || (response?.status === 202 && method === "DELETE");
+    if (response?.ok && (reply !== undefined || needsNoBody)) {
       return { body: reply as Body, headers: response.headers };
     }
     const { error } = (reply ?? {}) as Partial<ErrorView>;

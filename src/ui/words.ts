@@ -10,13 +10,18 @@ export const FIELD_LABELS: Record<RequestField, string> = {
   ignoreProtection: "Ignore protection",
 };
 
+/** The choice that resumes with `adopt`. */
+export const KEEP_LABEL = "Keep what runs now";
+
 const QUOTED_LABELS = Object.fromEntries(
   Object.entries(FIELD_LABELS).map(([field, label]) => [field, `“${label}”`]),
 ) as typeof FIELD_LABELS;
 
 /** One of the app's messages, with the page's controls in place of the API's fields. Not for what a user wrote. */
 export function inPageWords(message: string): string {
-  return inWordsOf(QUOTED_LABELS, message).replace(/\bpass (?=“)/g, "tick ");
+  return inWordsOf(QUOTED_LABELS, message)
+    .replace(/\bpass (?=“)/g, "tick ")
+    .replace(/^Adopting\b/, `“${KEEP_LABEL}”`);
 }
 
 export function explain(error: unknown): string {

@@ -2,16 +2,20 @@
 import { describe, test } from "vitest";
 import { chromiumPath, sayChromiumIsMissing } from "./chromium.ts";
 import { keys, startKeyProxy } from "./key-proxy.ts";
-import { button, eventually, inspect, pool, refused, regionOf, see, useStage } from "./stage.ts";
+import { button, eventually, inspect, lasting, pool, refused, regionOf, see, useStage } from "./stage.ts";
 
-const timeZone = "Europe/Berlin";
-const launch = { name: "launch", timeZone, start: "2099-01-05T07:30", end: "2099-01-05T19:00", min: 3 };
-const freeze = { name: "freeze", timeZone, start: "2020-01-01T00:00", end: "2099-01-01T00:00", min: 2, max: 4 };
+const launch = {
+  name: "launch",
+  timeZone: "Europe/Berlin",
+  start: "2099-01-05T07:30",
+  end: "2099-01-05T19:00",
+  min: 3,
+};
 
 const fleet = [
   pool("starved", { running: 1 }),
   pool("planned", { running: 1 }, { schedules: [launch] }),
-  pool("frozen", { running: 2 }, { schedules: [freeze] }),
+  pool("frozen", { running: 2 }, { schedules: [lasting({ min: 2, max: 4 })] }),
   pool("paused", { running: 3 }, { scaleDownMode: "Deallocate" }),
   pool("patient", { running: 2 }, { scaleIn: "OnRequest", capacity: { min: 0, max: 9, desired: 1 } }),
   pool("spot", { running: 3, spot: "Delete" }, { capacity: undefined }),
@@ -75,13 +79,13 @@ else
       await stage.client.call("POST", "pools/paused/suspend", { body: { reason: "incident 4711" } });
       await stage.client.call("PUT", "pools/paused/desired", { body: { count: 1 } });
       const page = await visitFleet(context);
-      await see(rowOf(page, "paused"), "incident 4711");
+      await see(rowOf(page, "paused"), "Resuming would park 2 machines.");
       await see(rowOf(page, "patient"), "Awaiting requests");
       await see(page, "None is blocked");
       await inspect(page, "fleet-waiting");
 
       for (const [name, text] of [
-        ["paused", "incident 4711"],
+        ["paused", "Resuming would park 2 machines."],
         ["patient", "Waiting: awaiting requests"],
       ]) {
         await page.goto(`${stage.url}/api/ui#/pools/${name}`);

@@ -1,7 +1,8 @@
 import { describe, type TestContext, test } from "vitest";
+import { confirmAndCompare } from "./audit.ts";
 import { chromiumPath, sayChromiumIsMissing, seriousAxeFindings } from "./chromium.ts";
 import { keys, startKeyProxy } from "./key-proxy.ts";
-import { button, dialogOf, eventually, pool, refused, see, useStage } from "./stage.ts";
+import { button, dialogOf, eventually, inspect, pool, refused, see, useStage } from "./stage.ts";
 
 const html = `<img src=x onerror="document.title='ran'"><b>bold</b>`;
 
@@ -47,8 +48,7 @@ else
       const page = await visitPool(context, "growing");
       await button(page, "Scale").click();
       await page.getByLabel("Desired count").fill("4");
-      await see(dialogOf(page), "Starts 2 parked machines.");
-      await see(dialogOf(page), "Creates 1 new machine.");
+      await see(dialogOf(page), "poolkeeper will start 2 machines and create 1.");
       expect(await seriousAxeFindings(page)).toEqual([]);
       await page.keyboard.press("Enter");
 
@@ -63,7 +63,7 @@ else
       const { expect } = context;
       const page = await visitPool(context, "losing", { expected: /ERR_CONNECTION_RESET/, colorScheme: "dark" });
       const idempotencyKeys: string[] = [];
-      await page.route("**/pools/losing/removals", async (route) => {
+      await page.route("**/api/pools/losing/removals?expect=*", async (route) => {
         const response = await route.fetch();
         const attempt = idempotencyKeys.push(route.request().headers()["idempotency-key"]);
         await (attempt === 1 ? route.abort("connectionreset") : route.fulfill({ response }));
@@ -72,8 +72,8 @@ else
       for (const key of ["ArrowRight", "Space"]) await page.keyboard.press(key);
       await see(page, "1 selected");
       for (const key of ["Tab", "Tab", "Enter"]) await page.keyboard.press(key);
-      await see(dialogOf(page), "Deletes losing_1, for good.");
-      await see(dialogOf(page), "The desired count drops from 3 to 2.");
+      await see(dialogOf(page), "poolkeeper will delete 1 machine.");
+      await see(dialogOf(page), "The desired count goes from 3 to 2.");
       await page.keyboard.insertText(html);
       expect(await seriousAxeFindings(page)).toEqual([]);
       expect((await statusOf("losing")).desired).toBe(3);
@@ -81,6 +81,9 @@ else
       await page.keyboard.press("Enter");
       await see(dialogOf(page), "The request may have arrived all the same.");
       await eventually(() => expect(stage.azure.machines("losing").total).toBe(2));
+      await see(dialogOf(page), "The desired count stays 2.");
+      await page.keyboard.insertText(", again");
+      await inspect(page, "dialog-remove-lost-reply");
       await page.keyboard.press("Enter");
       await see(page, "The removal of 1 machine is in the ledger.");
 
@@ -99,20 +102,21 @@ else
     });
 
     test.concurrent("a node that nothing can drain is removed once the drain is skipped", async (context) => {
-      const page = await visitPool(context, "nodes");
+      const page = await visitPool(context, "nodes", { expected: refused(409) });
       await page.locator(".tile.running").first().click();
       await button(page, "Remove…").click();
-      await see(dialogOf(page), "refused unless you skip the drain");
+      await see(dialogOf(page), "or tick “Skip the drain”.");
+      await inspect(page, "dialog-remove-refused");
       await dialogOf(page).getByLabel("Skip the drain").check();
-      await see(dialogOf(page), "their pods stop without notice");
-      await button(dialogOf(page), "Delete 1 machine").click();
+      const said = await confirmAndCompare(stage, page, "Delete 1 machine", ["nodes"]);
+      context.expect(said).toEqual({ nodes: { delete: 1 } });
       await see(page.getByRole("region", { name: "Ledger" }), "Done");
       context.expect((await statusOf("nodes")).desired).toBe(1);
     });
 
     test.concurrent("a host key suspends a pool, and resuming asks before it would remove machines", async (context) => {
       const { expect } = context;
-      const { page, proxy, signIn } = await visitBehindKeys(context, "#/pools/pausing", refused("(401|409)"));
+      const { page, proxy, signIn } = await visitBehindKeys(context, "#/pools/pausing");
       await page.getByLabel("Your name").fill("Zoë");
       await signIn(` ${keys.host} `);
       await button(page, "Suspend").click();
@@ -125,8 +129,7 @@ else
       stage.azure.others.resize("pausing", 4);
       await eventually(() => expect(stage.azure.machines("pausing").running).toBe(4));
       await button(page, "Resume").click();
-      await button(dialogOf(page), "Resume").click();
-      await see(dialogOf(page), "2 from pausing.");
+      await see(dialogOf(page), "The desired count goes from 2 to 4.");
       expect((await statusOf("pausing")).suspended).toBeDefined();
       await button(dialogOf(page), "Resume").click();
       await see(page, "Resumed pausing.");
@@ -155,7 +158,7 @@ else
       expect(await button(page, "Suspend all").count()).toBe(0);
       await page.getByRole("link", { name: "marked-up" }).click();
       await page.getByRole("button", { name: /^marked-up_0/ }).click();
-      expect(await page.getByRole("button", { name: /^(Scale|Suspend|Remove)/ }).count()).toBe(0);
+      expect(await page.getByRole("button", { name: /^(Scale|Suspend|Remove|Forget this)/ }).count()).toBe(0);
       const writes = proxy.requests.filter(({ method }) => method !== "GET").map(({ url }) => url);
       expect(new Set(writes)).toEqual(new Set(["/api/pools/-/access", "/api/pools/-/removals/access"]));
 
@@ -222,10 +225,11 @@ else
       await see(page, "Azure is throttling poolkeeper");
       await see(page, "Blocked: throttled");
       await button(page, "Cancel the removal of keeping_0").click();
-      await see(dialogOf(page), "The desired count goes back up by 1.");
-      await button(page, "Keep the machine").click();
+      await see(dialogOf(page), "The desired count goes from 1 to 2.");
+      await button(page, "Cancel the removal").click();
 
       await see(page.getByRole("region", { name: "Ledger" }), "Cancelled");
+      await see(page.getByRole("region", { name: "Ledger" }), "Delete, desired count given back");
       context.expect((await statusOf("keeping")).desired).toBe(2);
       context.expect(stage.azure.machines("keeping").running).toBe(2);
     });

@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import type { Browser, Page } from "playwright-core";
 import { afterAll, beforeAll, expect, type TestContext, vi } from "vitest";
-import type { DemoPool } from "../../src/cli/demo/fleet.ts";
+import { type DemoPool, demoCluster } from "../../src/cli/demo/fleet.ts";
 import { type Demo, startDemo } from "../../src/cli/demo/start.ts";
 import type { PoolView } from "../../src/model/views.ts";
 import { fasterTimings } from "../../src/sandbox/timings.ts";
@@ -13,7 +13,30 @@ export const pool = (name, setup, spec = {}): DemoPool => ({
   spec: { name, capacity: { min: 0, max: 9 }, ...spec },
 });
 
-export const eventually = (check) => vi.waitFor(check, { timeout: 60_000, interval: 100 });
+/** An agent pool whose Nodes poolkeeper drains. The first `busy` of them each run a pod that must not be evicted. */
+export const nodePool = (name, { running, busy = 0 }, spec): DemoPool => ({
+  create(azure, kubernetes) {
+    const cluster = kubernetes();
+    const properties = { scaleDownMode: spec.scaleDownMode ?? "Delete" };
+    const created = azure.addAgentPool({ cluster: demoCluster.name, name, running, properties });
+    cluster.join(created);
+    for (const { computerName } of azure.machines(name).all.slice(0, busy))
+      cluster.run({ name: `on-${computerName}`, protected: true }, computerName);
+    return created;
+  },
+  spec: { name, capacity: { min: 0, max: 9 }, allowAksManaged: true, kubernetes: {}, ...spec },
+});
+
+/** A schedule that is in force whenever the tests run. */
+export const lasting = (bounds) => ({
+  name: "freeze",
+  timeZone: "UTC",
+  start: "2020-01-01T00:00",
+  end: "2099-01-01T00:00",
+  ...bounds,
+});
+
+export const eventually = (check, interval = 100) => vi.waitFor(check, { timeout: 60_000, interval });
 export const button = (scope, name) => scope.getByRole("button", { name, exact: true });
 export const dialogOf = (page: Page) => page.getByRole("dialog");
 export const regionOf = (page: Page, name) => page.getByRole("region", { name });
@@ -54,9 +77,6 @@ export function useStage(fleet: DemoPool[]) {
     get azure() {
       return demo.azure;
     },
-    get cluster() {
-      return demo.cluster;
-    },
     get client() {
       return demo.client;
     },
@@ -67,6 +87,8 @@ export function useStage(fleet: DemoPool[]) {
     statusOf: async (name) => (await demo.client.call<PoolView>("GET", `pools/${name}`)).status,
   };
 }
+
+export type Stage = ReturnType<typeof useStage>;
 
 const VIEWPORTS = { narrow: { width: 360, height: 740 }, wide: { width: 1280, height: 720 } };
 

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import type { HealthView, PoolView } from "../../model/views.ts";
 import { Freshness } from "../../ui/parts/freshness.tsx";
 import { Heading } from "../../ui/parts/heading.tsx";
-import { SuspensionButton, SuspensionNotice } from "../../ui/parts/suspension.tsx";
+import { SuspensionButton, SuspensionNotice } from "../../ui/suspension/suspension.tsx";
 import { type Live, useLive } from "../live.ts";
 import { useSession } from "../session.ts";
 import { FleetStats } from "./fleet-stats.tsx";

@@ -11,6 +11,8 @@ interface Props {
   /** The words on the button. */
   verb: string;
   destructive?: boolean;
+  /** While false, the button does nothing. */
+  ready?: boolean;
   /** Resolves to what was done, or to nothing if the dialog has another question. */
   onConfirm(): Promise<string | undefined>;
   onClose(): void;
@@ -18,7 +20,7 @@ interface Props {
 }
 
 /** Asks before a change, makes it, and stays open with the reason if it is refused. */
-export function Dialog({ title, verb, destructive, onConfirm, onClose, children }: Props): VNode {
+export function Dialog({ title, verb, destructive, ready = true, onConfirm, onClose, children }: Props): VNode {
   const dialog = useRef<HTMLDialogElement>(null);
   const [busy, setBusy] = useState(false);
   const [error, setError] = useState<unknown>();
@@ -26,7 +28,7 @@ export function Dialog({ title, verb, destructive, onConfirm, onClose, children 
 
   async function submit(event: Event): Promise<void> {
     event.preventDefault();
-    if (busy) return;
+    if (busy || !ready) return;
     setBusy(true);
     setError(undefined);
     try {
@@ -45,7 +47,7 @@ export function Dialog({ title, verb, destructive, onConfirm, onClose, children 
 
   return (
     <dialog ref={dialog} aria-labelledby="dialog-title" onClose={onClose}>
-      <form onSubmit={submit}>
+      <form onSubmit={submit} onKeyDown={ignoreRepeat}>
         <h2 id="dialog-title">{title}</h2>
         {children}
         {error !== undefined && (
@@ -57,7 +59,12 @@ export function Dialog({ title, verb, destructive, onConfirm, onClose, children 
           <button type="button" class="button" onClick={() => dialog.current?.close()}>
             Close
           </button>
-          <button type="submit" class={`button ${destructive ? "danger" : "primary"}`} aria-disabled={busy}>
+          <button
+            type="submit"
+            class={`button ${destructive ? "danger" : "primary"}`}
+            aria-disabled={busy || !ready}
+            onClick={ignoreRepeat}
+          >
             {verb}
           </button>
         </footer>
@@ -66,15 +73,16 @@ export function Dialog({ title, verb, destructive, onConfirm, onClose, children 
   );
 }
 
-export function Consequences({ sentences }: { sentences: string[] }): VNode {
+/** The second half of a double click, or an Enter that is held down, would confirm a new preview unread. */
+function ignoreRepeat(event: MouseEvent | KeyboardEvent): void {
+  if ("key" in event ? event.key === "Enter" && event.repeat : event.detail > 1) event.preventDefault();
+}
+
+export function Consequences({ children }: { children: ComponentChildren }): VNode {
   return (
     <div class="consequences" aria-live="polite">
       <h3>What will happen</h3>
-      <ul>
-        {sentences.map((sentence) => (
-          <li key={sentence}>{sentence}</li>
-        ))}
-      </ul>
+      {children}
     </div>
   );
 }

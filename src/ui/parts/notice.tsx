@@ -1,4 +1,5 @@
 import type { ComponentChildren, VNode } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import type { BadgeStyle } from "./badge.tsx";
 import { Icon } from "./icon.tsx";
 
@@ -10,8 +11,13 @@ interface Props extends BadgeStyle {
 }
 
 export function Notice({ tone, icon, title, children, urgent }: Props): VNode {
+  const notice = useRef<HTMLDivElement>(null);
+  // A long dialog may be scrolled away from the notice that answers its button.
+  useLayoutEffect(() => {
+    if (urgent && notice.current?.closest("dialog")) notice.current.scrollIntoView({ block: "nearest" });
+  }, [urgent]);
   return (
-    <div class={`notice ${tone}`}>
+    <div ref={notice} class={`notice ${tone}`}>
       <Icon name={icon} />
       <div>
         <strong role={urgent ? "alert" : undefined}>{title}</strong>

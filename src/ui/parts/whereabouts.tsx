@@ -3,13 +3,14 @@ import type { VNode } from "preact";
 import { compareText } from "../../model/collections.ts";
 import type { RemovalView, WhereaboutsView } from "../../model/views.ts";
 import { useAnswer } from "../answer.ts";
+import { roughly } from "../format.ts";
 import { poolHref } from "../route.ts";
 import { useSession } from "../session.ts";
 import { explain } from "../words.ts";
 import { Actor } from "./badge.tsx";
 import { DataTable } from "./card.tsx";
 import { Notice } from "./notice.tsx";
-import { Ago, Stamp } from "./time.tsx";
+import { Stamp, serverTime } from "./time.tsx";
 
 /** Each press of Enter makes a new one, and so asks again. */
 export interface Lookup {
@@ -88,7 +89,8 @@ function Presence({ machine, found }: { machine: string; found: WhereaboutsView 
     <>
       {present.map(({ vmId, name, pool, state, since }) => (
         <p key={vmId}>
-          <strong>{name}</strong> is still in <a href={poolHref(pool)}>{pool}</a>: {state} since <Ago time={since} />.
+          <strong>{name}</strong> is still in <a href={poolHref(pool)}>{pool}</a>: {state} for{" "}
+          {roughly(serverTime() - Date.parse(since))}.
         </p>
       ))}
     </>

@@ -1,7 +1,8 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { RemovalView } from "../../model/views.ts";
-import { Consequences, Dialog } from "../../ui/parts/dialog.tsx";
+import { usePreview } from "../../ui/preview/change.ts";
+import { PreviewDialog } from "../../ui/preview/preview-dialog.tsx";
 import { poolPath } from "../api.ts";
 import { useSession } from "../session.ts";
 import { RecordsCard, useRecords } from "./records.tsx";
@@ -35,20 +36,14 @@ export function LedgerCard({ pool }: { pool: string }): VNode {
 }
 
 function CancelDialog({ removal, onClose }: { removal: RemovalView; onClose(): void }): VNode {
-  const { api } = useSession();
-  const { pool, id, name, cause, loweredDesiredBy } = removal;
-  async function cancel(): Promise<string> {
-    await api.call("DELETE", poolPath(pool, "removals", id));
-    return `The removal of ${name} is cancelled.`;
-  }
-  const sentences = [
-    `${name} stays, unless its removal has gone to Azure by now.`,
-    ...(loweredDesiredBy > 0 ? [`The desired count goes back up by ${loweredDesiredBy}.`] : []),
-    ...(cause === "request" ? [] : ["poolkeeper chose it, and may again unless you scale or suspend the pool."]),
-  ];
+  const { pool, id, name } = removal;
+  const preview = usePreview({ method: "DELETE", path: poolPath(pool, "removals", id) });
   return (
-    <Dialog title={`Cancel the removal of ${name}`} verb="Keep the machine" onConfirm={cancel} onClose={onClose}>
-      <Consequences sentences={sentences} />
-    </Dialog>
+    <PreviewDialog
+      title={`Cancel the removal of ${name}`}
+      verb="Cancel the removal"
+      {...{ pool, preview, onClose }}
+      onDone={() => `The removal of ${name} is cancelled.`}
+    />
   );
 }

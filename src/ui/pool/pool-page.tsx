@@ -5,9 +5,10 @@ import type { PoolView } from "../../model/views.ts";
 import { HealthBadge } from "../../ui/parts/badge.tsx";
 import { Freshness } from "../../ui/parts/freshness.tsx";
 import { Heading } from "../../ui/parts/heading.tsx";
+import { HeldNotices } from "../../ui/parts/held.tsx";
 import { Icon } from "../../ui/parts/icon.tsx";
-import { SuspensionButton, SuspensionNotice } from "../../ui/parts/suspension.tsx";
 import { Ago } from "../../ui/parts/time.tsx";
+import { SuspensionButton, SuspensionNotice } from "../../ui/suspension/suspension.tsx";
 import { failedWith, poolPath } from "../api.ts";
 import { healthOf } from "../health.ts";
 import { useLive } from "../live.ts";
@@ -16,7 +17,7 @@ import { FLEET_LINK } from "../route.ts";
 import { useSession } from "../session.ts";
 import { ChartCard } from "./chart-card.tsx";
 import { DiffCard, SchedulesCard, SpecCard } from "./declared.tsx";
-import { HeldNotices } from "./held.tsx";
+import { ForgetButton } from "./forget-button.tsx";
 import { HistoryCard, useHistory } from "./history.tsx";
 import { LedgerCard } from "./ledger.tsx";
 import { MachinesCard } from "./machines.tsx";
@@ -79,6 +80,7 @@ export function PoolPage({ name }: { name: string }): VNode {
         <HistoryCard key="history" history={history} />,
       ]}
       {pool && <SpecCard pool={pool} />}
+      {pool?.status.source === "applied" && <ForgetButton pool={name} />}
       {scaling && pool && bounds && (
         <ScaleDialog
           pool={pool}

@@ -1,13 +1,15 @@
 import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import { abilitiesOf, statedMode } from "../../model/spec/kinds.ts";
+import type { RemovalAction } from "../../model/spec/schema.ts";
+import type { RequestField } from "../../model/view-wording.ts";
 import type { InstanceView, PoolView } from "../../model/views.ts";
-import { plural } from "../../model/wording.ts";
+import { listed, plural } from "../../model/wording.ts";
 import { Choice, ReasonField } from "../../ui/parts/controls.tsx";
-import { Consequences, Dialog } from "../../ui/parts/dialog.tsx";
+import { usePreview } from "../../ui/preview/change.ts";
+import { PreviewDialog } from "../../ui/preview/preview-dialog.tsx";
 import { poolPath } from "../api.ts";
-import { useSession } from "../session.ts";
-import { forecastRemoval, type RemovalTerms } from "./forecast.ts";
+import { FIELD_LABELS } from "../words.ts";
 
 interface Props {
   pool: PoolView;
@@ -16,48 +18,60 @@ interface Props {
   onClose(): void;
 }
 
-type TermsFields = RemovalTerms & { ignoreProtection: boolean; reason: string };
+type RemovalTerms = { action: RemovalAction } & Record<RequestField, boolean>;
 
 export function RemoveDialog({ pool, machines, onRemoved, onClose }: Props): VNode {
-  const { api } = useSession();
   const { name, spec, status } = pool;
   const { namesPower, alwaysNodes } = abilitiesOf(spec);
   const parkable = namesPower && machines.some(({ state }) => state !== "parked");
   // The action is always sent, so that what was confirmed is what happens, whatever the pool's mode is by then.
-  const [terms, setTerms] = useState<TermsFields>({
+  const [terms, setTerms] = useState<RemovalTerms>({
     action: (parkable && statedMode(spec)) || "Delete",
     keepDesired: false,
     skipDrain: false,
     ignoreProtection: false,
-    reason: "",
   });
-  const bind = <Name extends keyof TermsFields>(
+  const [reason, setReason] = useState("");
+  const bind = <Name extends keyof RemovalTerms>(
     term: Name,
-  ): { value: TermsFields[Name]; onChange(value: TermsFields[Name]): void } => ({
+  ): { value: RemovalTerms[Name]; onChange(value: RemovalTerms[Name]): void } => ({
     value: terms[term],
     onChange: (value) => setTerms((before) => ({ ...before, [term]: value })),
   });
-  // Pressing the button again after a lost reply repeats the key. Other terms are another request.
+  // Pressing the button again after a lost reply repeats the key. Other terms are another request; another reason is not.
   const idempotencyKey = useMemo(() => crypto.randomUUID(), [terms]);
   const subject = plural(machines.length, "machine");
   const deletes = terms.action === "Delete";
+  const preview = usePreview({
+    method: "POST",
+    path: poolPath(name, "removals"),
+    body: { ...terms, instances: machines.map(({ vmId }) => vmId) },
+    headers: { "idempotency-key": idempotencyKey },
+    extra: { reason },
+    machines,
+  });
 
-  async function remove(): Promise<string> {
-    const body = { ...terms, instances: machines.map(({ vmId }) => vmId) };
-    await api.call("POST", poolPath(name, "removals"), { body, headers: { "idempotency-key": idempotencyKey } });
+  function done(): string {
     onRemoved();
     return `The removal of ${subject} is in the ledger.`;
   }
 
   return (
-    <Dialog
+    <PreviewDialog
       title={`Remove ${subject} from ${name}`}
       verb={`${deletes ? "Delete" : "Park"} ${subject}`}
-      destructive={deletes}
-      onConfirm={remove}
+      pool={name}
+      preview={preview}
+      onDone={done}
       onClose={onClose}
     >
-      <ReasonField {...bind("reason")} />
+      <p class="muted">
+        {listed(
+          machines.map((machine) => machine.name),
+          10,
+        )}
+      </p>
+      <ReasonField value={reason} onChange={setReason} />
       {parkable && (
         <div class="pair" role="radiogroup" aria-label="Action">
           <Choice
@@ -76,12 +90,17 @@ export function RemoveDialog({ pool, machines, onRemoved, onClose }: Props): VNo
           />
         </div>
       )}
-      {status.desired !== null && <Choice label="Replace" hint="Keep the desired count" {...bind("keepDesired")} />}
-      {(spec.kubernetes || alwaysNodes) && (
-        <Choice label="Skip the drain" hint="Do not wait for pods" {...bind("skipDrain")} />
+      {status.desired !== null && (
+        <Choice label={FIELD_LABELS.keepDesired} hint="Keep the desired count" {...bind("keepDesired")} />
       )}
-      <Choice label="Ignore protection" hint="Also if Azure protects it from scale-in" {...bind("ignoreProtection")} />
-      <Consequences sentences={forecastRemoval(pool, machines, terms)} />
-    </Dialog>
+      {(spec.kubernetes || alwaysNodes) && (
+        <Choice label={FIELD_LABELS.skipDrain} hint="Pods stop without notice" {...bind("skipDrain")} />
+      )}
+      <Choice
+        label={FIELD_LABELS.ignoreProtection}
+        hint="Also if Azure protects it from scale-in"
+        {...bind("ignoreProtection")}
+      />
+    </PreviewDialog>
   );
 }

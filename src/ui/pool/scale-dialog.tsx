@@ -2,41 +2,57 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Bounds } from "../../model/spec/policy.ts";
 import type { PoolView } from "../../model/views.ts";
-import { Consequences, Dialog } from "../../ui/parts/dialog.tsx";
+import { type Change, sendChange, usePreview } from "../../ui/preview/change.ts";
+import { PreviewDialog } from "../../ui/preview/preview-dialog.tsx";
 import { ApiError, failedWith, poolPath } from "../api.ts";
 import { useSession } from "../session.ts";
-import { forecastScale } from "./forecast.ts";
+import { describeBounds } from "../words.ts";
 
 interface Props {
   pool: PoolView;
+  /** The spec's, which is what a desired count must keep to. */
   bounds: Bounds;
-  /** Of the pool as it is shown, so that a change made meanwhile is not undone unseen. */
   etag: string;
   onClose(): void;
 }
 
+const TYPING_PAUSE_MS = 300;
+
 export function ScaleDialog({ pool, bounds: { min, max }, etag, onClose }: Props): VNode {
   const { api } = useSession();
   const { name, status } = pool;
+  // The page goes on reading behind the dialog, so what the user saw is kept apart from what is now.
+  const [seen, setSeen] = useState({ etag, desired: status.desired });
   const [typed, setTyped] = useState(String(status.desired ?? min));
   const count = Number(typed);
   const valid = typed !== "" && Number.isInteger(count) && count >= min && count <= max;
-  const { sentences, deletes } = valid
-    ? forecastScale(pool, count)
-    : { sentences: [`Nothing, until the count is a whole number from ${min} to ${max}.`], deletes: false };
+  const change: Change = { method: "PUT", path: poolPath(name, "desired"), body: { count } };
+  const preview = usePreview(valid ? change : undefined, TYPING_PAUSE_MS);
 
-  async function scale(): Promise<string> {
+  /** Without a token, the ETag keeps a colleague's change from being undone unseen. It needs no read of Azure. */
+  async function sendUnpreviewed(): Promise<void> {
     try {
-      await api.call("PUT", poolPath(name, "desired"), { body: { count }, headers: { "if-match": etag } });
+      await sendChange(api, { ...change, headers: { "if-match": seen.etag } }, undefined);
     } catch (error) {
       if (!failedWith(error, "PreconditionFailed")) throw error;
-      throw new ApiError(error.code, "Someone changed this pool just now. Check the numbers, then scale again.");
+      const { body, headers } = await api.call<PoolView>("GET", poolPath(name));
+      const { desired } = body.status;
+      setSeen({ etag: headers.get("etag") ?? seen.etag, desired });
+      const now = `Its desired count is now ${desired ?? "not set"}.`;
+      throw new ApiError(error.code, `Someone changed this pool, so nothing was done. ${now} Check, then scale again.`);
     }
-    return `The desired count of ${name} is ${count}.`;
   }
 
   return (
-    <Dialog title={`Scale ${name}`} verb="Scale" destructive={deletes} onConfirm={scale} onClose={onClose}>
+    <PreviewDialog
+      title={`Scale ${name}`}
+      verb="Scale"
+      pool={name}
+      {...{ preview, sendUnpreviewed, onClose }}
+      whenInvalid={`Nothing, until the count is a whole number from ${min} to ${max}.`}
+      desiredAtOpening={seen.desired}
+      onDone={() => `The desired count of ${name} is ${count}.`}
+    >
       <label class="field">
         Desired count
         <input
@@ -49,10 +65,9 @@ export function ScaleDialog({ pool, bounds: { min, max }, etag, onClose }: Props
           onInput={(event) => setTyped(event.currentTarget.value)}
         />
         <small>
-          Now {status.desired ?? "not set"}. The spec allows {min} to {max}.
+          Now {status.desired ?? "not set"}, {describeBounds(pool)}.
         </small>
       </label>
-      <Consequences sentences={sentences} />
-    </Dialog>
+    </PreviewDialog>
   );
 }

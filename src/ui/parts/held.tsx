@@ -2,19 +2,31 @@ import type { VNode } from "preact";
 import { groupBy } from "../../model/collections.ts";
 import { BLOCKING_REASONS } from "../../model/held.ts";
 import type { HeldView } from "../../model/views.ts";
-import { HeldMessage } from "../../ui/parts/held-message.tsx";
-import { Notice } from "../../ui/parts/notice.tsx";
-import { Ago } from "../../ui/parts/time.tsx";
 import { inWords } from "../format.ts";
 import { isFault } from "../health.ts";
+import { HeldMessage } from "./held-message.tsx";
+import { Notice } from "./notice.tsx";
+import { Ago } from "./time.tsx";
 
 const FAULTS: readonly string[] = BLOCKING_REASONS.filter(isFault);
 
-/** One notice for each reason, the most telling fault first. A suspension has a notice of its own. */
-export function HeldNotices({ held }: { held: HeldView[] }): VNode {
+/** These remark on a preview itself, and hold nothing back. */
+const REMARKS: Partial<Record<HeldView["reason"], string>> = {
+  NotAdopted: "Not everything can be kept",
+  NotReadAfresh: "As of its last pass",
+  Suspended: "The pool is suspended",
+};
+
+function titleOf(reason: HeldView["reason"], previewed: boolean): string {
+  const [blocked, waiting] = previewed ? ["Would be blocked", "Would wait"] : ["Blocked", "Waiting"];
+  return REMARKS[reason] ?? `${isFault(reason) ? blocked : waiting}: ${inWords(reason).toLowerCase()}`;
+}
+
+/** One notice for each reason, the most telling fault first. Outside a preview, a suspension has a notice of its own. */
+export function HeldNotices({ held, previewed = false }: { held: HeldView[]; previewed?: boolean }): VNode {
   const rank = (reason: string): number => (isFault(reason) ? FAULTS.indexOf(reason) : FAULTS.length);
   const groups = [...groupBy(held, ({ reason }) => reason)]
-    .filter(([reason]) => reason !== "Suspended")
+    .filter(([reason]) => previewed || reason !== "Suspended")
     .sort(([a], [b]) => rank(a) - rank(b));
   return (
     <>
@@ -23,11 +35,11 @@ export function HeldNotices({ held }: { held: HeldView[] }): VNode {
           key={reason}
           tone={isFault(reason) ? "bad" : "plain"}
           icon={isFault(reason) ? "blocked" : "clock"}
-          title={`${isFault(reason) ? "Blocked" : "Waiting"}: ${inWords(reason).toLowerCase()}`}
+          title={titleOf(reason, previewed)}
         >
           {items.map(({ message, lookAgainAt }) => (
             <HeldMessage key={message} message={message}>
-              {lookAgainAt && (
+              {lookAgainAt && !previewed && (
                 <span class="muted">
                   {" "}
                   Next look <Ago time={lookAgainAt} />.
