@@ -18,7 +18,7 @@ export interface Reply<Body> {
   headers: Headers;
 }
 
-export type Method = "GET" | "PUT" | "POST" | "DELETE";
+export type ApiMethod = "GET" | "PUT" | "POST" | "DELETE";
 
 const READ_TIMEOUT_MS = 30_000;
 /** Azure cuts a request off after 230 seconds. */
@@ -50,7 +50,7 @@ export class DashboardApi {
   }
 
   /** `path` is relative to /api/. */
-  async call<Body>(method: Method, path: string, { body, headers, timeoutMs }: ApiCall = {}): Promise<Reply<Body>> {
+  async call<Body>(method: ApiMethod, path: string, { body, headers, timeoutMs }: ApiCall = {}): Promise<Reply<Body>> {
     const { key, name } = this.credentials;
     const response = await fetch(new URL(path, `${location.origin}/api/`), {
       method,

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Bounds } from "../../model/spec/policy.ts";
 import type { PoolView } from "../../model/views.ts";
-import { type Change, sendChange, usePreview } from "../../ui/preview/change.ts";
+import { type PreviewedChange, sendChange, usePreview } from "../../ui/preview/change.ts";
 import { PreviewDialog } from "../../ui/preview/preview-dialog.tsx";
 import { ApiError, failedWith, poolPath } from "../api.ts";
 import { useSession } from "../session.ts";
@@ -26,7 +26,7 @@ export function ScaleDialog({ pool, bounds: { min, max }, etag, onClose }: Props
   const [typed, setTyped] = useState(String(status.desired ?? min));
   const count = Number(typed);
   const valid = typed !== "" && Number.isInteger(count) && count >= min && count <= max;
-  const change: Change = { method: "PUT", path: poolPath(name, "desired"), body: { count } };
+  const change: PreviewedChange = { method: "PUT", path: poolPath(name, "desired"), body: { count } };
   const preview = usePreview(valid ? change : undefined, TYPING_PAUSE_MS);
 
   /** Without a token, the ETag keeps a colleague's change from being undone unseen. It needs no read of Azure. */

@@ -4,11 +4,11 @@ import { sum } from "../../model/collections.ts";
 import type { Tally } from "../../model/tally.ts";
 import type { InstanceView, PreviewsView } from "../../model/views.ts";
 import { type Answer, useAnswer } from "../answer.ts";
-import { ApiError, type DashboardApi, type Method } from "../api.ts";
+import { ApiError, type ApiMethod, type DashboardApi } from "../api.ts";
 import { useSession } from "../session.ts";
 
-export interface Change {
-  method: Method;
+export interface PreviewedChange {
+  method: ApiMethod;
   path: string;
   body?: object;
   headers?: Record<string, string>;
@@ -20,7 +20,7 @@ export interface Change {
 
 export interface Preview {
   /** Absent while the dialog's input is not valid. */
-  change?: Change;
+  change?: PreviewedChange;
   answer: Answer<PreviewsView>;
   reload(): void;
   /** Shows the preview that came with a refusal, unless the input has changed since. */
@@ -37,12 +37,12 @@ export function leavesUnknown(error: unknown): boolean {
   return error instanceof ApiError && UNKNOWN_OUTCOMES.includes(error.code);
 }
 
-export function totalOf({ previews }: PreviewsView): Tally {
+export function totalCalls({ previews }: PreviewsView): Tally {
   const total = (verb: keyof Tally): number => sum(previews.map((preview) => preview[verb]));
   return { start: total("start"), create: total("create"), park: total("park"), delete: total("delete") };
 }
 
-async function call<Body>(api: DashboardApi, change: Change, timeoutMs?: number): Promise<Body> {
+async function call<Body>(api: DashboardApi, change: PreviewedChange, timeoutMs?: number): Promise<Body> {
   const { method, path, body, headers, machines = [] } = change;
   try {
     return (await api.call<Body>(method, path, { body, headers, timeoutMs })).body;
@@ -54,13 +54,13 @@ async function call<Body>(api: DashboardApi, change: Change, timeoutMs?: number)
 }
 
 /** With a token, the app refuses to do more than that preview showed. */
-export function sendChange(api: DashboardApi, change: Change, token: string | undefined): Promise<unknown> {
+export function sendChange(api: DashboardApi, change: PreviewedChange, token: string | undefined): Promise<unknown> {
   const query = token === undefined ? "" : `?${new URLSearchParams({ expect: token })}`;
   return call(api, { ...change, path: change.path + query, body: change.body && { ...change.body, ...change.extra } });
 }
 
 /** A preview reads Azure, so input that is typed should give a `pauseMs`. */
-export function usePreview(change: Change | undefined, pauseMs = 0): Preview {
+export function usePreview(change: PreviewedChange | undefined, pauseMs = 0): Preview {
   const { api } = useSession();
   const [round, setRound] = useState(0);
   const [newer, setNewer] = useState<{ than: Answer<PreviewsView>; answer: Answer<PreviewsView> }>();

@@ -9,7 +9,7 @@ import { Notice } from "../../ui/parts/notice.tsx";
 import { failedWith } from "../api.ts";
 import { useSession } from "../session.ts";
 import { explain } from "../words.ts";
-import { type Change, leavesUnknown, type Preview, sendChange, totalOf } from "./change.ts";
+import { leavesUnknown, type Preview, type PreviewedChange, sendChange, totalCalls } from "./change.ts";
 import { PreviewList } from "./preview-list.tsx";
 
 interface Props {
@@ -23,7 +23,7 @@ interface Props {
   /** The pool's desired count on the page when the dialog was opened. */
   desiredAtOpening?: number | null;
   /** Sends the change when the user goes ahead without a preview, if it needs some other guard then. */
-  sendUnpreviewed?(change: Change): Promise<unknown>;
+  sendUnpreviewed?(change: PreviewedChange): Promise<unknown>;
   /** Called when the app has refused, because the preview no longer holds. */
   onOutdated?(): void;
   /** Returns what was done, in words. */
@@ -67,7 +67,7 @@ export function PreviewDialog(props: Props): VNode {
     <Dialog
       {...{ title, verb, onClose }}
       ready={view !== undefined || waived === answer}
-      destructive={view ? totalOf(view).delete > 0 : answer.kind === "failed"}
+      destructive={view ? totalCalls(view).delete > 0 : answer.kind === "failed"}
       onConfirm={confirm}
     >
       {outdated !== undefined && (
@@ -124,7 +124,7 @@ function describeMove(pool: string | undefined, was: number | null | undefined, 
 
 function describeDifference(shown: PreviewsView, newer: PreviewsView): string {
   const moves = shown.previews.map(({ name, desired }) => describeMove(name, desired.from, newer)).filter(Boolean);
-  const [was, is] = [shown, newer].map((view) => describeTally(totalOf(view)));
+  const [was, is] = [shown, newer].map((view) => describeTally(totalCalls(view)));
   const machines = was === is ? "" : `Before, poolkeeper would ${was || "touch no machine"}.`;
   const said = [...moves.slice(0, 3), machines].filter(Boolean);
   return said.join(" ") || "A pool or its spec is no longer as it was.";

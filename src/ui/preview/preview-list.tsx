@@ -5,7 +5,7 @@ import { describePreview } from "../../model/view-wording.ts";
 import type { PreviewsView, PreviewView } from "../../model/views.ts";
 import { plural } from "../../model/wording.ts";
 import { HeldNotices } from "../../ui/parts/held.tsx";
-import { totalOf } from "./change.ts";
+import { totalCalls } from "./change.ts";
 
 function changesNothing(preview: PreviewView): boolean {
   const { desired, target } = preview;
@@ -34,7 +34,7 @@ export function PreviewList({ view, named }: { view: PreviewsView; named?: strin
     groups.get(key),
   );
   listed.sort((a, b) => isNamed(b) - isNamed(a) || b.delete - a.delete || b.park - a.park);
-  const total = describeTally(totalOf(view));
+  const total = describeTally(totalCalls(view));
   const none = `No machine is ${unread.length > 0 ? "known to be " : ""}started, created, parked or deleted.`;
   return (
     <>

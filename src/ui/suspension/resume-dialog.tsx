@@ -3,13 +3,13 @@ import { useRef, useState } from "preact/hooks";
 import { describeTally } from "../../model/tally.ts";
 import type { PreviewsView } from "../../model/views.ts";
 import { Choice } from "../../ui/parts/controls.tsx";
-import { type Change, type Preview, totalOf, usePreview } from "../../ui/preview/change.ts";
+import { type Preview, type PreviewedChange, totalCalls, usePreview } from "../../ui/preview/change.ts";
 import { PreviewDialog } from "../../ui/preview/preview-dialog.tsx";
 import { poolPath } from "../api.ts";
 import { explain, KEEP_LABEL } from "../words.ts";
 
 function describeStops(view: PreviewsView): string {
-  return describeTally({ ...totalOf(view), start: 0, create: 0 });
+  return describeTally({ ...totalCalls(view), start: 0, create: 0 });
 }
 
 /**
@@ -26,7 +26,7 @@ export function ResumeDialog({ pool, onClose }: { pool?: string; onClose(): void
   const subject = pool ?? "all pools";
   const path = pool ? poolPath(pool, "resume") : "resume";
   // The preview is the question that `confirm` answers, and its token bounds what is confirmed.
-  const resume = (body: object): Change => ({ method: "POST", path, body, extra: { confirm: true } });
+  const resume = (body: object): PreviewedChange => ({ method: "POST", path, body, extra: { confirm: true } });
 
   const plain = usePreview(resume({}));
   const wouldStop = useRef(false);
