@@ -18,7 +18,7 @@ export interface PreviewedChange {
   machines?: InstanceView[];
 }
 
-export interface Preview {
+export interface PreviewState {
   /** Absent while the dialog's input is not valid. */
   change?: PreviewedChange;
   answer: Answer<PreviewsView>;
@@ -60,7 +60,7 @@ export function sendChange(api: DashboardApi, change: PreviewedChange, token: st
 }
 
 /** A preview reads Azure, so input that is typed should give a `pauseMs`. */
-export function usePreview(change: PreviewedChange | undefined, pauseMs = 0): Preview {
+export function usePreview(change: PreviewedChange | undefined, pauseMs = 0): PreviewState {
   const { api } = useSession();
   const [round, setRound] = useState(0);
   const [newer, setNewer] = useState<{ than: Answer<PreviewsView>; answer: Answer<PreviewsView> }>();

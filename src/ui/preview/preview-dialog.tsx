@@ -9,7 +9,7 @@ import { Notice } from "../../ui/parts/notice.tsx";
 import { failedWith } from "../api.ts";
 import { useSession } from "../session.ts";
 import { explain } from "../words.ts";
-import { leavesUnknown, type Preview, type PreviewedChange, sendChange, totalCalls } from "./change.ts";
+import { leavesUnknown, type PreviewedChange, type PreviewState, sendChange, totalCalls } from "./change.ts";
 import { PreviewList } from "./preview-list.tsx";
 
 interface Props {
@@ -17,7 +17,7 @@ interface Props {
   verb: string;
   /** The pool that the request names, unless it is about all. */
   pool?: string;
-  preview: Preview;
+  preview: PreviewState;
   /** Shown in place of a preview while there is no valid change to ask about. */
   whenInvalid?: string;
   /** The pool's desired count on the page when the dialog was opened. */
@@ -39,7 +39,7 @@ export function PreviewDialog(props: Props): VNode {
   const { change, answer } = preview;
   const [outdated, setOutdated] = useState<string>();
   // Consent is to one failed preview, so new input or a new try asks for it again.
-  const [waived, setWaived] = useState<Preview["answer"]>();
+  const [waived, setWaived] = useState<PreviewState["answer"]>();
   const view = answer.kind === "given" ? answer.value : undefined;
   const drift = view && describeMove(pool, props.desiredAtOpening, view);
 

@@ -3,7 +3,7 @@ import { useRef, useState } from "preact/hooks";
 import { describeTally } from "../../model/tally.ts";
 import type { PreviewsView } from "../../model/views.ts";
 import { Choice } from "../../ui/parts/controls.tsx";
-import { type Preview, type PreviewedChange, totalCalls, usePreview } from "../../ui/preview/change.ts";
+import { type PreviewedChange, type PreviewState, totalCalls, usePreview } from "../../ui/preview/change.ts";
 import { PreviewDialog } from "../../ui/preview/preview-dialog.tsx";
 import { poolPath } from "../api.ts";
 import { explain, KEEP_LABEL } from "../words.ts";
@@ -72,12 +72,12 @@ export function ResumeDialog({ pool, onClose }: { pool?: string; onClose(): void
   );
 }
 
-function stopsHint({ answer }: Preview): string {
+function stopsHint({ answer }: PreviewState): string {
   const stops = answer.kind === "given" && describeStops(answer.value);
   return stops ? ` poolkeeper will ${stops}.` : "";
 }
 
-function WhyNotKept({ keeping: { answer, reload } }: { keeping: Preview }): VNode | null {
+function WhyNotKept({ keeping: { answer, reload } }: { keeping: PreviewState }): VNode | null {
   if (answer.kind === "waiting") return null;
   if (answer.kind === "failed") {
     return (
