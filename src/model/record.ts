@@ -40,6 +40,8 @@ export interface Setback {
   readonly since: Instant;
   /** What blocks it, or did at its last try. Absent once a try has got somewhere. */
   readonly blocker?: Pick<Held, "reason" | "message">;
+  /** The setback is over, unless the pool is blocked again soon after this. */
+  readonly caughtUpAt?: Instant;
 }
 
 /** What the last pass made of the pool. */

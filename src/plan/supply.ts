@@ -145,7 +145,8 @@ function warmShortage(facts: Facts, target: Target): Step<number> {
   const aged = count.inState(facts, "parked").filter((each) => now >= agedAt(facts, each) && !each.seen.protected);
   // An aged machine's replacement is made first, so that the warm pool never runs low.
   const replacing = Math.min(aged.length, count.aFifthOf(target.parkedMin));
-  const surplus = abilities.mode === "Deallocate" && spec.scaleIn !== "OnRequest" ? -count.deficit(facts, target) : 0;
+  const parksSurplus = abilities.mode === "Deallocate" && spec.scaleIn !== "OnRequest";
+  const surplus = parksSurplus ? (target.pods?.goingLater ?? 0) - count.deficit(facts, target) : 0;
   const short = target.parkedMin + replacing - warmPool(facts).length - count.awaited(facts, "parking") - surplus;
   const room = count.headroom(facts, target);
   const message = `The warm pool needs ${plural(short, "machine")}, and the maximum of ${target.max} leaves no room to set one up.`;

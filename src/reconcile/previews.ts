@@ -8,7 +8,7 @@ import type { PoolRecord, PoolSummary } from "../model/record.ts";
 import { NO_CALLS } from "../model/tally.ts";
 import type { PreviewsView, PreviewView } from "../model/views.ts";
 import { poolsToTell } from "../plan/peers.ts";
-import { emptyForecast, type PoolForecast } from "../plan/preview/forecast.ts";
+import { emptyForecast, type PoolForecast, reasonsIn } from "../plan/preview/forecast.ts";
 import { playForward } from "../plan/preview/play.ts";
 import { changeSince, tokenFor } from "../plan/preview/token.ts";
 import { suspensionOf } from "../plan/requests/suspension.ts";
@@ -157,7 +157,7 @@ function previewView(before: PoolSummary | undefined, forecast: PoolForecast): P
     desired: { from: before?.desired ?? null, to: forecast.desired ?? null },
     target: { from: before?.report.target ?? null, to: forecast.target ?? null },
     ...tally,
-    reasons: [...new Set(forecast.reasons.values())],
+    reasons: reasonsIn(forecast),
     held: forecast.held.map(({ reason, message }) => ({ reason, message })),
   };
 }

@@ -107,14 +107,17 @@ async function changesOfAll(resuming: Resuming): Promise<{ changes: PoolChange[]
   const reads = await readFleet(resuming, needsReading(request) ? pools : []);
   const changes = pools.map((before): PoolChange => {
     const read = reads.get(before);
-    return read ? resumed(resuming, before, { read }) : { before, after: before, forecast: lastKnown(before, fleet) };
+    return read
+      ? resumed(resuming, before, { read })
+      : { before, after: before, forecast: lastKnown(before, resuming) };
   });
   return { changes, stillSuspended: all.filter(stays).map(({ spec }) => spec.name) };
 }
 
-function lastKnown(pool: PoolSummary, fleet: FleetState): PoolForecast {
+function lastKnown(pool: PoolSummary, { fleet, request }: Resuming): PoolForecast {
   const { ifResumed, target } = withSuspension(pool, suspensionOf(pool, fleet));
-  const what = ifResumed ? "These counts are from its last pass" : "What it would do is not known";
+  const counted = `These counts are from its last pass${request.adopt ? ", and adopting may make them smaller" : ""}`;
+  const what = ifResumed ? counted : "What it would do is not known";
   const message = `${what}. If its next pass finds more to park or delete than is shown here, it stays suspended.`;
   const forecast = emptyForecast(pool.spec.name, [hold("NotReadAfresh", message)]);
   return { ...forecast, desired: pool.desired, target, calls: ifResumed ?? NO_CALLS };

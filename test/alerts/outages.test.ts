@@ -1,7 +1,7 @@
 // Each alert in the outage that it is for: from the sandbox, through the log, to the deployed rule and to health.
 import { describe, expect, test } from "vitest";
 import { ALERT_AFTER } from "../../src/model/alert.ts";
-import { HOUR, MINUTE } from "../support/world.ts";
+import { HOUR, MINUTE, world } from "../support/world.ts";
 import * as outage from "./outages.ts";
 import { Pager } from "./pager.ts";
 
@@ -91,4 +91,15 @@ describe.each(OUTAGES)("$name", ({ stage, expected }) => {
 test("every alert but that for a poisoned message, which has its own tests, has an outage here", () => {
   const played = OUTAGES.map(({ expected }) => expected[0].alert);
   expect(new Set([...played, "message-poisoned"])).toEqual(new Set(Object.keys(ALERT_AFTER)));
+});
+
+test("a Spot pool that loses each machine as soon as it runs pages once, and not again and again", async () => {
+  const made = await world({ running: 4, spot: "Delete", spec: { scaleDownMode: "Delete" } });
+  const { azure, pool } = made;
+  const pager = new Pager(made);
+  await pager.listen(6 * HOUR, () => {
+    for (const machine of azure.machines(pool).all) if (machine.power === "running") azure.others.evict(machine);
+  });
+  expect(pager.pages).toHaveLength(1);
+  expect(pager.firing).toMatchObject([{ alert: "pool-blocked", reason: "SpotEvicted" }]);
 });

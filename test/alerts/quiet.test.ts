@@ -135,3 +135,20 @@ test("sweeps that have problems only now and then", async () => {
     await expectQuiet(made, MINUTE);
   }
 });
+
+test("a read that failed once, while machines are slow to come", async () => {
+  const made = await world({ running: 2, spec: { startTimeout: "2h" } });
+  made.azure.faults.aim("operationHangs", { forMs: 50 * MINUTE });
+  await made.pool.scaleTo(4);
+  await expectQuiet(made, 2 * MINUTE);
+  await failReadsBriefly(made, made.pool);
+  await expectQuiet(made, 2 * HOUR);
+});
+
+test("a Spot pool that loses a machine now and then", async () => {
+  const made = await world({ running: 4, spot: "Delete", spec: { scaleDownMode: "Delete" } });
+  for (let eviction = 0; eviction < 5; eviction++) {
+    made.azure.others.evict(made.azure.machines(made.pool).all[0]);
+    await expectQuiet(made, 20 * MINUTE);
+  }
+});

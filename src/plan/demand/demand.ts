@@ -22,6 +22,8 @@ export interface PodDemand {
   readonly unneeded: readonly string[];
   /** By `vmId`. Absent while the cluster cannot be read. */
   readonly unneededSince?: ReadonlyMap<string, Instant>;
+  /** How many more go after `unneededTime`: idle ones, and those on their way for pods that have found another node. */
+  readonly goingLater?: number;
   readonly unplaceable: readonly Unplaceable[];
 }
 

@@ -1,4 +1,4 @@
-import { take } from "../../model/collections.ts";
+import { clamp, take } from "../../model/collections.ts";
 import type { PoolOffer } from "../../model/kubernetes/offer.ts";
 import { durationOr } from "../../model/spec/policy.ts";
 import type { Instant } from "../../model/time.ts";
@@ -10,12 +10,15 @@ import { scaleUp } from "../scheduling/scale-up.ts";
 import { type Step, soonestAhead, step } from "../step.ts";
 import { DEFAULT_UNNEEDED_TIME, SIZE_LOOKUP_RETRY } from "../timing.ts";
 import type { Claim, DemandInput } from "./demand.ts";
+import { desiredCount } from "./desired.ts";
+import { fallbackShare } from "./fallback.ts";
 import { growthBar, offerOf, unavailableNodes } from "./offer.ts";
 
 const reason = "what the pods need";
 
 /** The machines at work, more for pods that wait and for spares, less the unneeded. */
-export function podNeeds({ read, limits }: DemandInput): Step<Claim | undefined> {
+export function podNeeds(input: DemandInput): Step<Claim | undefined> {
+  const { read, limits } = input;
   if (!read?.facts.spec.kubernetes?.autoscale) return step(undefined);
   const { facts, authority } = read;
   const { nodes: view, cluster } = facts;
@@ -49,7 +52,10 @@ export function podNeeds({ read, limits }: DemandInput): Step<Claim | undefined>
   const beyondMaximum = `Pods wait for a node, and the pool is at its maximum of ${limits.max}.`;
   const going = wanted > 0 || spare < 0 ? [] : due.filter((machine) => !keptAsSpares.has(machine));
   const count = present + extra + fromWarming + Math.max(0, -spare) - going.length;
-  const pods = { zones, unneeded: going.map(({ vmId }) => vmId), unneededSince, unplaceable };
+  const waitingToGo = [...idle].filter((machine) => unneededSince.has(machine.vmId) && !going.includes(machine));
+  const floor = (fallbackShare(input).value ?? desiredCount(input).value).count;
+  const goingLater = clamp(spare - idle.size + waitingToGo.length, 0, Math.max(0, count - floor));
+  const pods = { zones, unneeded: going.map(({ vmId }) => vmId), unneededSince, goingLater, unplaceable };
   // Nothing in the cluster changes when a failed lookup of the VM size would succeed, so no watch brings us back.
   const failedLookup = !facts.template && unplaceable.length > 0 ? cluster?.size : undefined;
   const details = { pods, ...(wanted > extra && { beyondMaximum }) };

@@ -20,8 +20,8 @@ export function heldByAksChoice(facts: Facts, reason: string): Held | undefined 
   const unsettled = `${reason} AKS picks the nodes that go, so the count is lowered once every node has settled.`;
   if (!inState(facts, "starting", "draining", "unknown", "warming").every(isHeldByProtection))
     return hold("OperationInProgress", unsettled);
-  const pinned = facts.machines.find(({ node }) => node?.scaleDownDisabled)?.node;
-  const annotated = pinned && hold("DrainBlocked", `${pinned.name} is annotated scale-down-disabled.`);
+  const pinned = facts.machines.find(({ node }) => node?.scaleDownDisabled);
+  const annotated = pinned && hold("DrainBlocked", `The Node of ${pinned.name} is annotated scale-down-disabled.`);
   const objection = podThatMustStay(facts) ?? runningJob(facts) ?? annotated;
   return waitingFor(facts, `${reason} AKS would pick the nodes that go, so the count waits.`, objection);
 }

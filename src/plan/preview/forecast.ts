@@ -1,12 +1,19 @@
 // What the passes of a preview add up to.
-import { take } from "../../model/collections.ts";
 import { BLOCKING_REASONS, type Held } from "../../model/held.ts";
 import { isOpen } from "../../model/ledger.ts";
 import type { SeenMachine } from "../../model/machine.ts";
 import type { Action, Plan } from "../../model/plan.ts";
 import { type Calls, NO_CALLS } from "../../model/tally.ts";
+import { plural } from "../../model/wording.ts";
 
 const MOST_REASONS = 5;
+
+interface Stopped {
+  readonly verb: "parked" | "deleted";
+  readonly machines: number;
+  /** Of the first of them. */
+  readonly reason: string;
+}
 
 export interface PoolForecast {
   readonly name: string;
@@ -14,13 +21,13 @@ export interface PoolForecast {
   readonly desired?: number;
   readonly target?: number;
   readonly calls: Calls;
-  /** Why machines go that nobody named: the first reason of each cause. */
-  readonly reasons: ReadonlyMap<string, string>;
+  /** The machines that go and that nobody named, by cause and by what becomes of them. */
+  readonly stops: ReadonlyMap<string, Stopped>;
   readonly held: readonly Held[];
 }
 
 export function emptyForecast(name: string, held: readonly Held[] = []): PoolForecast {
-  return { name, calls: NO_CALLS, reasons: new Map(), held };
+  return { name, calls: NO_CALLS, stops: new Map(), held };
 }
 
 /** Keeps what blocked any pass, as it was first worded, and of the ordinary waits only this pass's. */
@@ -52,23 +59,31 @@ export function withCall(
 
   const entries = new Map(plan.record.ledger.filter(isOpen).map((entry) => [entry.machine.vmId, entry]));
   const byAks = { cause: "count", reason: action.reason };
-  const stops = [...parked, ...deleted].map(({ vmId }) => entries.get(vmId) ?? byAks);
-  const unnamed = stops.filter(({ cause }) => cause !== "request");
-  const reasons = new Map(forecast.reasons);
-  for (const { cause, reason } of unnamed) {
-    const key = `${cause} ${action.write.kind}`;
-    if (!reasons.has(key)) reasons.set(key, reason);
+  const stops = new Map(forecast.stops);
+  let { unasked } = forecast.calls;
+  for (const { vmId } of [...parked, ...deleted]) {
+    const { cause, reason } = entries.get(vmId) ?? byAks;
+    if (cause === "request") continue;
+    const verb = listed.has(vmId) ? "parked" : "deleted";
+    const alike = stops.get(`${cause} ${verb}`) ?? { verb, reason, machines: 0 };
+    stops.set(`${cause} ${verb}`, { ...alike, machines: alike.machines + 1 });
+    if (cause !== "warmedUp") unasked++;
   }
   const { calls } = forecast;
   return {
     ...forecast,
-    reasons: new Map(take([...reasons], MOST_REASONS)),
+    stops,
     calls: {
       start: calls.start + came("running").length,
       create: calls.create + after.filter(({ vmId }) => !powerBefore.has(vmId)).length,
       park: calls.park + parked.length,
       delete: calls.delete + deleted.length,
-      unasked: calls.unasked + unnamed.filter(({ cause }) => cause !== "warmedUp").length,
+      unasked,
     },
   };
+}
+
+export function reasonsIn({ stops }: PoolForecast): string[] {
+  const largest = [...stops.values()].sort((a, b) => b.machines - a.machines).slice(0, MOST_REASONS);
+  return largest.map(({ machines, verb, reason }) => `${plural(machines, "machine")} ${verb}: ${reason}`);
 }

@@ -24,5 +24,11 @@ export function objectionToStopping(lists: readonly ClusterResult<Pod[]>[], read
 export function objectionToUnjoined(list: ClusterResult<Node[]>, keys: readonly string[]): CloudFailure | undefined {
   if (list.kind === "failed") return clusterUnreadable(list);
   const node = list.value.find(({ machineKey = "" }) => keys.includes(machineKey));
-  return node && { kind: "conflict", code: "NodeJoined", message: `${node.name} has joined, so it is drained first` };
+  return (
+    node && {
+      kind: "conflict",
+      code: "NodeJoined",
+      message: `It has joined as the Node ${node.name}, so it is drained first`,
+    }
+  );
 }

@@ -39,8 +39,8 @@ export function chooseVictims(
 }
 
 /** Why scale-in leaves a Node alone. A retired pool must give up every Node, so there the drain waits for the pod. */
-export function keptBecause({ retiredBy, nodes }: Facts, { node }: Machine): string | undefined {
-  if (node?.scaleDownDisabled) return `${node.name} is annotated scale-down-disabled`;
+export function keptBecause({ retiredBy, nodes }: Facts, { name, node }: Machine): string | undefined {
+  if (node?.scaleDownDisabled) return `The Node of ${name} is annotated scale-down-disabled`;
   const tenant = retiredBy || nodes?.waitsForIdle ? undefined : nodes?.immovableOn(node);
   return tenant && describeTenant(tenant);
 }

@@ -65,8 +65,8 @@ function sizeToKeep(facts: Facts): number {
 }
 
 /** For the preview of a resume with `adopt`. */
-export function unadopted({ calls: { unasked }, reasons }: PoolForecast): Held[] {
-  const message = `Adopting cannot keep ${plural(unasked, "machine")}. ${[...reasons.values()].join(" ")}`;
+export function unadopted({ calls: { unasked } }: PoolForecast): Held[] {
+  const message = `Adopting cannot keep ${plural(unasked, "machine")}. To keep them, change the spec before you resume.`;
   return unasked > 0 ? [hold("NotAdopted", message)] : [];
 }
 

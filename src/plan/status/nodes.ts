@@ -67,7 +67,7 @@ function problemsOf({ nodes }: Facts, machine: Machine): Held[] {
   const { node, stage, name } = machine;
   if (!node || !nodes) return [];
   const taints = node.ready && stage === "failed" ? setupTaints(node, nodes.spec.startupTaints ?? []) : [];
-  const notSetUp = `${node.name} is Ready, and after startTimeout still has the taint ${taints.map(formatTaint).join(", ")}. Mend it, or remove it by name.`;
+  const notSetUp = `The Node of ${name} is Ready, and after startTimeout still has the taint ${taints.map(formatTaint).join(", ")}. Mend it, or remove it by name.`;
   if (taints.length > 0) return [hold("NodeNotSetUp", notSetUp)];
   const [stranded] = mayHoldPods(machine) || node.mark ? [] : nodes.tenantsOf(node);
   if (!stranded) return [];

@@ -6,6 +6,20 @@ import type { Instant } from "../../model/time.ts";
 import type { Goal } from "../demand/target.ts";
 import { inState } from "../facts/counts.ts";
 import type { Facts } from "../facts/facts.ts";
+import { RELAPSE_WITHIN } from "../timing.ts";
+
+/** These are not known to be over until a call has got somewhere. Any other is over when a pass no longer finds it. */
+const ANSWERED_BY_A_TRY: readonly Held["reason"][] = [
+  "Throttled",
+  "Forbidden",
+  "NodeWriteFailed",
+  "QuotaExceeded",
+  "AllocationFailed",
+  "MachineFailed",
+  "WriteFailed",
+  "SpotEvicted",
+  "OutcomeUnknown",
+];
 
 /** What a pass in which nothing blocks says of the setback before it. */
 export interface Recovery {
@@ -23,13 +37,14 @@ export function setbackAfter(
 ): Setback | undefined {
   const blocker = firstBlocker(held);
   if (blocker?.reason === "Suspended") return undefined;
-  const { setback } = before;
+  const setback = now < (before.setback?.caughtUpAt ?? now) + RELAPSE_WITHIN ? before.setback : undefined;
   if (blocker && !ASKED_FOR.includes(blocker.reason)) {
     const { reason, message } = blocker;
     return { since: setback?.since ?? blockedSince(before) ?? now, blocker: { reason, message } };
   }
-  if (setback?.blocker && isTrying) return setback;
-  return setback && isShort ? { since: setback.since } : undefined;
+  if (!setback || setback.caughtUpAt !== undefined) return setback;
+  if (setback.blocker && isTrying && ANSWERED_BY_A_TRY.includes(setback.blocker.reason)) return setback;
+  return { since: setback.since, caughtUpAt: isShort ? undefined : now };
 }
 
 /** Format 1 kept no setback. */
@@ -49,6 +64,7 @@ export function recoveryOf(facts: Facts, { owned }: Goal, nodeActions: readonly 
     machines.some(({ boot }) => boot?.readyAt === now) ||
     (needsOnlyPower && booting.some(({ seen }) => seen.power === "running"));
   const removedOne = !isShort && ledger.some(({ state, finishedAt }) => state === "done" && finishedAt === now);
+  const wasUnreadable = record.pacing.backoffs.read !== undefined;
   const isAtWork = isShort || booting.length + operations.length + nodeActions.length > 0;
-  return { isShort, isTrying: isAtWork && !gotMachine && !removedOne };
+  return { isShort, isTrying: isAtWork && !gotMachine && !removedOne && !wasUnreadable };
 }

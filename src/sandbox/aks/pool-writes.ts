@@ -83,8 +83,9 @@ export function preparePool(
   checkRoom(world, set, properties);
   return (operation) => {
     set.aliases.push(...poolAliases(cluster, name));
-    const pool = attachPool(world, cluster, name, properties, set, cause);
+    // The set comes first, since a simulated cluster looks for it as soon as it hears of the pool.
     registerSet(world, set, { by: "aks", call: cause.call });
+    const pool = attachPool(world, cluster, name, properties, set, cause);
     keepPoolBusy(world, pool, operation, {}, cause);
     afterAksDelay(world, operation, () => enforceCount(world, pool, operation, cause));
     return pool;

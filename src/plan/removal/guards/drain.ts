@@ -1,8 +1,8 @@
-import { type Node, podName } from "../../../model/kubernetes/objects.ts";
+import { podName } from "../../../model/kubernetes/objects.ts";
 import type { NodeAction } from "../../../model/plan.ts";
 import { plural } from "../../../model/wording.ts";
 import { joinDoubt } from "../../facts/cluster.ts";
-import type { Facts } from "../../facts/facts.ts";
+import type { Facts, Machine } from "../../facts/facts.ts";
 import { describeTenant, type NodeView } from "../../facts/node-view.ts";
 import { isPastGrace, mayHoldPods } from "../../facts/trouble.ts";
 import { hold, type Step, step } from "../../step.ts";
@@ -44,7 +44,7 @@ function progressOf(facts: Facts, removal: Removal): Progress {
   }
   const settledAt = cordonedAt + cordonSettlesMs(leaseMs);
   if (view.snapshot.readAt < settledAt) return step({ isOver: false, actions: [] }, Math.max(now, settledAt));
-  return moveOut(view, node, { isSlow: now >= node.mark.at + DRAIN_REPORTED_AFTER });
+  return moveOut(view, removal.machine, { isSlow: now >= node.mark.at + DRAIN_REPORTED_AFTER });
 }
 
 function withoutNode(facts: Facts, { machine, entry }: Removal): Progress {
@@ -60,21 +60,21 @@ function withoutNode(facts: Facts, { machine, entry }: Removal): Progress {
   return step({ isOver }, !isOver && hold("Draining", message));
 }
 
-function moveOut(view: NodeView, node: Node, { isSlow }: { isSlow: boolean }): Progress {
+function moveOut(view: NodeView, { name, node }: Machine, { isSlow }: { isSlow: boolean }): Progress {
   const tenants = view.tenantsOf(node);
   const [first] = tenants;
   if (!first) return step({ isOver: true, actions: [] });
   const pods = plural(tenants.length, "pod");
-  const idling = `${node.name} is cordoned, and goes when its ${pods} end, ${podName(first.pod)} among them.`;
+  const idling = `${name} is cordoned, and goes when its ${pods} end, ${podName(first.pod)} among them.`;
   if (view.waitsForIdle) return step({ isOver: false, actions: [] }, hold("AwaitingIdle", idling));
   const blocker = tenants.find(({ verdict }) => verdict.kind === "blocks");
   const budgeted = tenants.find(({ verdict }) => verdict.kind === "evict" && verdict.heldBy);
   // With a pod that must stay, evicting the others would disturb them for nothing.
   const evictable = blocker ? [] : tenants.filter(({ verdict }) => verdict.kind === "evict" && !verdict.heldBy);
-  const reason = `${node.name} is being drained.`;
+  const reason = `${name} is being drained.`;
   const actions = evictable.map(({ pod }): NodeAction => ({ kind: "evict", pod, reason }));
   const stuck = blocker ?? budgeted ?? (isSlow ? first : undefined);
-  if (!stuck) return step({ isOver: false, actions }, hold("Draining", `${node.name} has ${pods} left.`));
-  const message = `The drain of ${node.name} cannot end. ${describeTenant(stuck)}. Wait, move the pod, name the machine with skipDrain, or cancel the removal.`;
+  if (!stuck) return step({ isOver: false, actions }, hold("Draining", `${name} has ${pods} left.`));
+  const message = `The drain of ${name} cannot end. ${describeTenant(stuck)}. Wait, move the pod, name the machine with skipDrain, or cancel the removal.`;
   return step({ isOver: false, actions }, hold("DrainBlocked", message));
 }
