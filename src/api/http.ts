@@ -1,7 +1,8 @@
 import type * as z from "zod";
 import type { InputError } from "../model/errors.ts";
 import type { Services } from "../model/ports/services.ts";
-import type { Effects, Previewer } from "../reconcile/previews.ts";
+import type { Effects } from "../reconcile/effects.ts";
+import type { Previewer } from "../reconcile/previews.ts";
 
 export type Method = "GET" | "PUT" | "POST" | "DELETE";
 

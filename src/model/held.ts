@@ -60,6 +60,7 @@ export type WaitingReason =
   | "NoRoomToWarm"
   | "Forgetting"
   | "Replacing"
+  | "Carrying"
   | "NotAdopted"
   | "NotReadAfresh"
   | "Draining"

@@ -85,6 +85,8 @@ export const UNKNOWN_REPORTED_AFTER = 5 * MINUTE;
 export const DRAIN_REPORTED_AFTER = 10 * MINUTE;
 /** A pool that is blocked again this soon after it caught up, as by evictions, had not recovered. */
 export const RELAPSE_WITHIN = 5 * MINUTE;
+/** In a preview, a cluster that cannot be read comes back after this, so what is done without it is counted too. */
+export const PLAYED_OUTAGE = 15 * MINUTE;
 /** No backoff or grace period is longer, but those that a spec sets. */
 export const LONGEST_PLANNED_WAIT = HOUR;
 /** How soon to read again for a change that the sweep cannot see, by how soon that change may come. */

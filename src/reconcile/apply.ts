@@ -14,8 +14,9 @@ import { declare, refuseOtherResource } from "../plan/requests/declare.ts";
 import { refuseForgettingWithMarks } from "../plan/requests/suspension.ts";
 import { archive } from "./archiving.ts";
 import { changePool, checkPrecondition, fleetState, requirePool } from "./changes.ts";
+import type { Effects } from "./effects.ts";
 import { nudge } from "./follow-up.ts";
-import type { Effects, Previewer } from "./previews.ts";
+import type { Previewer } from "./previews.ts";
 import { isManageable, refuseOutOfScope } from "./scopes.ts";
 
 /** Throws what storing these specs would throw, and stores nothing. */

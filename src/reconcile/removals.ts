@@ -9,10 +9,11 @@ import { quoted } from "../model/wording.ts";
 import { type Admission, admitRemoval, cancelRemoval, repeatedEntries } from "../plan/requests/removal.ts";
 import { refuseRemovalsWhileStopped } from "../plan/requests/suspension.ts";
 import { fleetState, requirePool } from "./changes.ts";
+import type { Effects } from "./effects.ts";
 import { nudge } from "./follow-up.ts";
 import { entriesById } from "./ledger-queries.ts";
 import { planInput, type Reading } from "./observe.ts";
-import type { Effects, Previewer } from "./previews.ts";
+import type { Previewer } from "./previews.ts";
 import { burstSpacingMs, sharedReading } from "./request-readings.ts";
 
 export interface Caller {

@@ -1,16 +1,22 @@
+import { clamp } from "../model/collections.ts";
 import { digest } from "../model/digest.ts";
 import type { Services } from "../model/ports/services.ts";
 import type { PoolRecord } from "../model/record.ts";
+import { resourceOf } from "../model/resource-id.ts";
+import { linksOf } from "../model/spec/links.ts";
+import { clusterOf } from "../model/spec/policy.ts";
 import { type Instant, MINUTE } from "../model/time.ts";
 import { observeForRequest } from "./dry-run.ts";
 import type { Reading } from "./observe.ts";
 
-/** A scale set may be listed about ten times a minute, and its passes need their share. */
+/** A scale set may be listed about ten times a minute, and its passes need their share. Each page of 50 counts. */
 const FRESH_READS_PER_MINUTE = 8;
+const MACHINES_LISTED_PER_MINUTE = 600;
 
 interface Recent {
   reading: Promise<Reading>;
-  ended: boolean;
+  /** Absent until the read has ended. */
+  machines?: number;
   startedAt: Instant[];
 }
 
@@ -21,27 +27,46 @@ export function burstSpacingMs({ settings }: Services): number {
 }
 
 /**
- * A reading for a removal or a preview. Requests that overlap share one, and so do those of a burst, or they would get
- * their own pool throttled. That is safe: an entry names a vmId, and its pass checks everything again on a fresh read.
+ * A reading for a request. Requests that overlap share one, and so do those of a burst, or they would get their own
+ * pool throttled. That is safe for a removal: an entry names a vmId, and its pass checks everything again on a fresh read.
+ * With `prefersOwn`, one is shared only where the pool is too large to be listed again yet.
  */
-export function sharedReading(services: Services, record: PoolRecord): { reading: Promise<Reading>; inBurst: boolean } {
+export function sharedReading(
+  services: Services,
+  record: PoolRecord,
+  { prefersOwn = false } = {},
+): { reading: Promise<Reading>; inBurst: boolean } {
   const now = services.clock.now();
   const byPool = recentByHost.get(services) ?? new Map<string, Recent>();
   recentByHost.set(services, byPool);
   for (const [key, { startedAt }] of byPool) if (startedAt.every((at) => now > at + MINUTE)) byPool.delete(key);
 
-  const key = digest(record.spec);
+  const key = keyOf(record);
   const last = byPool.get(key);
   const startedAt = last?.startedAt.filter((at) => now <= at + MINUTE) ?? [];
-  const inBurst = startedAt.length >= FRESH_READS_PER_MINUTE;
-  const recentEnough = now < (startedAt.at(-1) ?? 0) + burstSpacingMs(services);
-  if (last && recentEnough && (!last.ended || inBurst)) return { reading: last.reading, inBurst };
+  const machines = last?.machines ?? 0;
+  const isOverBudget = (startedAt.length + 1) * machines > MACHINES_LISTED_PER_MINUTE;
+  const inBurst = isOverBudget || startedAt.length >= FRESH_READS_PER_MINUTE;
+  const spacingMs = clamp(
+    (MINUTE * machines) / MACHINES_LISTED_PER_MINUTE,
+    burstSpacingMs(services),
+    3 * burstSpacingMs(services),
+  );
+  const isShared = prefersOwn ? isOverBudget : inBurst || last?.machines === undefined;
+  if (last && isShared && now < (startedAt.at(-1) ?? 0) + spacingMs) return { reading: last.reading, inBurst };
 
-  const recent: Recent = { reading: observeForRequest(services, record), ended: false, startedAt: [...startedAt, now] };
+  const recent: Recent = { reading: observeForRequest(services, record), startedAt: [...startedAt, now] };
   byPool.set(key, recent);
   recent.reading.then(
-    () => Object.assign(recent, { ended: true }),
+    ({ observation }) =>
+      Object.assign(recent, { machines: observation.kind === "found" ? observation.machines.length : 0 }),
     () => byPool.delete(key),
   );
   return { reading: recent.reading, inBurst };
+}
+
+/** Of a spec, only these decide what is read. */
+function keyOf({ spec, source }: PoolRecord): string {
+  const { name, kubernetes } = spec;
+  return digest([name, resourceOf(spec).key, source, linksOf(spec), clusterOf(spec), kubernetes?.autoscale]);
 }

@@ -7,13 +7,13 @@ import { resourceOf } from "../model/resource-id.ts";
 import { NO_CALLS } from "../model/tally.ts";
 import { listed } from "../model/wording.ts";
 import { emptyForecast, type PoolForecast } from "../plan/preview/forecast.ts";
-import { playForward } from "../plan/preview/play.ts";
-import { adopt, resume, unadopted } from "../plan/requests/resume.ts";
+import { adopt, machinesAtRisk, resume, surplusOf, unadopted } from "../plan/requests/resume.ts";
 import { type FleetState, refuseFixedSuspension, suspensionOf } from "../plan/requests/suspension.ts";
 import { withSuspension } from "../plan/status/suspension.ts";
 import { hold } from "../plan/step.ts";
 import { changePool, fleetState, requirePool } from "./changes.ts";
-import type { Effects, PoolChange, Previewer } from "./previews.ts";
+import type { Effects, PoolChange } from "./effects.ts";
+import type { Previewer } from "./previews.ts";
 
 /** So many pools are read whatever Azure's buckets hold, and one that cannot be read leaves them all suspended. */
 const ALWAYS_READ = 25;
@@ -32,19 +32,24 @@ function needsReading({ adopt, confirm, previewer }: ResumeRequest): boolean {
   return adopt || !confirm || previewer.isNeeded;
 }
 
-function effectsWith(changes: readonly PoolChange[], request: ResumeRequest): Effects {
-  return { changes, notesOn: request.adopt ? unadopted : undefined };
+/** The token covers the suspension that is lifted, and the count that a named pool adopts. */
+function effectsWith(changes: readonly PoolChange[], { request, fleet, isNamed }: Resuming): Effects {
+  const own = isNamed && changes.map(({ before, after }) => [before?.suspension?.since, after?.desired]);
+  const notesOn = request.adopt ? unadopted : undefined;
+  return { changes, named: [fleet.suspension?.since, own], isOfAll: !isNamed, notesOn };
 }
 
 /** Throws unless the caller has agreed to what resuming would do. */
-async function requireConsent(changes: readonly PoolChange[], request: ResumeRequest): Promise<void> {
-  await request.previewer.check(effectsWith(changes, request));
+async function requireConsent(changes: readonly PoolChange[], resuming: Resuming): Promise<void> {
+  const { request } = resuming;
+  await request.previewer.check(effectsWith(changes, resuming));
   if (request.adopt || request.confirm) return;
-  const played = playForward(changes.flatMap(({ input }) => input ?? [])).forecasts;
-  const forecasts = [...played, ...changes.flatMap(({ forecast }) => forecast ?? [])];
-  const pools = forecasts.flatMap(({ name, calls }) =>
-    calls.unasked > 0 ? { pool: name, machines: calls.unasked } : [],
-  );
+  const pools = changes.flatMap(({ before, input, forecast }) => {
+    const machines = input
+      ? machinesAtRisk(input)
+      : Math.max(forecast?.calls.unasked ?? 0, before ? surplusOf(before) : 0);
+    return machines > 0 ? { pool: before?.spec.name, machines } : [];
+  });
   if (pools.length === 0) return;
   const where = listed(pools.map(({ pool, machines }) => `${machines} from "${pool}"`));
   const message = `Resuming would remove machines: ${where}. Pass adopt to take what runs now as desired, or confirm to go ahead.`;
@@ -73,22 +78,29 @@ function resumed(
   return { before, after, input: input && { ...input, record: after, suspension: undefined } };
 }
 
-async function changeOfOne(services: Services, before: PoolRecord, request: ResumeRequest): Promise<PoolChange> {
-  const fleet = await fleetState(services);
+async function changeOfOne(resuming: Resuming, before: PoolRecord): Promise<PoolChange> {
+  const { request, fleet } = resuming;
   refuseFixedSuspension(before, fleet);
   if (!suspensionOf(before, fleet)) return { before, after: before };
   const read = needsReading(request) ? await request.previewer.inputFor(before) : undefined;
-  return resumed({ services, request, fleet, isNamed: true }, before, { read });
+  return resumed(resuming, before, { read });
+}
+
+async function resumingOf(services: Services, request: ResumeRequest, isNamed: boolean): Promise<Resuming> {
+  return { services, request, fleet: await fleetState(services), isNamed };
 }
 
 export async function effectsOfResuming(services: Services, name: string, request: ResumeRequest): Promise<Effects> {
-  return effectsWith([await changeOfOne(services, await requirePool(services, name), request)], request);
+  const resuming = await resumingOf(services, request, true);
+  return effectsWith([await changeOfOne(resuming, await requirePool(services, name))], resuming);
 }
 
 export function resumePool(services: Services, name: string, request: ResumeRequest): Promise<PoolRecord> {
   return changePool(services, name, async (before) => {
-    const change = await changeOfOne(services, before, request);
-    if (change.after !== before) await requireConsent([change], request);
+    const resuming = await resumingOf(services, request, true);
+    const change = await changeOfOne(resuming, before);
+    if (change.after === before) await request.previewer.check(effectsWith([change], resuming));
+    else await requireConsent([change], resuming);
     return change.after ?? before;
   });
 }
@@ -102,14 +114,12 @@ async function changesOfAll(resuming: Resuming): Promise<{ changes: PoolChange[]
   const { services, request, fleet } = resuming;
   if (fleet.observeOnly)
     throw new Refusal("Suspended", "POOLKEEPER_OBSERVE_ONLY is set, which resume cannot override.");
-  const all = await services.store.pools.records();
+  const all = await services.store.pools.summaries();
   const pools = all.filter((pool) => suspensionOf(pool, fleet) && !stays(pool));
   const reads = await readFleet(resuming, needsReading(request) ? pools : []);
   const changes = pools.map((before): PoolChange => {
     const read = reads.get(before);
-    return read
-      ? resumed(resuming, before, { read })
-      : { before, after: before, forecast: lastKnown(before, resuming) };
+    return read ? resumed(resuming, read.record, { read }) : { before, forecast: lastKnown(before, resuming) };
   });
   return { changes, stillSuspended: all.filter(stays).map(({ spec }) => spec.name) };
 }
@@ -123,13 +133,17 @@ function lastKnown(pool: PoolSummary, { fleet, request }: Resuming): PoolForecas
   return { ...forecast, desired: pool.desired, target, calls: ifResumed ?? NO_CALLS };
 }
 
-async function readFleet(resuming: Resuming, pools: readonly PoolRecord[]): Promise<Map<PoolRecord, PlanInput>> {
+async function readFleet(resuming: Resuming, pools: readonly PoolSummary[]): Promise<Map<PoolSummary, PlanInput>> {
   const { services, request, fleet } = resuming;
-  const isQuiet = (pool: PoolRecord): boolean => withSuspension(pool, fleet.suspension).ifResumed?.unasked === 0;
+  const replaced = new Set(pools.map(({ spec }) => spec.replaces));
+  const isQuiet = (pool: PoolSummary): boolean =>
+    withSuspension(pool, fleet.suspension).ifResumed?.unasked === 0 && !replaced.has(pool.spec.name);
   const likeliestFirst = pools.toSorted((a, b) => Number(isQuiet(a)) - Number(isQuiet(b))).slice(0, MOST_READ);
-  const reads = new Map<PoolRecord, PlanInput>();
-  const read = async (pool: PoolRecord): Promise<void> => void reads.set(pool, await request.previewer.inputFor(pool));
-  const readIfPossible = async (pool: PoolRecord): Promise<void> => {
+  const reads = new Map<PoolSummary, PlanInput>();
+  const read = async (pool: PoolSummary): Promise<void> => {
+    reads.set(pool, await request.previewer.inputFor(await requirePool(services, pool.spec.name)));
+  };
+  const readIfPossible = async (pool: PoolSummary): Promise<void> => {
     if ((await services.azure.roomAt([resourceOf(pool.spec)], "routine")) > services.clock.now()) return;
     await read(pool).catch(unlessRefusal);
   };
@@ -139,8 +153,8 @@ async function readFleet(resuming: Resuming, pools: readonly PoolRecord[]): Prom
 }
 
 export async function effectsOfResumingAll(services: Services, request: ResumeRequest): Promise<Effects> {
-  const { changes } = await changesOfAll({ services, request, fleet: await fleetState(services), isNamed: false });
-  return effectsWith(changes, request);
+  const resuming = await resumingOf(services, request, false);
+  return effectsWith((await changesOfAll(resuming)).changes, resuming);
 }
 
 /** Lifts the suspension of all pools. */
@@ -148,10 +162,9 @@ export async function resumeFleet(
   services: Services,
   request: ResumeRequest,
 ): Promise<{ resumed: string[]; stillSuspended: string[] }> {
-  const fleet = await fleetState(services);
-  const resuming = { services, request, fleet, isNamed: false };
+  const resuming = await resumingOf(services, request, false);
   const { changes, stillSuspended } = await changesOfAll(resuming);
-  await requireConsent(changes, request);
+  await requireConsent(changes, resuming);
   const isBounded = request.previewer.isNeeded || !(request.adopt || request.confirm);
   const nameOf = ({ before }: PoolChange): string => before?.spec.name ?? "";
   const resumeOne = (change: PoolChange): Promise<PoolRecord> => {
@@ -162,7 +175,7 @@ export async function resumeFleet(
     );
   };
   for (const batch of chunks(changes, POOLS_AT_ONCE)) await Promise.all(batch.map(resumeOne));
-  if (!(await services.store.fleet.liftSuspension(fleet.suspension))) {
+  if (!(await services.store.fleet.liftSuspension(resuming.fleet.suspension))) {
     throw new Refusal("Suspended", "Every pool was suspended again while they were being resumed, and they stay so.");
   }
   return { resumed: changes.map(nameOf), stillSuspended };

@@ -52,12 +52,88 @@ describe("scaling", () => {
     expect(previews).toMatchObject([NOTHING, { ...NOTHING, name: "spare", park: 2 }]);
   });
 
-  test("says what it assumes of a pool that Azure has been refusing", async () => {
-    const { previews } = await preview(await carryingPair(), scale(5));
+  test("a fallback hands back what its primary no longer lacks, before that has had its pass", async () => {
+    const w = await carryingPair();
+    await w.pool.scaleTo(2);
+    const previews = await previewAndSend(w, scale(1, "spare"), { pools: ["spare"] });
+    expect(previews).toMatchObject([{ ...NOTHING, park: 2 }]);
+  });
+
+  test("a pool that is about to be retired shows that", async () => {
+    const w = await world({ running: 2 });
+    await w.manage(w.azure.addScaleSet({ name: "next" }), { capacity: { desired: 1 }, replaces: "runners" });
+    expect(await previewAndSend(w, scale(2), { pools: ["runners"] })).toMatchObject([{ ...NOTHING, delete: 2 }]);
+  });
+
+  test("a pool that Azure has been refusing gets its machines if Azure obliges, and its fallback hands back", async () => {
+    const w = await carryingPair();
+    w.azure.setQuota(w.pool, 100);
+    const previews = await previewAndSend(w, scale(5), { pools: ["runners", "spare"] });
     expect(previews).toMatchObject([
-      { create: 3, held: [{ reason: "QuotaExceeded" }] },
-      { name: "spare", create: 1 },
+      { create: 3, held: [{ reason: "Carrying" }] },
+      { name: "spare", park: 2 },
     ]);
+  });
+
+  test("follows a chain of fallbacks to its end", async () => {
+    const w = await world({ spec: { fallbackTo: "second" } });
+    const second = await w.manage(w.azure.addScaleSet({ name: "second", vmSize: "Standard_DS2_v2" }), {
+      capacity: {},
+      fallbackTo: "third",
+    });
+    await w.manage(w.azure.addScaleSet({ name: "third", vmSize: "Standard_E4s_v5" }), { capacity: {} });
+    for (const pool of [w.pool, second]) w.azure.setQuota(pool, 0);
+    await w.pool.scaleTo(3);
+    await w.advance(HOUR);
+    const previews = await previewAndSend(w, scale(0), { pools: ["runners", "second", "third"] });
+    expect(previews.at(-1)).toMatchObject({ name: "third", delete: 3 });
+  });
+
+  test.each([
+    ["jobs that must not be evicted", { spec: {} }, { protected: true }, "DrainBlocked"],
+    ["jobs, where AKS picks the nodes", { aks: true, spec: { kubernetes: { drain: "WhenIdle" } } }, {}, "AwaitingIdle"],
+  ])("counts a surplus that waits for %s", async (_, { aks, spec }, job, reason) => {
+    const { world: w, cluster } = await kubeWorld({ aks, running: 3, spec: { ...spec, scaleDownMode: "Deallocate" } });
+    cluster.run({ name: "job", replicas: 3, cores: 2.5, runMs: 15 * MINUTE, ...job });
+    await w.advance(5 * MINUTE);
+    const [shown] = await previewAndSend(w, scale(1, "work"), { pools: ["work"] });
+    expect([shown.park, reasonsOf(shown)]).toEqual([2, [reason]]);
+  });
+
+  test("names a disruption budget that only a later drain will meet", async () => {
+    const { world: w, cluster } = await kubeWorld({ running: 3 });
+    cluster.run({ name: "web", kind: "Deployment", replicas: 3, cores: 2.5 });
+    cluster.setBudget("web", 2);
+    await comeToRest(w);
+    const [{ held }] = (await preview(w, scale(0, "work"))).previews;
+    expect(held).toContainEqual({ reason: "DrainBlocked", message: expect.stringContaining("disruption budget") });
+  });
+
+  test("is not known for an autoscaled pool whose pods cannot be read, or from a listing that may be short", async () => {
+    const { world: w, cluster, azure } = await kubeWorld({ running: 3, spec: autoscaled() });
+    await w.advance(MINUTE);
+    cluster.beUnreachable(HOUR);
+    const unknown = (why) => refusal(503, "AzureUnavailable", why);
+    expect(await w.api("PUT", "previews/pools/work/desired", { count: 0 })).toMatchObject(unknown("cannot be read"));
+    const [, , spec] = apply(azure.addScaleSet({ name: "short", running: 2, extraCapacity: 3 }), { capacity: {} });
+    expect(await w.api("PUT", "previews/pools/short", spec)).toMatchObject(unknown("lists 2 of a capacity of 5"));
+  });
+
+  test("leaves out the spares that Azure overprovisions", async () => {
+    const w = await world({ running: 2, overprovision: true });
+    await w.pool.scaleTo(10);
+    await w.advance(MINUTE, () => w.azure.machines(w.pool).total > 10);
+    expect(w.azure.machines(w.pool).total).toBeGreaterThan(10);
+    expect(await previewAndSend(w, scale(10), { pools: ["runners"] })).toMatchObject([NOTHING]);
+  });
+
+  test("1,000 machines is not throttled by its own preview", async () => {
+    const w = await world({ running: 1000, spec: { capacity: {} } });
+    await w.advance(5 * MINUTE);
+    const { token, previews } = await preview(w, scale(990));
+    w.now += 5000;
+    expect([previews[0].park, (await send(w, scale(990), token)).status]).toEqual([10, 200]);
+    expect(w.azure.audit.calls.filter(({ status }) => status === 429)).toEqual([]);
   });
 
   test.each([0, 2])("an autoscaled pool's floor to %i threatens no busy node", async (count) => {
@@ -87,7 +163,7 @@ describe("scaling", () => {
     await w.advance(5 * MINUTE);
     cluster.beUnreachable(10 * MINUTE);
     const [shown] = await previewAndSend(w, scale(1, "work"), { pools: ["work"] });
-    expect([shown.park, reasonsOf(shown)]).toEqual([2, ["ClusterUnreadable"]]);
+    expect([shown.park, reasonsOf(shown)[0]]).toEqual([2, "ClusterUnreadable"]);
   });
 
   test("leaves out a protected machine, and names it", async () => {
@@ -200,6 +276,18 @@ describe("a spec", () => {
     expect(previews).toMatchObject([{ ...NOTHING, create: 2, park: 2, delete: 2 }]);
   });
 
+  test("that drops fallbackTo lists the fallback that hands back", async () => {
+    const w = await carryingPair();
+    const previews = await previewAndSend(w, apply(w.pool, { capacity: { max: 2 } }), { pools: ["runners", "spare"] });
+    expect(previews).toMatchObject([NOTHING, { name: "spare", park: 2 }]);
+  });
+
+  test("that is unchanged leaves a fallback carrying", async () => {
+    const w = await carryingPair();
+    const { spec } = await w.ok("GET", "pools/runners");
+    expect((await preview(w, apply(w.pool, spec))).previews.map(({ name }) => name)).toEqual(["runners"]);
+  });
+
   test("that is forgotten lists the fallback that hands back", async () => {
     const previews = await previewAndSend(await carryingPair(), ["DELETE", "pools/runners"], { pools: ["spare"] });
     expect(previews).toMatchObject([
@@ -262,8 +350,8 @@ test("previews store and write nothing, and a burst of them does not get the poo
   w.restart(storageWith(w.storage, (rows, commit) => (touchesPool(rows) ? stored.push(rows) : commit())));
   const requests = [
     ...Array.from({ length: 100 }, (_, count) => scale(count)),
+    ...Array.from({ length: 50 }, (_, max) => apply(w.pool, { capacity: { max } })),
     remove(["0"]),
-    apply(w.pool, { capacity: { max: 1 } }),
     ["DELETE", `pools/runners/removals/${id}`],
     ["DELETE", "pools/runners"],
     ["POST", "pools/runners/resume"],

@@ -75,6 +75,26 @@ test("going ahead does not cover machines that came after the list was shown", a
   expect(writes(azure)).toEqual([]);
 });
 
+test("a token covers neither a later suspension nor another count to adopt", async () => {
+  const { azure, api, ok, pool, advance } = await world({ running: 4 });
+  await ok("POST", "suspend");
+  const ofAll = await ok("POST", "previews/resume");
+  const ofOne = await ok("POST", "previews/pools/runners/resume", { adopt: true });
+  azure.others.resize(pool, 1);
+  await advance(10 * MINUTE);
+  const changed = refusal(409, "PreviewChanged");
+  expect(await api("POST", `pools/runners/resume?expect=${ofOne.token}`, { adopt: true })).toMatchObject(changed);
+  await ok("POST", "suspend", { reason: "another incident" });
+  expect(await api("POST", `resume?expect=${ofAll.token}`)).toMatchObject(changed);
+});
+
+test.each(["resume", "pools/runners/resume"])("%s asks also about a surplus that is only held back", async (path) => {
+  const { azure, api, ok, pool } = await world({ running: 1, spec: { maxRemovalsPerHour: 0 } });
+  await ok("POST", "suspend");
+  azure.others.resize(pool, 4);
+  expect(await api("POST", path)).toMatchObject(refusal(409, "WouldRemoveMachines", '3 from "runners"'));
+});
+
 test("a suspended pool says all that resuming would do, and who suspended all pools", async () => {
   const w = await world({ running: 1, parked: 1, spec: { parked: { min: 1 } } });
   await w.ok("POST", "suspend", { reason: "incident" }, { "x-poolkeeper-actor": "ops" });

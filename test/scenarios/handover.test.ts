@@ -62,6 +62,7 @@ test("a suspension of all pools outlasts a resume that was under way", async () 
   await advance(MINUTE);
   const summaries = services.store.pools.summaries.bind(services.store.pools);
   services.store.pools.summaries = async () => {
+    services.store.pools.summaries = summaries;
     await ok("POST", "suspend", { reason: "stop now" });
     return summaries();
   };

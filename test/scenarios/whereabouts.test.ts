@@ -51,6 +51,13 @@ describe("the history", () => {
     expect(await byOthers(pool)).toEqual([]);
   });
 
+  test("blames nobody for the capacity that an eviction takes", async () => {
+    const { azure, pool, advance } = await world({ running: 4, spot: "Delete", spec: { scaleDownMode: "Delete" } });
+    azure.others.evict(azure.machine(pool, "0"));
+    await advance(HOUR);
+    expect(await byOthers(pool)).toEqual([]);
+  });
+
   test("has a spec's old and new values", async () => {
     const { pool, advance } = await world({ running: 1 });
     await advance(MINUTE);

@@ -3,7 +3,7 @@ import { type Entry, isUnsent, type RemovalCause } from "../../model/ledger.ts";
 import { countsTowardTarget, isPoweredOn, type MachineRecord, type MachineState } from "../../model/machine.ts";
 import { type Operation, wasAccepted } from "../../model/operation.ts";
 import type { Facts, Machine, Tracked } from "./facts.ts";
-import { listingInDoubt } from "./listing.ts";
+import { listingInDoubt, mayHaveSpares, staying } from "./listing.ts";
 import { hasJustGoneDown, mayBeRebooting } from "./trouble.ts";
 
 /** A listed machine with its open entry. */
@@ -83,6 +83,14 @@ export function machinesToCome(facts: Tracked): { returning: MachineRecord[]; ad
   const returning = take(mayExist, lacking);
   const rise = Math.max(0, capacity - (record.pacing.lastCapacity ?? capacity));
   return { returning, added: clamp(lacking - returning.length, 0, rise + (pacing.gap?.unexplained ?? 0)) };
+}
+
+/** As many of the new machines as Azure has overprovisioned, and will take away itself. */
+export function sparesAmong(facts: Tracked): Machine[] {
+  const { overprovisions, capacity } = facts.found.set;
+  const isNew = ({ boot, seen }: Machine): boolean => boot?.by === "create" || seen.provisioning === "Creating";
+  const newestFirst = facts.machines.filter(isNew).sort((a, b) => (b.boot?.at ?? 0) - (a.boot?.at ?? 0));
+  return overprovisions && mayHaveSpares(facts) ? take(newestFirst, staying(facts) - capacity) : [];
 }
 
 /** The deficit if none of the machines that may return does. Nothing that could fill it is sent away. */

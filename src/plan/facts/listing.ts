@@ -28,11 +28,11 @@ export function staying({ machines }: Pick<Tracked, "machines">): number {
   return machines.filter(({ stage }) => stage !== "deleting").length;
 }
 
-/** A machine that is being deleted may or may not still be part of `sku.capacity`. */
-function discrepancy(facts: Tracked): Discrepancy {
-  const { capacity } = facts.found.set;
-  if (capacity > facts.machines.length) return "capacityHigher";
-  return capacity < staying(facts) ? "capacityLower" : undefined;
+/** A machine that shows as being deleted may or may not still be part of `sku.capacity`. Our word alone explains nothing. */
+function discrepancy({ found: { set, machines } }: Tracked): Discrepancy {
+  if (set.capacity > machines.length) return "capacityHigher";
+  const undeleted = machines.filter(({ provisioning }) => provisioning !== "Deleting").length;
+  return set.capacity < undeleted ? "capacityLower" : undefined;
 }
 
 function settlingMs({ found, operations }: Tracked): number {

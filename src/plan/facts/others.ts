@@ -61,7 +61,8 @@ function resizing({ record, found }: Tracked): Note[] {
   if (from === undefined || record.operations.some(({ growth, put }) => growth || put)) return [];
   const leaving = new Set(record.ledger.map(({ machine }) => machine.vmId));
   const staying = record.machines.filter(({ vmId, stage }) => stage !== "deleting" && !leaving.has(vmId)).length;
-  const isTheirs = to > from ? to > record.machines.length : to < Math.min(from, staying);
+  // An eviction lowers the capacity too.
+  const isTheirs = to > from ? to > record.machines.length : to < Math.min(from, staying) && !found.set.spot;
   const reason = `Someone else changed the scale set's capacity from ${from} to ${to}.`;
   return isTheirs ? [{ action: "Resized", reason, by: SOMEONE_ELSE }] : [];
 }

@@ -7,7 +7,7 @@ import type { AgentPool, Found, ManagedCluster, Observation } from "../../model/
 import { type Operation, type Write, wasAccepted } from "../../model/operation.ts";
 import { type AgentPoolId, scaleSetId } from "../../model/resource-id.ts";
 import { isBusy } from "../facts/agent-pool.ts";
-import { machinesToCome } from "../facts/counts.ts";
+import { machinesToCome, sparesAmong } from "../facts/counts.ts";
 import type { Facts, Machine } from "../facts/facts.ts";
 
 const RUNNING = { provisioning: "Succeeded", power: "running", failure: undefined } as const;
@@ -33,7 +33,9 @@ export function afterWorkUnderWay(facts: Facts, operations: readonly Operation[]
     name,
     ...(stage === "parked" && PARKED),
   }));
-  const listed = withMachines({ ...facts.found, upgrading: false }, [...facts.machines.flatMap(settled), ...back]);
+  const spares = new Set(sparesAmong(facts));
+  const kept = facts.machines.filter((machine) => !spares.has(machine));
+  const listed = withMachines({ ...facts.found, upgrading: false }, [...kept.flatMap(settled), ...back]);
   const found = grownBy(listed, owed + added);
   const { agentPool: pool } = found;
   if (!pool) return found;
@@ -47,10 +49,10 @@ function idle(resource: { provisioningState: string }): { provisioningState?: st
   return isBusy(resource) ? { provisioningState: "Succeeded" } : {};
 }
 
-function settled({ seen, stage, parkedAt }: Machine): SeenMachine[] {
+function settled({ seen, stage, parkedAt, boot, entry }: Machine): SeenMachine[] {
   if (stage === "deleting") return [];
   const isUntold = stage === "unknown" && seen.power !== "running";
-  if (stage === "parking" || (isUntold && parkedAt !== undefined)) return [{ ...seen, ...PARKED }];
+  if (stage === "parking" || (isUntold && parkedAt !== undefined && !boot && !entry)) return [{ ...seen, ...PARKED }];
   if (stage === "starting" || isUntold) return [{ ...seen, ...RUNNING }];
   const provisioning = seen.provisioning === "Failed" ? "Failed" : "Succeeded";
   return [{ ...seen, provisioning, power: seen.power === "stopping" ? "stopped" : seen.power }];

@@ -1,17 +1,16 @@
 // What a read would show of a cluster once it has done as it was asked, and its scheduler has placed what it can.
-import { groupBy } from "../../model/collections.ts";
 import type { ClusterSnapshot, Node, NodeTemplate, Pod } from "../../model/kubernetes/objects.ts";
 import { podName } from "../../model/kubernetes/objects.ts";
 import { largestOf } from "../../model/kubernetes/quantity.ts";
 import { isPassingTaint } from "../../model/kubernetes/taints.ts";
-import { isPoweredOn, type SeenMachine } from "../../model/machine.ts";
+import { isPoweredOn, type MachineRecord, type SeenMachine } from "../../model/machine.ts";
 import type { NodeAction } from "../../model/plan.ts";
 import type { PoolRecord } from "../../model/record.ts";
 import type { Instant } from "../../model/time.ts";
-import { inPackingOrder, isPending, Layout, takesPods } from "../scheduling/layout.ts";
 import { suits } from "../scheduling/matching.ts";
-import { shapeOf, slotOfNode } from "../scheduling/slot.ts";
+import { shapeOf } from "../scheduling/slot.ts";
 import { cordonSettlesMs } from "../timing.ts";
+import { scheduled, withJobsEnded, withNodesEmptied } from "./obliging-pods.ts";
 
 export const NO_NODES: ClusterSnapshot = {
   readAt: 0,
@@ -33,7 +32,20 @@ export interface PassOutcome {
 
 /** Gives the same snapshot if nothing changed. */
 export function clusterAfter(before: ClusterSnapshot, outcome: PassOutcome): ClusterSnapshot {
-  return scheduled(withPodsMoved(withMachinesJoined(withMarks(before, outcome), outcome), outcome));
+  const { record } = outcome;
+  const joined = withMachinesJoined(withMarks(before, outcome), outcome);
+  const runToTheirEnd = record.spec.kubernetes?.drain === "WhenIdle";
+  return scheduled(withNodesEmptied(withJobsEnded(joined, record), nodesEmptied(outcome), { runToTheirEnd }));
+}
+
+/** Every drain ends once a pass has seen what holds it, since its machine goes whenever that lets go. */
+function nodesEmptied(outcome: PassOutcome): Set<string> {
+  const { record, now, leaseMs } = outcome;
+  const draining = new Set(record.ledger.flatMap(({ state, machine }) => (state === "draining" ? machine.vmId : [])));
+  const drained = record.machines.filter(
+    ({ vmId, cordonedAt = now }) => draining.has(vmId) && now >= cordonedAt + cordonSettlesMs(leaseMs),
+  );
+  return new Set([...drained, ...machinesOff(outcome)].flatMap(({ nodeName }) => nodeName ?? []));
 }
 
 function withNodes(snapshot: ClusterSnapshot, changed: readonly Node[]): ClusterSnapshot {
@@ -56,8 +68,14 @@ function withMarks(snapshot: ClusterSnapshot, { nodeActions, now }: PassOutcome)
   return deleted.size === 0 ? marked : { ...marked, nodes: marked.nodes.filter(({ name }) => !deleted.has(name)) };
 }
 
+function machinesOff({ record, machines }: PassOutcome): MachineRecord[] {
+  const present = new Set(machines.flatMap(({ vmId, power }) => (power === "deallocated" ? [] : vmId)));
+  return record.machines.filter(({ vmId }) => !present.has(vmId));
+}
+
 /** A machine that boots joins, and one that is parked or gone turns unready. A broken one stays as it is. */
-function withMachinesJoined(snapshot: ClusterSnapshot, { record, machines, now }: PassOutcome): ClusterSnapshot {
+function withMachinesJoined(snapshot: ClusterSnapshot, outcome: PassOutcome): ClusterSnapshot {
+  const { record, machines, now } = outcome;
   const nodes = new Map(snapshot.nodes.map((node) => [node.machineKey, node]));
   const stages = new Map(record.machines.map(({ vmId, stage }) => [vmId, stage]));
   const on = machines.filter(isPoweredOn);
@@ -72,8 +90,7 @@ function withMachinesJoined(snapshot: ClusterSnapshot, { record, machines, now }
   });
   const daemons = joined.flatMap((node) => (nodes.has(node.machineKey) ? [] : daemonsOn(node, template, snapshot)));
 
-  const present = new Set(machines.flatMap(({ vmId, power }) => (power === "deallocated" ? [] : vmId)));
-  const away = new Set(record.machines.flatMap(({ vmId, nodeName }) => (present.has(vmId) ? [] : nodeName)));
+  const away = new Set(machinesOff(outcome).map(({ nodeName }) => nodeName));
   const lost = snapshot.nodes.filter(({ name, ready }) => ready && away.has(name));
   const after = withNodes(snapshot, [...joined, ...lost.map((node) => ({ ...node, ready: false }))]);
   return daemons.length === 0 ? after : { ...after, pods: [...after.pods, ...daemons] };
@@ -109,44 +126,4 @@ function daemonsOn(node: Node, template: NodeTemplate, { daemonSets }: ClusterSn
     return { ...bound, namespace, controller: { kind: "DaemonSet", name }, needs: { ...needs, requests } };
   });
   return [...daemons, { ...bound, namespace: "", needs: { ...NO_NEEDS, requests: template.overhead } }];
-}
-
-/** Every drain ends once a pass has seen what holds it, since its machine goes whenever that lets go. */
-function withPodsMoved(snapshot: ClusterSnapshot, { record, machines, now, leaseMs }: PassOutcome): ClusterSnapshot {
-  const draining = new Set(record.ledger.flatMap(({ state, machine }) => (state === "draining" ? machine.vmId : [])));
-  const present = new Set(machines.flatMap(({ vmId, power }) => (power === "deallocated" ? [] : vmId)));
-  const emptied = record.machines.filter(
-    ({ vmId, cordonedAt = now }) =>
-      !present.has(vmId) || (draining.has(vmId) && now >= cordonedAt + cordonSettlesMs(leaseMs)),
-  );
-  const names = new Set<string | undefined>(emptied.flatMap(({ nodeName }) => nodeName ?? []));
-  const leaves = (pod: Pod): boolean => pod.goneBy !== undefined || (!pod.nodeBound && names.has(pod.nodeName));
-  if (!snapshot.pods.some(leaves)) return snapshot;
-  const runsToItsEnd = record.spec.kubernetes?.drain === "WhenIdle";
-  const pods = snapshot.pods.flatMap((pod) => {
-    if (!leaves(pod)) return pod;
-    const isReplaced = pod.controller && pod.goneBy === undefined && !runsToItsEnd;
-    return isReplaced ? { ...pod, nodeName: undefined, unschedulable: undefined } : [];
-  });
-  return { ...snapshot, pods };
-}
-
-/** Fills the fullest Nodes first, as the plan does when it looks for Nodes to do without. */
-function scheduled(snapshot: ClusterSnapshot): ClusterSnapshot {
-  const pending = snapshot.pods.filter(isPending);
-  if (pending.length === 0) return snapshot;
-  const podsOn = groupBy(snapshot.pods, (pod) => pod.nodeName ?? pod.nominatedNode);
-  const load = ({ name }: Node): number => podsOn.get(name)?.length ?? 0;
-  const layout = new Layout(pending, snapshot.pods);
-  for (const node of snapshot.nodes.toSorted((a, b) => load(b) - load(a))) {
-    const slot = slotOfNode(node, takesPods(node));
-    layout.add(slot);
-    for (const pod of podsOn.get(node.name) ?? []) layout.put(pod, slot);
-  }
-  const changed = new Map<Pod, Pod>();
-  for (const pod of inPackingOrder(pending)) {
-    const nodeName = pod.needs.obstacle ? undefined : layout.place(pod)?.name;
-    if (nodeName || !pod.unschedulable) changed.set(pod, { ...pod, nodeName, unschedulable: !nodeName });
-  }
-  return changed.size === 0 ? snapshot : { ...snapshot, pods: snapshot.pods.map((pod) => changed.get(pod) ?? pod) };
 }

@@ -1,17 +1,12 @@
 // A preview is the planner itself, played pass after pass against an Azure and a cluster that oblige, until all is at rest.
 import { groupBy, sum } from "../../model/collections.ts";
-import type { ClusterSnapshot } from "../../model/kubernetes/objects.ts";
 import type { PlanInput } from "../../model/plan.ts";
 import type { PoolSummary } from "../../model/record.ts";
 import { linksOf } from "../../model/spec/links.ts";
 import { clusterOf, durationOr, policyOf } from "../../model/spec/policy.ts";
-import { poolsToTell } from "../peers.ts";
-import { clusterDigestsOf } from "../sweep/cluster-digests.ts";
 import { DEFAULT_UNNEEDED_TIME, LONGEST_PLANNED_WAIT, shortestPollMs } from "../timing.ts";
 import type { PoolForecast } from "./forecast.ts";
-import { clusterAfter, NO_NODES } from "./obliging-cluster.ts";
-import { asPeer, machinesIn, type PlayedPool, playFirstPass, playNextPass } from "./played-pool.ts";
-import { unchangingPeer } from "./unchanging.ts";
+import { PlayedGroup } from "./played-group.ts";
 
 /** Draining 1,000 busy nodes, a fifth at a time, takes about 200. */
 const MOST_ROUNDS = 500;
@@ -19,15 +14,19 @@ const MOST_ROUNDS = 500;
 export interface Play {
   /** In the order of the inputs. */
   readonly forecasts: readonly PoolForecast[];
-  /** False if the passes ran out first. Then the forecasts are only a beginning. */
-  readonly atRest: boolean;
+  /** Why the outcome is not known, if it is not. Then the forecasts are at most a beginning. */
+  readonly unknown?: string;
   /** Pools that were not played, and that would get a pass for what the played ones did. */
   readonly affected: readonly string[];
+  /** Pools that were not played, and whose next pass may change a played one's target. */
+  readonly bearing: readonly string[];
 }
 
 export interface PlayOptions {
   /** Pools that are no longer there, whatever the inputs' peers say. */
   readonly gone?: readonly string[];
+  /** Pools to which Azure gives the machines that it has been refusing. For others, their fallbacks go on carrying. */
+  readonly obliged?: readonly string[];
   readonly followsTags?: boolean;
   readonly mostRounds?: number;
 }
@@ -35,18 +34,22 @@ export interface PlayOptions {
 export function playForward(inputs: readonly PlanInput[], options: PlayOptions = {}): Play {
   const plays = inGroups(inputs).map((group) => playGroup(group, options));
   const byName = new Map(plays.flatMap(({ forecasts }) => forecasts.map((forecast) => [forecast.name, forecast])));
+  const unplayed = (names: string[]): string[] => [...new Set(names)].filter((name) => !byName.has(name));
   return {
     forecasts: inputs.flatMap(({ record }) => byName.get(record.spec.name) ?? []),
-    atRest: plays.every(({ atRest }) => atRest),
-    affected: [...new Set(plays.flatMap(({ affected }) => affected))].filter((name) => !byName.has(name)),
+    unknown: plays.find(({ unknown }) => unknown)?.unknown,
+    affected: unplayed(plays.flatMap(({ affected }) => affected)),
+    bearing: unplayed(plays.flatMap(({ bearing }) => bearing)),
   };
 }
 
 /** Pools that name each other or share a cluster are played on one clock. */
 function inGroups(inputs: readonly PlanInput[]): PlanInput[][] {
-  const tiesOf = ({ record: { spec } }: PlanInput): string[] => {
+  const tiesOf = ({ record: { spec }, peers }: PlanInput): string[] => {
     const cluster = clusterOf(spec);
-    return [spec.name, ...linksOf(spec), ...(cluster ? [`cluster ${cluster}`] : [])];
+    // The peers are as stored, so they include a pool that names this one only until the request is made.
+    const names = [spec.name, ...linksOf(spec), ...peers.map((peer) => peer.spec.name)];
+    return [...names, ...(cluster ? [`cluster ${cluster}`] : [])];
   };
   const tied = groupBy(
     inputs.flatMap((input) => tiesOf(input).map((tie) => ({ tie, input }))),
@@ -66,72 +69,20 @@ function inGroups(inputs: readonly PlanInput[]): PlanInput[][] {
 }
 
 function playGroup(inputs: readonly PlanInput[], options: PlayOptions): Play {
-  const { gone = [], followsTags = true, mostRounds = MOST_ROUNDS } = options;
-  const start = Math.max(...inputs.map(({ now }) => now));
-  const names = new Set([...gone, ...inputs.map(({ record }) => record.spec.name)]);
-  const others = inputs.flatMap(({ peers }) => peers).filter(({ spec }) => !names.has(spec.name));
-  const bystanders = [...new Map(others.map((peer) => [peer.spec.name, peer])).values()];
-  const peersOf = (own: PoolSummary, played: readonly PoolSummary[]): PoolSummary[] =>
-    [...played, ...bystanders].flatMap((peer) => (peer.spec.name === own.spec.name ? [] : unchangingPeer(peer, start)));
-
-  const snapshots = snapshotsIn(inputs);
-  const clusters = new Map(snapshots);
-  const onCluster = (pool: PlayedPool): PlayedPool => {
-    const name = clusterNameOf(pool.input);
-    if (!name) return pool;
-    const { plan, input } = pool;
-    const before = clusters.get(name) ?? NO_NODES;
-    const machines = machinesIn(input.observation);
-    const after = clusterAfter(before, {
-      ...input,
-      record: plan.record,
-      nodeActions: plan.nodeActions ?? [],
-      machines,
-    });
-    clusters.set(name, after);
-    return { ...pool, hasMoved: pool.hasMoved || after.pods !== before.pods };
-  };
-
-  const stored = inputs.map(({ record }) => record);
-  const pools = inputs.map((input) =>
-    onCluster(playFirstPass({ ...input, peers: peersOf(input.record, stored) }, { followsTags })),
-  );
+  const { gone = [], obliged = [], followsTags = true, mostRounds = MOST_ROUNDS } = options;
+  const group = new PlayedGroup(inputs, { gone, obliged, followsTags });
   const tickMs = shortestPollMs(inputs[0]?.leaseMs ?? 0);
-  const quietMs = Math.max(...stored.map(longestWaitOf));
-  let movedAt = start;
-  let now = start + tickMs;
-  let rounds = 0;
-  for (; now <= movedAt + quietMs && rounds < mostRounds; rounds++) {
-    for (const [position, pool] of pools.entries()) {
-      if (pool.plan.forgotten) continue;
-      const peers = peersOf(pool.input.record, pools.filter(({ plan }) => !plan.forgotten).map(asPeer));
-      const snapshot = clusters.get(clusterNameOf(pool.input) ?? "");
-      pools[position] = onCluster(playNextPass(pool, { now, peers, snapshot }));
-    }
-    const active = pools.filter(({ plan }) => !plan.forgotten);
-    if (active.some(({ hasMoved }) => hasMoved)) movedAt = now;
-    const dueAt = Math.min(...active.map(({ plan }) => plan.record.nextLookAt ?? Infinity));
-    now = movedAt === now ? now + tickMs : Math.max(now + tickMs, dueAt);
+  const quietMs = Math.max(...inputs.map(({ record }) => longestWaitOf(record)));
+  let movedAt = group.start;
+  let now = movedAt + tickMs;
+  for (let round = 0; round < mostRounds && !group.unknown && now <= movedAt + quietMs; round++) {
+    const { hasMoved, dueAt } = group.playRound(now);
+    if (hasMoved) movedAt = now;
+    now = hasMoved ? now + tickMs : Math.max(now + tickMs, dueAt);
   }
-
-  const after = pools.map(asPeer);
-  const told = stored.flatMap((before, position) => poolsToTell(before, after[position] ?? before));
-  const sharing = [...snapshots].flatMap(([name, before]) =>
-    withOtherDemand(bystanders, name, [stored, before], [after, clusters.get(name) ?? before]),
-  );
-  const forecasts = pools.map(({ forecast }) => forecast);
-  return { forecasts, atRest: rounds < mostRounds, affected: [...told, ...sharing] };
-}
-
-function clusterNameOf({ record, cluster }: PlanInput): string | undefined {
-  return clusterOf(record.spec) ?? cluster?.name;
-}
-
-function snapshotsIn(inputs: readonly PlanInput[]): Map<string, ClusterSnapshot> {
-  const read = inputs.flatMap(({ cluster }) =>
-    cluster?.snapshot.kind === "read" ? [[cluster.name, cluster.snapshot.value] as const] : [],
-  );
-  return new Map(read);
+  const { forecasts, affected, bearing } = group;
+  const restless = now > movedAt + quietMs ? undefined : `"${forecasts[0]?.name}" would not come to rest.`;
+  return { forecasts, affected, bearing, unknown: group.unknown ?? restless };
 }
 
 /** A pool that has done nothing for this long waits for nothing that time alone brings. */
@@ -139,17 +90,4 @@ function longestWaitOf({ spec }: PoolSummary): number {
   const { startTimeoutMs, warmUpMs } = policyOf(spec);
   const unneededMs = durationOr(spec.kubernetes?.unneededTime, DEFAULT_UNNEEDED_TIME);
   return sum([LONGEST_PLANNED_WAIT, 2 * startTimeoutMs, warmUpMs, unneededMs]);
-}
-
-type ClusterState = readonly [played: readonly PoolSummary[], snapshot: ClusterSnapshot];
-
-/** The autoscaled pools among `bystanders` to which the cluster's pods come to mean something else. */
-function withOtherDemand(bystanders: readonly PoolSummary[], cluster: string, ...states: ClusterState[]): string[] {
-  const isMember = ({ nodes }: PoolSummary): boolean => nodes?.cluster === cluster;
-  const autoscaled = bystanders.filter((peer) => isMember(peer) && peer.spec.kubernetes?.autoscale);
-  if (autoscaled.length === 0) return [];
-  const [before, after] = states.map(
-    ([played, value]) => clusterDigestsOf([...played, ...bystanders].filter(isMember), { kind: "read", value }).digests,
-  );
-  return autoscaled.map(({ spec }) => spec.name).filter((name) => before?.[name] !== after?.[name]);
 }

@@ -1,17 +1,21 @@
 // One pool in a preview: a pass, and then what an obliging Azure makes of its calls.
 import { digest } from "../../model/digest.ts";
+import type { Held } from "../../model/held.ts";
 import type { ClusterSnapshot } from "../../model/kubernetes/objects.ts";
 import type { SeenMachine } from "../../model/machine.ts";
 import type { Observation } from "../../model/observation.ts";
 import type { Operation } from "../../model/operation.ts";
 import { hasWork, type Plan, type PlanInput } from "../../model/plan.ts";
-import type { PoolSummary, Shortfall } from "../../model/record.ts";
+import type { PoolSummary } from "../../model/record.ts";
 import { clusterOf } from "../../model/spec/policy.ts";
 import { type Instant, READ_LAG } from "../../model/time.ts";
+import type { Facts } from "../facts/facts.ts";
+import { listingInDoubt } from "../facts/listing.ts";
 import { afterCreation, afterWorkUnderWay, afterWrite } from "../kinds/obliging.ts";
 import { assess, planPool } from "../plan.ts";
 import { suspensionBySpec } from "../status/suspension.ts";
 import { hold } from "../step.ts";
+import { PLAYED_OUTAGE, SHORTFALL_LIFE } from "../timing.ts";
 import { emptyForecast, type PoolForecast, withCall, withPass } from "./forecast.ts";
 import { unchangingRecord, unchangingSpec } from "./unchanging.ts";
 
@@ -20,41 +24,60 @@ export interface PlayedPool {
   readonly input: PlanInput;
   readonly start: Instant;
   readonly forecast: PoolForecast;
+  /** What its forecast assumes. */
+  readonly notes: readonly Held[];
   /** Of its last pass. */
   readonly plan: Plan;
   /** That pass changed something that the next may build on. */
   readonly hasMoved: boolean;
-  /** What its fallback is asked to carry, for as long as Azure goes on refusing this pool. */
-  readonly shortfall?: Shortfall;
+  /** Set for a pool that Azure goes on refusing: the machines that it has. Its fallback is asked to carry the rest. */
+  readonly stuckAt?: number;
+  /** Why the pool cannot be played. */
+  readonly unknown?: string;
 }
 
 export function machinesIn(observation: Observation): readonly SeenMachine[] {
   return observation.kind === "found" ? observation.machines : [];
 }
 
+type FirstPassOptions = Readonly<{ followsTags: boolean; isObliged: boolean }>;
+
 /** The first pass is the real one, made from the real read. */
-export function playFirstPass(real: PlanInput, { followsTags }: { followsTags: boolean }): PlayedPool {
+export function playFirstPass(real: PlanInput, { followsTags, isObliged }: FirstPassOptions): PlayedPool {
   const { observation: read, record: stored, now } = real;
   const plan = planPool({ ...real, upgradeChecked: true }, { followsTags });
   const { spec, operations, report } = plan.record;
-  const observation =
-    read.kind === "found" ? afterWorkUnderWay(assess(real, read).value.facts, operations) : afterCreation(read);
+  const facts = read.kind === "found" ? assess(real, read).value.facts : undefined;
+  const observation = facts ? afterWorkUnderWay(facts, operations) : afterCreation(read);
   const isRedeclared = Boolean(spec.suspended) !== Boolean(stored.spec.suspended);
   const suspension = isRedeclared ? (suspensionBySpec(plan.record) ?? stored.suspension) : real.suspension;
-  const seesPods = real.cluster?.snapshot.kind === "read";
-  const record = { ...plan.record, spec: unchangingSpec(spec, now, { seesPods }) };
 
-  const refused = spec.fallbackTo && stored.shortfall ? (report.target ?? 0) - report.counts.running : 0;
-  const shortfall = refused > 0 && stored.shortfall ? { ...stored.shortfall, count: refused } : undefined;
-  const refusal = `Azure has been refusing this pool machines. Its own counts assume that Azure now obliges, and those of "${spec.fallbackTo}" that it does not.`;
+  const isRefused = spec.fallbackTo !== undefined && now < (stored.shortfall?.expiresAt ?? 0);
+  const obliges = `Azure has been refusing this pool machines. The counts assume that it now obliges; until it does, "${spec.fallbackTo}" carries what is missing.`;
   const unplaced = "The pool does not exist yet, so the nodes that pods will need are not counted.";
   const notes = [
-    ...(shortfall ? [hold(stored.report.setback?.blocker?.reason ?? "AllocationFailed", refusal)] : []),
-    ...(read.kind !== "found" && spec.kubernetes?.autoscale ? [hold("NoScaleSet", unplaced)] : []),
+    ...(isRefused && isObliged && (report.target ?? 0) > report.counts.running ? [hold("Carrying", obliges)] : []),
+    ...(!facts && spec.kubernetes?.autoscale ? [hold("NoScaleSet", unplaced)] : []),
   ];
-  const input = { ...real, observation, suspension };
-  const pool = { input, start: now, forecast: emptyForecast(spec.name), plan, hasMoved: true, shortfall };
-  return carriedOut(pool, { ...plan, record, held: [...plan.held, ...notes] });
+  const pool: PlayedPool = {
+    input: { ...real, observation, suspension },
+    start: now,
+    forecast: emptyForecast(spec.name),
+    notes,
+    plan,
+    hasMoved: true,
+    stuckAt: isRefused && !isObliged ? report.counts.running : undefined,
+    unknown: facts && unknownIn(facts),
+  };
+  return carriedOut(pool, { ...plan, record: { ...plan.record, spec: unchangingSpec(spec, now) } });
+}
+
+function unknownIn(facts: Facts): string | undefined {
+  const { spec, nodes, pacing, found } = facts;
+  if (spec.kubernetes?.autoscale && !nodes) return `Pods decide the size of "${spec.name}", and they cannot be read.`;
+  const mayHideSome = listingInDoubt(facts) === "capacityHigher" && Boolean(pacing.gap?.unexplained);
+  const short = `The scale set of "${spec.name}" lists ${found.machines.length} of a capacity of ${found.set.capacity}.`;
+  return mayHideSome ? short : undefined;
 }
 
 export interface Surroundings {
@@ -67,7 +90,9 @@ export function playNextPass(pool: PlayedPool, { now, peers, snapshot }: Surroun
   const { record, cluster: read } = pool.input;
   const name = clusterOf(record.spec) ?? read?.name;
   const value = snapshot && { ...snapshot, readAt: now };
-  const cluster = name && value ? { ...read, name, snapshot: { kind: "read", value } as const } : undefined;
+  const isStillDown = read?.snapshot.kind === "failed" && now < pool.start + PLAYED_OUTAGE;
+  const played = name && value ? { ...read, name, snapshot: { kind: "read", value } as const } : undefined;
+  const cluster = isStillDown ? read : played;
   const moment = { now, readAt: now, nonce: digest([record.spec.name, now]) };
   const input = { ...pool.input, ...moment, peers, cluster, reports: new Map(), upgradeChecked: true };
   return carriedOut({ ...pool, input }, planPool(input, { followsTags: false }));
@@ -99,6 +124,8 @@ function progressOf({ report, retires }: PoolSummary): string {
 }
 
 /** The pool as its peers see it. */
-export function asPeer({ input: { record }, shortfall }: PlayedPool): PoolSummary {
-  return { ...record, shortfall };
+export function asPeer({ input: { record, now }, stuckAt }: PlayedPool): PoolSummary {
+  if (stuckAt === undefined) return record;
+  const count = (record.report.target ?? 0) - stuckAt;
+  return { ...record, shortfall: count > 0 ? { count, expiresAt: now + SHORTFALL_LIFE } : undefined };
 }

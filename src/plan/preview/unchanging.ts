@@ -3,7 +3,7 @@ import { isOpen } from "../../model/ledger.ts";
 import type { PoolRecord, PoolSummary } from "../../model/record.ts";
 import { policyOf } from "../../model/spec/policy.ts";
 import type { PoolSpec } from "../../model/spec/schema.ts";
-import { DAY, formatDuration, type Instant } from "../../model/time.ts";
+import { DAY, type Instant } from "../../model/time.ts";
 import { scheduleAt } from "../demand/schedule.ts";
 import { RETIREMENT_LIFE } from "../timing.ts";
 
@@ -11,15 +11,12 @@ import { RETIREMENT_LIFE } from "../timing.ts";
 const AGES = 3000 * DAY;
 
 /** The schedule in force stays so, and `maxRemovalsPerHour` is lifted, since it only spreads the same removals out. */
-export function unchangingSpec(spec: PoolSpec, start: Instant, { seesPods }: { seesPods: boolean }): PoolSpec {
+export function unchangingSpec(spec: PoolSpec, start: Instant): PoolSpec {
   const { inForce } = scheduleAt(spec.schedules ?? [], start);
-  const { kubernetes, maxRemovalsPerHour } = spec;
   return {
     ...spec,
     schedules: inForce && [{ ...inForce, timeZone: "UTC", start: "1970-01-01", end: "9000-01-01" }],
-    maxRemovalsPerHour: maxRemovalsPerHour === 0 ? 0 : undefined,
-    // A node whose pods cannot be seen is not known to be unneeded.
-    kubernetes: kubernetes && !seesPods ? { ...kubernetes, unneededTime: formatDuration(AGES) } : kubernetes,
+    maxRemovalsPerHour: spec.maxRemovalsPerHour === 0 ? 0 : undefined,
   };
 }
 

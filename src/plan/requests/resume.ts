@@ -3,18 +3,18 @@ import type { Held } from "../../model/held.ts";
 import { CONTROLLER } from "../../model/history.ts";
 import { countsTowardTarget } from "../../model/machine.ts";
 import type { Moment, PlanInput } from "../../model/plan.ts";
-import type { PoolRecord, Resumption, Suspension } from "../../model/record.ts";
-import { type Calls, describeTally, stopsMore } from "../../model/tally.ts";
+import type { PoolRecord, PoolSummary, Resumption, Suspension } from "../../model/record.ts";
+import { type Calls, describeTally, type Stops, stopsMore } from "../../model/tally.ts";
 import { plural } from "../../model/wording.ts";
 import { presentSize } from "../authority.ts";
 import { shortfallsFor } from "../demand/fallback.ts";
 import { targetOf } from "../demand/target.ts";
 import { countUnderWay } from "../facts/agent-pool.ts";
-import { awaited, counted, machinesToCome, notYetSentOff } from "../facts/counts.ts";
+import { awaited, counted, machinesToCome, notYetSentOff, sparesAmong } from "../facts/counts.ts";
 import type { Facts } from "../facts/facts.ts";
 import { mayBeRebooting } from "../facts/trouble.ts";
 import { withHistory } from "../history.ts";
-import { assess } from "../plan.ts";
+import { assess, planPool } from "../plan.ts";
 import type { PoolForecast } from "../preview/forecast.ts";
 import { playForward } from "../preview/play.ts";
 import { hold } from "../step.ts";
@@ -61,25 +61,45 @@ function sizeToKeep(facts: Facts): number {
   const { returning, added } = machinesToCome(facts);
   const unlisted = returning.filter(({ state }) => countsTowardTarget(state)).length + added;
   const present = presentSize(facts) ?? counted(facts).length + notYetSentOff(facts, "scaleIn").length + unlisted;
-  return present + awaited(facts, "work") + facts.machines.filter((each) => mayBeRebooting(each) && !each.warm).length;
+  const rebooting = facts.machines.filter((each) => mayBeRebooting(each) && !each.warm).length;
+  const spares = sparesAmong(facts).filter(({ state }) => countsTowardTarget(state)).length;
+  return present + awaited(facts, "work") + rebooting - spares;
+}
+
+/** How many machines a resumed pool would remove of its own accord, now or once it is able to. */
+export function machinesAtRisk(input: PlanInput): number {
+  const { ledger, report } = planPool(input).record;
+  const sentBefore = new Set(input.record.ledger.filter(({ state }) => state === "sent").map(({ id }) => id));
+  const open = ledger.filter(({ id, finishedAt }) => !finishedAt && !sentBefore.has(id));
+  const own = open.filter(({ cause }) => cause !== "request" && cause !== "warmedUp");
+  return own.length + surplusOf({ ...input.record, report });
+}
+
+export function surplusOf({ spec, report: { counts, target = Infinity } }: PoolSummary): number {
+  return spec.scaleIn === "OnRequest" ? 0 : Math.max(0, counts.running + counts.starting + counts.unknown - target);
 }
 
 /** For the preview of a resume with `adopt`. */
 export function unadopted({ calls: { unasked } }: PoolForecast): Held[] {
-  const message = `Adopting cannot keep ${plural(unasked, "machine")}. To keep them, change the spec before you resume.`;
+  const message = `${plural(unasked, "machine")} will go whatever is adopted. Only a change of the spec prevents that.`;
   return unasked > 0 ? [hold("NotAdopted", message)] : [];
 }
 
 /** A pass must stay short, so a large pool's status says what resuming would do only if few passes do it. */
-const MOST_MACHINES_PLAYED = 20_000;
+const MOST_MACHINES_PLAYED = 6000;
+const PODS_PER_MACHINE = 10;
 
 /** For a suspended pool, under the spec that its record has. Absent if that is not known. */
 export function callsIfResumed(input: PlanInput): Calls | undefined {
   if (input.observation.kind !== "found") return undefined;
   const record = { ...withFreshStart(input.record), spec: { ...input.record.spec, suspended: undefined } };
-  const mostRounds = Math.min(200, MOST_MACHINES_PLAYED / input.observation.machines.length);
+  const pods = input.cluster?.snapshot.kind === "read" ? input.cluster.snapshot.value.pods.length : 0;
+  const mostRounds = Math.min(
+    200,
+    MOST_MACHINES_PLAYED / (input.observation.machines.length + pods / PODS_PER_MACHINE),
+  );
   const play = playForward([{ ...input, record, suspension: undefined }], { followsTags: false, mostRounds });
-  return play.atRest ? play.forecasts[0]?.calls : undefined;
+  return play.unknown ? undefined : play.forecasts[0]?.calls;
 }
 
 /** Does what the resume could not do without a read. A pool that would stop more than was agreed is suspended again. */
@@ -90,10 +110,18 @@ export function finishResumption(input: PlanInput): PlanInput {
   const reason = `What runs was adopted: the desired count is ${adopted.desired}, from ${desired}.`;
   const notes = adopted.desired === desired ? [] : [{ action: "Resume", reason }];
   const record = withHistory({ ...adopted, resumption: undefined }, notes, input);
-  const { most } = resumption;
-  const calls = most && playForward([{ ...input, record }]).forecasts[0]?.calls;
-  if (!most || !calls || !stopsMore(calls, most)) return { ...input, record };
-  const why = `it would ${describeTally(calls)}, which was not known when all pools were resumed`;
-  const suspended = suspend(record, CONTROLLER, why, input);
+  const why = resumption.most && breachOf(resumption.most, { ...input, record });
+  if (!why) return { ...input, record };
+  const suspended = suspend(record, CONTROLLER, `${why}, which was not known when all pools were resumed`, input);
   return { ...input, record: suspended, suspension: suspended.suspension };
+}
+
+function breachOf(most: Stops, input: PlanInput): string | undefined {
+  const { name } = input.record.spec;
+  const successor = input.peers.find(({ spec, retires }) => spec.replaces === name && retires !== name);
+  if (successor) return `"${successor.spec.name}" may retire it`;
+  const { unknown, forecasts } = playForward([input]);
+  if (unknown) return "it may park or delete machines";
+  const calls = forecasts[0]?.calls;
+  return calls && stopsMore(calls, most) ? `it would ${describeTally(calls)}` : undefined;
 }

@@ -12,6 +12,7 @@ const FAULTS: readonly string[] = BLOCKING_REASONS.filter(isFault);
 
 /** These remark on a preview itself, and hold nothing back. */
 const REMARKS: Partial<Record<HeldView["reason"], string>> = {
+  Carrying: "Depends on Azure",
   NotAdopted: "Not everything can be kept",
   NotReadAfresh: "As of its last pass",
   Suspended: "The pool is suspended",
