@@ -314,6 +314,16 @@ describe("a token", () => {
     expect(await send(w, scale(2), refused.body.error.details.token)).toMatchObject({ status: 200 });
   });
 
+  test("does not cover a node that came behind AKS's back", async () => {
+    const { world: w, azure, pool } = await kubeWorld({ aks: true, running: 4 });
+    await pool.apply({ capacity: {} });
+    await comeToRest(w);
+    const { token } = await preview(w, scale(2, "work"));
+    azure.others.resize(azure.scaleSet("work"), 5);
+    const details = { previews: [{ delete: 3 }] };
+    expect(await send(w, scale(2, "work"), token)).toMatchObject({ status: 409, body: { error: { details } } });
+  });
+
   test("covers fewer stops, and no other request", async () => {
     const w = await world({ running: 4 });
     const { token } = await preview(w, scale(2));

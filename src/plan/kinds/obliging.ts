@@ -42,7 +42,10 @@ export function afterWorkUnderWay(facts: Facts, operations: readonly Operation[]
   const isResizing = isBusy(pool) && !landing.some(({ kind }) => kind === "delete");
   const count = landing.findLast(({ put }) => put)?.put?.count ?? (isResizing ? pool.count : undefined);
   const agentPool = { ...pool, ...idle(pool), cluster: { ...pool.cluster, ...idle(pool.cluster) } };
-  return count === undefined ? { ...found, agentPool } : afterPoolPut({ ...found, agentPool }, agentPool, { count });
+  if (count !== undefined) return afterPoolPut({ ...found, agentPool }, agentPool, { count });
+  // AKS may take up the nodes that someone added behind its back, and then whatever they held back goes ahead.
+  const taken = facts.abilities.namesPower || pool.stopped ? 0 : activeIn(found).length;
+  return { ...found, agentPool: { ...agentPool, count: Math.max(pool.count, taken) } };
 }
 
 function idle(resource: { provisioningState: string }): { provisioningState?: string } {

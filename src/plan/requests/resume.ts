@@ -81,7 +81,7 @@ export function surplusOf({ spec, report: { counts, target = Infinity } }: PoolS
 
 /** For the preview of a resume with `adopt`. */
 export function unadopted({ calls: { unasked } }: PoolForecast): Held[] {
-  const message = `${plural(unasked, "machine")} will go whatever is adopted. Only a change of the spec prevents that.`;
+  const message = `Adopting cannot keep ${plural(unasked, "machine")}. Only a change of the spec before you resume can.`;
   return unasked > 0 ? [hold("NotAdopted", message)] : [];
 }
 

@@ -24,7 +24,7 @@ export function FleetStats({ pools, health }: { pools: PoolView[]; health?: Heal
       </Stat>
       <Stat
         label="Last sweep"
-        value={health?.lastSweep ? <Ago time={health.lastSweep.at} /> : health ? "None yet" : "Unknown"}
+        value={health?.lastSweep ? <Ago time={health.lastSweep.at} /> : health ? "None yet" : "Not known"}
       >
         {throttles ? (
           <span class="problem">Throttled on {plural(throttles, "bucket")}</span>
