@@ -14,16 +14,26 @@ import type { Stored, WatchedPool } from "./watched-pool.ts";
 
 export interface UserRequest {
   method: string;
+  /** Without the query. */
   url: string;
+  /** A preview's token, sent as `expect`. */
+  token?: string;
   body?: Partial<RemovalRequest & PoolSpec & { count: number; adopt: boolean; confirm: boolean }>;
   headers?: Record<string, string>;
+}
+
+export const isPreview = ({ url }: UserRequest): boolean => url.startsWith("previews/");
+
+export interface Previews {
+  token: string;
+  previews: { name: string; park: number; delete: number; held: { reason: string }[] }[];
 }
 
 /** Status 0: the host died. */
 export interface Reply {
   status: number;
-  body?: {
-    error?: { code: string; message: string };
+  body?: Partial<Previews> & {
+    error?: { code: string; message: string; details?: Partial<Previews> };
     removals?: { id: string }[];
     status?: { held: { reason: string }[]; conditions: Record<"type" | "status" | "reason" | "message", string>[] };
   };
@@ -113,6 +123,7 @@ export interface Listener {
   readCluster?(): void;
   /** A Kubernetes write has succeeded. */
   wroteToCluster?(write: ClusterWrite): void;
+  asked?(request: UserRequest): void;
   replied?(request: UserRequest, reply: Reply, startedAt: number): void;
   ended?(invocation: Invocation): void;
 }

@@ -92,6 +92,11 @@ export class Monitor {
     for (const listener of this.listeners) (listener[event] as ((...facts: unknown[]) => void) | undefined)?.(...facts);
   }
 
+  asked(request: UserRequest): void {
+    this.suspensions.asked(request);
+    this.tell("asked", request);
+  }
+
   replied(request: UserRequest, reply: Reply, startedAt: number): void {
     this.suspensions.replied(request, reply);
     if (request.method === "PUT" && /^pools\/[^/]+$/.test(request.url) && reply.status === 200) {

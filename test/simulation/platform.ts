@@ -10,6 +10,7 @@ import { MINUTE, SECOND } from "../support/world.ts";
 import type { Reply, UserRequest } from "./events.ts";
 import { Invocation } from "./invocation.ts";
 import type { Simulation } from "./simulation.ts";
+import { describeReply } from "./trace.ts";
 
 const MOST_DEQUEUES = 5;
 const RETRY_AFTER_ERROR = 10 * SECOND;
@@ -79,18 +80,19 @@ export class Platform {
     headers: Record<string, string> = {},
   ): Promise<Reply> {
     const { sim } = this;
-    const request = { method, url, body, headers };
-    const pool = url.split("/")[1];
+    const [path, token] = url.split("?expect=");
+    const request = { method, url: path, token, body, headers };
+    const pool = /pools\/([^/]+)/.exec(path)?.[1];
     const said = `${method} ${url}`;
     sim.trace?.note("user", `${said} ${JSON.stringify(body) ?? ""} ${headers["Idempotency-Key"] ?? ""}`, pool);
     const startedAt = sim.now;
-    sim.monitor.suspensions.asked(request);
+    sim.monitor.asked(request);
     const { value: reply = { status: 0 } } = await this.invoke<Reply>(
       "api",
       (services) => callApi(services, method, url, body, headers),
       request,
     );
-    sim.trace?.note("user", `${said} -> ${reply.status} ${reply.body?.error?.code ?? ""}`, pool);
+    sim.trace?.note("user", `${method} ${path} -> ${describeReply(reply)}`, pool);
     sim.monitor.replied(request, reply, startedAt);
     return reply;
   }

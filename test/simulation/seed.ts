@@ -1,10 +1,12 @@
 import { Random } from "../../src/sandbox/random.ts";
 import { drawSwitches } from "../../src/sandbox/switches.ts";
 import { MINUTE } from "../support/world.ts";
+import type { Judged } from "./checkers/does-what-it-said.ts";
 import { getsThere } from "./checkers/gets-there.ts";
 import { ZONE } from "./declared.ts";
 import { Simulation, type Violation } from "./simulation.ts";
 import type { Trace } from "./trace.ts";
+import { calm } from "./workload/calm.ts";
 import { storm } from "./workload/storm.ts";
 import { writeLogger } from "./write-log.ts";
 
@@ -16,6 +18,7 @@ export interface SeedResult {
   trace?: Trace;
   simulatedMs: number;
   fired: Record<string, number>;
+  judged: Judged;
   writes: string[];
 }
 
@@ -39,11 +42,12 @@ export async function runSeed(seed: number, { traced = false, logsWrites = false
   });
   const writes: string[] = [];
   if (logsWrites) sim.monitor.listeners.push(writeLogger(sim, writes));
-  await storm(sim, { hasLargePool, clocksChange });
+  const stage = await storm(sim, { hasLargePool, clocksChange });
   await getsThere(sim);
+  if (random.chance(0.4)) await calm(stage);
   const [violation] = sim.violations;
   const fired = { ...sim.azure.faults.fired, ...sim.fired };
-  return { seed, violation, trace: sim.trace, simulatedMs: sim.now - sim.startedAt, fired, writes };
+  return { seed, violation, trace: sim.trace, simulatedMs: sim.now - sim.startedAt, fired, judged: sim.judged, writes };
 }
 
 export const describeViolation = ({ seed, violation }: SeedResult): string =>

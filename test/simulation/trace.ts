@@ -3,6 +3,7 @@ import type { PoolState } from "../../src/sandbox/aks/model.ts";
 import type { CallRecord } from "../../src/sandbox/audit.ts";
 import type { VmState } from "../../src/sandbox/compute/model.ts";
 import { phaseOf } from "../../src/sandbox/truth.ts";
+import type { Reply } from "./events.ts";
 import type { Invocation, WireCall } from "./invocation.ts";
 import type { Simulation } from "./simulation.ts";
 
@@ -27,6 +28,14 @@ function describeCall({ name, body, status, errorCode = "", served, at, method, 
     "";
   const lag = served && served.asOf < at ? ` (${Math.round((at - served.asOf) / 1000)} s old)` : "";
   return `${name}${asked} -> ${status} ${errorCode}${saw}${lag}`;
+}
+
+export function describeReply({ status, body }: Reply): string {
+  const shown = (body?.previews ?? body?.error?.details?.previews ?? []).map(
+    ({ name, park, delete: deleted, held }) =>
+      ` ${name}(${[`park ${park}`, `delete ${deleted}`, ...held.map(({ reason }) => reason)].join(", ")})`,
+  );
+  return `${status} ${body?.error?.code ?? ""}${shown.join("")}`;
 }
 
 /** What happened in a run, as lines. Details are the reads and the storage calls. */

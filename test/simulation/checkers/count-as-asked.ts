@@ -1,4 +1,6 @@
-import type { Checker, Commit, UserRequest } from "../events.ts";
+import { CLOCK_SKEW } from "../../../src/model/time.ts";
+import { goalAt, goalBetween } from "../declared.ts";
+import { type Checker, type Commit, isPreview, type UserRequest } from "../events.ts";
 import { isActive, looksDown, type View } from "../view.ts";
 import { isOpen, type Stored, type WatchedPool } from "../watched-pool.ts";
 import { admittedBy, machinesAskedFor } from "./exactly-once.ts";
@@ -25,17 +27,34 @@ function mayBeUnsure(pool: WatchedPool, { spec }: Stored, { machines, cluster }:
   );
 }
 
+/** The least that a resume may adopt of a size: nothing above a schedule's maximum, nor what it runs for other pools. */
+function ownShareOf(pool: WatchedPool, stored: Stored, size: number): number {
+  const { now, settings } = pool.sim;
+  const moments = [now - settings.leaseMs, now + CLOCK_SKEW];
+  const max = Math.min(...moments.map((at) => goalAt(stored, at)?.max ?? size));
+  const lacking = pool.primaries().map((primary) => {
+    const { stored } = primary;
+    const most = stored && goalBetween(stored, moments[0], moments[1]);
+    const wanted = (stored?.spec.kubernetes?.autoscale ? most?.max : most?.most) ?? 0;
+    return Math.max(0, wanted - primary.truth().running);
+  });
+  return lacking.reduce((left, count) => left - count, Math.min(size, max));
+}
+
 /** Whether a count is one that the pool could be said to have had. */
-function isSizeOf(pool: WatchedPool, stored: Stored, { machines, set, agentPool }: View, count: number): boolean {
+function isSizeOf(pool: WatchedPool, stored: Stored, view: View, count: number, byResume = false): boolean {
+  const { machines, set, agentPool } = view;
   // A resume goes by the tags that it reads, which no pass may have stored yet.
   const spec = (stored.source === "tags" && pool.specOfTags(set?.tags ?? {})) || stored.spec;
   const bounds = spec.capacity ?? {};
   if (spec !== stored.spec && count === bounds.desired) return true;
   if (spec.kubernetes?.autoscale) return count === clamp(0, bounds);
+  const isBetween = (least: number, most: number): boolean =>
+    count >= clamp(byResume ? ownShareOf(pool, stored, least) : least, bounds) && count <= clamp(most, bounds);
   // Under its autoscaler, AKS may count parked nodes too.
   const parked = agentPool?.properties.enableAutoScaling ? machines.filter((machine) => !isActive(machine)).length : 0;
   const aksCount = agentPool?.properties.count ?? Number.NaN;
-  if (count >= clamp(aksCount, bounds) && count <= clamp(aksCount + parked, bounds)) return true;
+  if (isBetween(aksCount, aksCount + parked)) return true;
   const mayBeWarming = (machine: View["machines"][number]) =>
     pool.hadWarmPool && pool.lifeOf(machine).createdBy === "call";
   const sure = machines.filter(
@@ -49,7 +68,7 @@ function isSizeOf(pool: WatchedPool, stored: Stored, { machines, set, agentPool 
   // Once it has had a count, a start that nobody has heard of may be on its way.
   const possible = machines.filter((machine) => isActive(machine) || machine.obscured || pool.hadCount);
   const unlisted = Math.max(0, (set?.capacity ?? 0) - machines.length);
-  return count >= clamp(sure.length, bounds) && count <= clamp(possible.length + unlisted, bounds);
+  return isBetween(sure.length, possible.length + unlisted);
 }
 
 /** The desired count is what users asked for, or else the pool's own size. A removal lowers it at most once. */
@@ -97,13 +116,14 @@ export const countAsAsked: Checker = ({ fail }) => {
       following.delete(pool);
       adopted.delete(pool);
     }
-    const adopts =
-      asked === undefined ||
-      (view && following.has(pool)) ||
-      (request?.body?.adopt && !after.spec.kubernetes?.autoscale);
+    // A resume that finds nothing to keep leaves the count as it was, final or not.
+    const resumeAdopts = request?.body?.adopt && !after.spec.kubernetes?.autoscale && after.desired !== asked;
+    const adopts = asked === undefined || (view && following.has(pool)) || resumeAdopts;
     if (after.desired === asked && !(observed && following.get(pool) === "must")) return Boolean(adopts);
     if (!adopts) fail(pool, `${invocation.name} made the desired count ${after.desired}, and it should be ${asked}.`);
-    else if (after.desired !== undefined && !(view && isSizeOf(pool, after, view, after.desired)))
+    else if (resumeAdopts && request?.url === "resume" && !following.has(pool) && (after.desired ?? 0) < (asked ?? 0))
+      fail(pool, `Resuming all pools lowered the desired count from ${asked} to ${after.desired}.`);
+    else if (after.desired !== undefined && !(view && isSizeOf(pool, after, view, after.desired, resumeAdopts)))
       fail(pool, `The desired count became ${after.desired}, which is not the size of the pool.`);
     return Boolean(adopts);
   }
@@ -140,11 +160,11 @@ export const countAsAsked: Checker = ({ fail }) => {
         following.set(pool, observed && !mayBeFinal && !after.spec.kubernetes?.autoscale ? "must" : "may");
       // The pass that reads the end of a tagged suspension still only watches.
       else if (mayBeUnsure(pool, after, view) || before?.spec.suspended) following.set(pool, "may");
-      else if (observed || request?.body?.adopt) following.delete(pool);
+      else if (observed || (request?.body?.adopt && after.desired !== before?.desired)) following.delete(pool);
     },
 
     replied(request, { status }) {
-      if (request.url.endsWith("/desired") && status === 200 && !written.has(request))
+      if (request.url.endsWith("/desired") && !isPreview(request) && status === 200 && !written.has(request))
         fail(undefined, `PUT ${request.url} succeeded, and stored nothing.`);
     },
   };

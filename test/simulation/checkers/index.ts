@@ -2,6 +2,7 @@ import type { Checker } from "../events.ts";
 import { boundsHold } from "./bounds-hold.ts";
 import { carefulWithAks } from "./careful-with-aks.ts";
 import { countAsAsked } from "./count-as-asked.ts";
+import { doesWhatItSaid } from "./does-what-it-said.ts";
 import { exactlyOnce } from "./exactly-once.ts";
 import { gentleWithPods } from "./gentle-with-pods.ts";
 import { lateCalls } from "./late-calls.ts";
@@ -10,6 +11,7 @@ import { noMisreading } from "./no-misreading.ts";
 import { noVictims } from "./no-victims.ts";
 import { parkedFirst } from "./parked-first.ts";
 import { polite } from "./polite.ts";
+import { previewsOnlyRead } from "./previews-only-read.ts";
 import { quiet } from "./quiet.ts";
 import { removesWithCare } from "./removes-with-care.ts";
 import { withinItsRights } from "./within-its-rights.ts";
@@ -25,6 +27,8 @@ export const checkers: [promise: string, Checker][] = [
   ["Parked first", parkedFirst],
   ["Bounds hold", boundsHold],
   ["Polite", polite],
+  ["It does what it said", doesWhatItSaid],
+  ["Previews only read", previewsOnlyRead],
   ["Waits out late calls", lateCalls],
   ["Careful with AKS", carefulWithAks],
   ["Gentle with pods", gentleWithPods],

@@ -70,9 +70,27 @@ function drawRates({ random, kubernetes }: Simulation): [Fault, number][] {
   ].map((name) => [name, highest(name)]);
 }
 
-export function startFaults(sim: Simulation): void {
+/** These change or break a machine. The others only trouble calls, reads, events and hosts. */
+const MACHINE_FAULTS: Fault[] = [
+  "operationFails",
+  "operationHangs",
+  "createAllocationFails",
+  "startAllocationFails",
+  "startFails",
+  "extensionFails",
+  "slowBoot",
+  "reboot",
+  "guestShutdown",
+  "spotEviction",
+  "nodeNeverJoins",
+  "podBindsLate",
+  "podToleratesCordon",
+  "restartedAtOnce",
+];
+
+export function startFaults(sim: Simulation, { sparesMachines = false } = {}): void {
   const { random, azure } = sim;
-  const rates = drawRates(sim);
+  const rates = drawRates(sim).filter(([name]) => !(sparesMachines && MACHINE_FAULTS.includes(name)));
   azure.faults.setRates(Object.fromEntries(rates.filter(([name]) => !(name in wireFaults))));
   if (random.chance(0.3)) {
     azure.graph.lagMs = random.pick([5 * MINUTE, Infinity]);
@@ -84,6 +102,7 @@ export function startFaults(sim: Simulation): void {
     const rate = Number(sim.rates[name]);
     if (rate) sim.rates[name] = (_, { link, writes }) => random.chance(writes && link === "arm" ? 0.2 : rate);
   }
+  if (sparesMachines) return;
   sim.monitor.listeners.push({
     changed(_, { after, cause }) {
       if (after.power === "deallocated" && cause.by === "call" && sim.strikes("restartedAtOnce"))

@@ -28,6 +28,13 @@ const resize: Action = ({ sim }, pool) => {
   sim.azure.others.resize(pool.setId, capacity);
 };
 
+/** One more machine than its owner asked for. */
+export const addMachine: Action = ({ sim }, pool) => {
+  const parked = pool.truth().all.find(({ power }) => power === "deallocated");
+  if (parked) sim.azure.others.start(parked);
+  else sim.azure.others.resize(pool.setId, pool.truth().capacity + 1);
+};
+
 /** A new machine takes the id of one that a user has just named. */
 const replaceNamed: Action = async ({ sim, pause }, pool) => {
   if (!pool.lastNamed || !sim.azure.others.delete(pool.lastNamed)) return;

@@ -1,6 +1,7 @@
 import type { PoolSpec } from "../../../src/model/spec/schema.ts";
 import type { VmState } from "../../../src/sandbox/compute/model.ts";
-import { SECOND } from "../../support/world.ts";
+import type { Random } from "../../../src/sandbox/random.ts";
+import { MINUTE, SECOND } from "../../support/world.ts";
 import type { Reply } from "../events.ts";
 import type { Platform } from "../platform.ts";
 import type { Simulation } from "../simulation.ts";
@@ -29,6 +30,15 @@ export type Pool = WatchedPool & Traits;
 export type Action = (stage: Stage, pool: Pool) => unknown;
 export type Weighted<T> = [weight: number, T][];
 
+export function pickWeighted<T>(random: Random, weighted: Weighted<T>): T {
+  let left = random.fraction() * weighted.reduce((total, [weight]) => total + weight, 0);
+  for (const [weight, item] of weighted) {
+    left -= weight;
+    if (left < 0) return item;
+  }
+  return weighted[0][1];
+}
+
 type Request = Parameters<Platform["api"]>;
 
 /** What an action may use. */
@@ -37,6 +47,10 @@ export class Stage {
   busy = 0;
   /** Those that users still have. */
   pools: Pool[] = [];
+  /** The share of requests that are previewed first. */
+  previewed = 0;
+  /** What happens between a preview and its request, instead of a random pause. */
+  afterPreview?: () => Promise<void>;
 
   constructor(
     readonly sim: Simulation,
@@ -56,10 +70,27 @@ export class Stage {
       .then(() => this.busy--);
   };
 
+  /** A request that has a preview. Some users ask for that first, and send its token. */
+  ask = async (...[method, url, body, headers]: Request): Promise<Reply> => {
+    const { random } = this.sim;
+    if (!random.chance(this.previewed)) return this.api(method, url, body, headers);
+    let reply = await this.api(method, `previews/${url}`, body, headers);
+    let token = reply.body?.token;
+    // The request itself works without a token, also while Azure cannot be read.
+    if (!token) return reply.status < 500 && reply.status > 0 ? reply : this.api(method, url, body, headers);
+    await (this.afterPreview?.() ?? this.pause(random.between(0, random.pick([SECOND, 10 * SECOND, MINUTE]))));
+    while (token) {
+      reply = await this.api(method, `${url}?expect=${token}`, body, headers);
+      token = random.chance(0.7) ? reply.body?.error?.details?.token : undefined;
+    }
+    return reply;
+  };
+
   /** Tries until the app gives a clear answer. */
   insist = async (...request: Request): Promise<Reply> => {
-    for (;;) {
-      const reply = await this.api(...request);
+    for (let send = this.ask; ; send = this.api) {
+      const reply = await send(...request);
+      if (reply.body?.error?.code === "PreviewChanged") continue;
       if (reply.status === 400) throw new Error(`A request was invalid: ${reply.body?.error?.message}`);
       if (reply.status > 0 && reply.status < 500) return reply;
       const { hosts, storage } = this.sim.downUntil;

@@ -1,4 +1,3 @@
-import type { Random } from "../../../src/sandbox/random.ts";
 import { HOUR, MINUTE, SECOND } from "../../support/world.ts";
 import type { Simulation } from "../simulation.ts";
 import { aksActions } from "./agent-pools.ts";
@@ -7,17 +6,8 @@ import { beDown, startFaults, stopFaults } from "./faults.ts";
 import { drawFleet } from "./fleet.ts";
 import { clusterActions, flapAroundOutage } from "./kubernetes.ts";
 import { otherActions } from "./others.ts";
-import { type Action, Stage, type Weighted } from "./stage.ts";
+import { type Action, pickWeighted, Stage, type Weighted } from "./stage.ts";
 import { declare, mistakenActions, nameWrongCluster, userActions } from "./users.ts";
-
-function pickWeighted<T>(random: Random, weighted: Weighted<T>): T {
-  let left = random.fraction() * weighted.reduce((total, [weight]) => total + weight, 0);
-  for (const [weight, item] of weighted) {
-    left -= weight;
-    if (left < 0) return item;
-  }
-  return weighted[0][1];
-}
 
 /** Each seed has a few kinds of interference, and a lot of those. */
 function drawActions({ sim: { random, kubernetes }, pools }: Stage): Weighted<Action> {
@@ -55,9 +45,10 @@ async function outlastLateJoins(sim: Simulation): Promise<void> {
 }
 
 /** Random pools, and a spell in which users, other actors and faults all work on them at once. */
-export async function storm(sim: Simulation, { hasLargePool = false, clocksChange = false }): Promise<void> {
+export async function storm(sim: Simulation, { hasLargePool = false, clocksChange = false }): Promise<Stage> {
   const { random } = sim;
   const stage = new Stage(sim, clocksChange ? 0.9 : 0.12);
+  stage.previewed = random.pick([0, 0.3, 0.3, 0.8]);
   stage.pools = drawFleet(sim, hasLargePool);
   const lengthMs = random.between(12, 22) * MINUTE;
   const outage = drawOutage(sim, lengthMs);
@@ -85,4 +76,5 @@ export async function storm(sim: Simulation, { hasLargePool = false, clocksChang
   // A late action may have aimed one.
   stopFaults(sim);
   await outlastLateJoins(sim);
+  return stage;
 }

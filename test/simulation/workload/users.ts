@@ -4,6 +4,7 @@ import type { Random } from "../../../src/sandbox/random.ts";
 import { MINUTE, SECOND } from "../../support/world.ts";
 import { addScaleSet, drawMachines } from "./fleet.ts";
 import { emptyCluster, joinPool } from "./kubernetes.ts";
+import { addMachine } from "./others.ts";
 import { drawSpec, tagsOf } from "./specs.ts";
 import type { Action, Pool, Stage, Weighted } from "./stage.ts";
 
@@ -30,12 +31,12 @@ export async function declare(stage: Stage, pool: Pool): Promise<void> {
   setOurTags(stage, pool, { ...tags, ...(stage.sim.random.chance(0.1) && { "poolkeeper-max": "many" }) });
 }
 
-const scale: Action = async ({ sim: { random }, api, pause }, pool) => {
+const scale: Action = async ({ sim: { random }, ask, pause }, pool) => {
   const { min = 0, max = 3 } = pool.stored?.spec.capacity ?? {};
   const count = random.between(min, max);
   // Some callers state their count again and again.
   for (let times = random.chance(0.03) ? 20 : 1; times > 0; times--) {
-    await api("PUT", `pools/${pool.name}/desired`, { count });
+    await ask("PUT", `pools/${pool.name}/desired`, { count });
     await pause(10 * SECOND);
   }
 };
@@ -45,7 +46,7 @@ function aliasOf(random: Random, machine: VmState): string {
   return random.pick([instanceId, instanceId, instanceId, vmId, name, computerName.toLowerCase(), `azure://${id}`]);
 }
 
-const remove: Action = async ({ sim, api, later, pause }, pool) => {
+const remove: Action = async ({ sim, api, ask, later, pause }, pool) => {
   const { random } = sim;
   const machines = drawMachines(sim, pool).slice(0, random.pick([1, 1, 1, 2, 3]));
   if (machines.length === 0) return;
@@ -63,23 +64,23 @@ const remove: Action = async ({ sim, api, later, pause }, pool) => {
   for (let repeats = random.pick([0, 0, 1, 2]); repeats > 0; repeats--) {
     const other = pool.truth().all.filter(() => !headers["Idempotency-Key"] && random.chance(0.15));
     const again = { ...body, instances: [...body.instances, ...other.slice(0, 2).map(({ vmId }) => vmId)] };
-    later(random.between(0, random.pick([SECOND, 20 * SECOND, 4 * MINUTE])), () => api("POST", url, again, headers));
+    later(random.between(0, random.pick([SECOND, 20 * SECOND, 4 * MINUTE])), () => ask("POST", url, again, headers));
   }
   // A second caller joins in with a key of its own, and tries again when all is over.
   const secondKey = random.chance(0.15) && withKey();
   if (secondKey) for (const ms of [8 * SECOND, 4 * MINUTE]) later(ms, () => api("POST", url, body, secondKey));
-  const reply = await api("POST", url, body, headers);
+  const reply = await ask("POST", url, body, headers);
   const [removal] = reply.body?.removals ?? [];
   if (!removal || !random.chance(0.3)) return;
   await pause(random.between(0, random.pick([SECOND, SECOND, 3 * MINUTE])));
-  await Promise.all(Array.from({ length: random.between(1, 2) }, () => api("DELETE", `${url}/${removal.id}`)));
+  await Promise.all(Array.from({ length: random.between(1, 2) }, () => ask("DELETE", `${url}/${removal.id}`)));
 };
 
-const suspendAndResume: Action = async ({ sim: { random }, api, insist, pause }, pool) => {
+const suspendAndResume: Action = async ({ sim: { random }, api, ask, insist, pause }, pool) => {
   const path = random.chance(0.3) ? "" : `pools/${pool.name}/`;
   await api("POST", `${path}suspend`, {});
   await pause(random.between(SECOND, 5 * MINUTE));
-  const reply = await api("POST", `${path}resume`, random.pick([{}, { adopt: true }, { confirm: true }]));
+  const reply = await ask("POST", `${path}resume`, random.pick([{}, { adopt: true }, { confirm: true }]));
   if (reply.status !== 200 && random.chance(0.9)) await insist("POST", `${path}resume`, { confirm: true });
 };
 
@@ -87,7 +88,7 @@ const forgetAndDeclare: Action = (stage, pool) =>
   whileDeclaring(pool, async () => {
     pool.wasForgotten = true;
     if (pool.isTagged) setOurTags(stage, pool, {});
-    else await stage.api("DELETE", `pools/${pool.name}`);
+    else await stage.ask("DELETE", `pools/${pool.name}`);
     await stage.pause(stage.sim.random.between(SECOND, 4 * MINUTE));
     await declare(stage, pool);
   });
@@ -142,7 +143,30 @@ export const userActions: Weighted<Action> = [
   [8, remove],
   [2, declare],
   [2, ({ api }, pool) => api("POST", `pools/${pool.name}/reconcile`)],
+  [1, ({ api }, pool) => api("POST", `pools/${pool.name}/retry`)],
   [1.5, suspendAndResume],
+];
+
+const scaleDown: Action = ({ sim: { random }, ask }, pool) => {
+  const { min = 0 } = pool.stored?.spec.capacity ?? {};
+  const count = random.between(min, Math.max(min, (pool.stored?.desired ?? 0) - 1));
+  return ask("PUT", `pools/${pool.name}/desired`, { count });
+};
+
+/** Makes a surplus while the pool is suspended, for the resume to stop or to adopt. */
+const resumeWithSurplus: Action = (stage, pool) => {
+  stage.later(5 * SECOND, () => addMachine(stage, pool));
+  return suspendAndResume(stage, pool);
+};
+
+/** What users do in a calm: mostly what stops machines. */
+export const calmActions: Weighted<Action> = [
+  [3, scaleDown],
+  [1, scale],
+  [3, remove],
+  [4, declare],
+  [2, resumeWithSurplus],
+  [0.5, forgetAndDeclare],
 ];
 
 /** What users do now and then, and a controller can take the wrong way. */

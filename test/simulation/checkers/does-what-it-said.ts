@@ -1,0 +1,149 @@
+import type { CallRecord } from "../../../src/sandbox/audit.ts";
+import { matchesSpec } from "../differences.ts";
+import type { Checker, MachineChange, Previews, UserRequest } from "../events.ts";
+import { describeMachine } from "../trace.ts";
+import type { WatchedPool } from "../watched-pool.ts";
+import { changesWhatIsAsked, OtherChanges } from "./other-changes.ts";
+
+type Stop = "Deallocate" | "Delete";
+
+/** What one request with a token may stop in one pool. */
+interface Allowance {
+  request: UserRequest;
+  pool: WatchedPool;
+  shown: { park: number; delete: number };
+  hasAnythingChanged(): boolean;
+  /** When the request took effect. */
+  since?: number;
+  /** The stops that had been sent by then. A preview does not count them, however often they are sent again. */
+  sentEarlier?: string[];
+  stopped: Record<Stop, Set<string>>;
+}
+
+/** How much there was to judge in a run. */
+export interface Judged {
+  /** Requests with a token that took effect. */
+  requests: number;
+  /** Those after which a machine was stopped before anything else changed. */
+  withStops: number;
+  stops: number;
+}
+
+function stopIn({ before, after, cause }: MachineChange): Stop | undefined {
+  // Azure deletes its own spares.
+  if (!cause.call || cause.call.caller === "other" || cause.by === "overprovisioning") return undefined;
+  if (after.provisioning === "Deleting") return before?.provisioning === "Deleting" ? undefined : "Delete";
+  if (after.power !== "deallocating" || before?.power === "deallocating") return undefined;
+  // AKS may answer a delete by parking the machine first.
+  return cause.call.name === "agentPool.deleteMachines" ? "Delete" : "Deallocate";
+}
+
+/** A request that carries a preview's token stops no more machines than that preview showed, if nothing else changes. */
+export const doesWhatItSaid: Checker = ({ sim, fail }) => {
+  const others = new OtherChanges(sim);
+  const previewsByToken = new Map<string | undefined, Previews["previews"]>();
+  const allowances = new Set<Allowance>();
+  const decidedAt = new WeakMap<CallRecord, number>();
+  /** How many nodes an upgrade has added beyond the pool's count, which AKS takes away again. */
+  const surges = new WeakMap<CallRecord, number>();
+  const [taken, withStops] = [new Set<UserRequest>(), new Set<UserRequest>()];
+
+  const allowancesOf = (request?: UserRequest) => [...allowances].filter((each) => each.request === request);
+
+  function tookEffect(request: UserRequest): void {
+    if (taken.has(request)) return;
+    sim.judged.requests = taken.add(request).size;
+    for (const allowance of allowancesOf(request)) {
+      const sent = allowance.pool.stored?.ledger.filter(({ state }) => state === "sent") ?? [];
+      allowance.since = sim.now;
+      allowance.sentEarlier = sent.map(({ action, machine }) => `${action} ${machine.vmId}`);
+    }
+  }
+
+  function count({ request, pool, shown, stopped }: Allowance, stop: Stop, { after }: MachineChange): void {
+    if (stopped[stop].has(after.vmId)) return;
+    stopped[stop].add(after.vmId);
+    sim.judged.withStops = withStops.add(request).size;
+    sim.judged.stops++;
+    const [parked, deleted] = [stopped.Deallocate.size, stopped.Delete.size];
+    // Parking a machine that was to be deleted does no more harm than was shown.
+    if (deleted <= shown.delete && parked + deleted <= shown.park + shown.delete) return;
+    const said = `The preview of ${request.method} ${request.url} showed ${shown.park} to park and ${shown.delete} to delete.`;
+    fail(pool, `${said} With ${describeMachine(after)}, ${parked} were parked and ${deleted} deleted.`);
+  }
+
+  function isSurge(pool: WatchedPool, { before, cause: { by, call } }: MachineChange, stop?: Stop): boolean {
+    if (!call || pool.live()?.provisioningState !== "Upgrading") return false;
+    const surge = surges.get(call) ?? 0;
+    const { running, starting } = pool.truth();
+    if (!before) surges.set(call, Math.min(surge + 1, running + starting - (pool.live()?.count ?? 0)));
+    if (!stop || by !== "aksChoice" || surge <= 0) return false;
+    surges.set(call, surge - 1);
+    return true;
+  }
+
+  function dropOutdated(): void {
+    for (const allowance of allowances) if (allowance.hasAnythingChanged()) allowances.delete(allowance);
+  }
+
+  return {
+    asked(request) {
+      const previews = previewsByToken.get(request.token);
+      for (const pool of previews ? sim.monitor.pools : []) {
+        const isReplaced = sim.monitor.pools.findLast(({ name }) => name === pool.name) !== pool;
+        const preview = isReplaced ? undefined : previews?.find(({ name }) => name === pool.name);
+        // A pool that the preview leaves out may have work of its own left.
+        if (!preview && !matchesSpec(pool)) continue;
+        // The preview said that it could not see the pods, which decide this pool's size.
+        if (
+          preview?.held.some(({ reason }) => reason === "ClusterUnreadable") &&
+          (request.body?.kubernetes ?? pool.stored?.spec.kubernetes)?.autoscale
+        )
+          continue;
+        allowances.add({
+          request,
+          pool,
+          shown: preview ?? { park: 0, delete: 0 },
+          hasAnythingChanged: others.watch(pool, request),
+          stopped: { Deallocate: new Set(), Delete: new Set() },
+        });
+      }
+    },
+
+    replied(request, { status, body }) {
+      const previews = body?.previews ? body : body?.error?.details;
+      if (previews?.previews) previewsByToken.set(previews.token, previews.previews);
+      // A removal or a cancel that only repeats another is answered whatever its token.
+      if (request.token && status >= 200 && status < 300 && !request.url.includes("/removals")) tookEffect(request);
+    },
+
+    rows: (...facts) => others.rows(...facts),
+
+    wrote: (write) => others.wrote(write),
+
+    stored(commit) {
+      const { request } = commit.invocation;
+      others.stored(commit);
+      // The row tells that a request took effect even when its reply is lost.
+      if (request?.token && changesWhatIsAsked(commit)) tookEffect(request);
+      dropOutdated();
+    },
+
+    called({ call, commit, sentAt }) {
+      decidedAt.set(call, commit?.at ?? sentAt);
+    },
+
+    changed(pool, change) {
+      const stop = stopIn(change);
+      const at = change.cause.call && decidedAt.get(change.cause.call);
+      others.changed(pool, change);
+      if (isSurge(pool, change, stop) || !stop || at === undefined) return;
+      dropOutdated();
+      for (const allowance of allowances) {
+        const { since = Infinity, sentEarlier } = allowance;
+        if (allowance.pool === pool && at > since && !sentEarlier?.includes(`${stop} ${change.after.vmId}`))
+          count(allowance, stop, change);
+      }
+    },
+  };
+};

@@ -1,0 +1,175 @@
+// What counts as "something else changes" for the promise of a preview. No fault of a call or of a host does.
+import { isDeepStrictEqual } from "node:util";
+import { CLOCK_SKEW } from "../../../src/model/time.ts";
+import type { ChangeRecord } from "../../../src/sandbox/audit.ts";
+import type { VmState } from "../../../src/sandbox/compute/model.ts";
+import type { Controller } from "../../../src/sandbox/kubernetes/state.ts";
+import { phaseOf } from "../../../src/sandbox/truth.ts";
+import type { TableWrite } from "../../../src/store/table.ts";
+import { goalAt, minutes, startTimeoutOf } from "../declared.ts";
+import type { Commit, Listener, MachineChange, UserRequest, Write } from "../events.ts";
+import type { Invocation } from "../invocation.ts";
+import type { Simulation } from "../simulation.ts";
+import type { WatchedPool } from "../watched-pool.ts";
+
+interface Change {
+  pool: WatchedPool;
+  at: number;
+  request?: UserRequest;
+}
+
+const NO_ROOM = /Quota|OperationNotAllowed|SubnetIsFull|AllocationFailed/;
+
+const isAutoscaled = ({ stored }: WatchedPool): boolean => stored?.spec.kubernetes?.autoscale === true;
+
+function names({ stored }: WatchedPool, { name }: WatchedPool): boolean {
+  return stored?.spec.fallbackTo === name || stored?.spec.replaces === name;
+}
+
+/** The pool, and those whose fate can change its size. */
+function bearingOn(pool: WatchedPool): WatchedPool[] {
+  const found = new Set([pool]);
+  for (const each of found)
+    for (const other of pool.sim.monitor.pools)
+      if (names(each, other) || names(other, each) || (isAutoscaled(each) && other.runsPods)) found.add(other);
+  return [...found];
+}
+
+/** Unlike a reconcile, a retry, or a request that states again what is so already. */
+export function changesWhatIsAsked({ invocation: { request }, before, after }: Commit): boolean {
+  if (!request || /\/(reconcile|retry)$/.test(request.url)) return false;
+  return /(suspend|resume)$/.test(request.url) || !isDeepStrictEqual(before, after);
+}
+
+function failsWhile({ kind, before, after }: ChangeRecord, state: string): boolean {
+  if (kind !== "agentPool") return false;
+  return before?.properties.provisioningState === state && after.properties.provisioningState === "Failed";
+}
+
+/** A machine that Azure has no room for may vanish instead of failing. A failed upgrade leaves its surge nodes. */
+function isFailure(change: ChangeRecord): boolean {
+  const { kind, before, after } = change;
+  if (kind !== "machine") return failsWhile(change, "Upgrading");
+  if (before?.provisioning === "Failed") return false;
+  return after.provisioning === "Failed" || (before?.provisioning === "Creating" && !after.exists);
+}
+
+/** When someone else began this change, or Azure failed. An ETag that merely moves is no change. */
+function beganAt(change: ChangeRecord): number | undefined {
+  const { before, after, cause, at } = change;
+  if (isFailure(change)) return at;
+  if (cause.call) return cause.call.caller === "other" ? cause.call.at : undefined;
+  return isDeepStrictEqual({ ...before, etag: 0 }, { ...after, etag: 0 }) ? undefined : at;
+}
+
+/** Keeps every change but the controller's own. */
+export class OtherChanges implements Listener {
+  readonly #changes: Change[] = [];
+  /** The pools that Azure has ever refused a machine. */
+  readonly #refused = new Set<WatchedPool>();
+  readonly #workloads = new Map<string, Controller>();
+
+  constructor(private readonly sim: Simulation) {
+    sim.azure.onChange((change) => {
+      const id = change.kind === "machine" ? change.after.setId : change.after.id;
+      const pool = sim.monitor.pools.find(({ setId, resourceId }) => id === setId || id === resourceId);
+      const at = beganAt(change);
+      if (pool && at !== undefined) this.#changes.push({ pool, at });
+      if (pool && (isFailure(change) || failsWhile(change, "Scaling"))) this.#refuse(pool);
+    });
+  }
+
+  wrote({ pool, kind, call }: Write): void {
+    const lacksRoom = call.applied ? kind === "grow" && call.created.length === 0 : NO_ROOM.test(call.errorCode ?? "");
+    if (lacksRoom && (kind === "grow" || kind === "put")) this.#refuse(pool);
+  }
+
+  /** A primary that is refused moves machines to its fallback. */
+  #refuse(pool: WatchedPool): void {
+    this.#refused.add(pool);
+    if (pool.stored?.spec.fallbackTo) this.#changes.push({ pool, at: this.sim.now });
+  }
+
+  /** A primary is no longer refused. */
+  changed(pool: WatchedPool, { before, after, at }: MachineChange): void {
+    const comesUp = after.power === "running" && before?.power !== "running";
+    if (comesUp && pool.stored?.spec.fallbackTo && this.#refused.has(pool)) this.#changes.push({ pool, at });
+  }
+
+  stored(commit: Commit): void {
+    const { pool, invocation, at, before, after } = commit;
+    if (changesWhatIsAsked(commit)) this.#changes.push({ pool, at, request: invocation.request });
+    // Until a pass has stored a pool's tags, nothing tells the pools that they name.
+    else if (before?.spec !== after?.spec && after?.source === "tags")
+      for (const other of this.sim.monitor.pools.filter((other) => names(pool, other)))
+        this.#changes.push({ pool: other, at });
+  }
+
+  rows({ request }: Invocation, writes: readonly TableWrite[]): void {
+    if (!writes.some(({ key }) => key === "fleet~suspension")) return;
+    for (const pool of this.sim.monitor.pools) this.#changes.push({ pool, at: this.sim.now, request });
+  }
+
+  /** To be called as a request is sent. Gives a test of whether anything that bears on the pool has changed since. */
+  watch(pool: WatchedPool, request: UserRequest): () => boolean {
+    const { sim } = this;
+    const sentAt = sim.now;
+    const withAutoscaler = sim.monitor.pools.filter((each) => each.hasAutoscaler());
+    const pods = { all: this.#pods(), protected: this.#pods(true) };
+    const nodes = new Set(sim.kubernetes?.nodes().filter(({ ready }) => ready));
+    const tied = bearingOn(pool);
+    return () => {
+      const pools = [...new Set([...tied, ...bearingOn(pool)])];
+      const since = this.#changes.filter(({ at, pool }) => at >= sentAt && pools.includes(pool));
+      // A request that reached the pool's row first was there to be seen.
+      const own = request.url === "resume" ? undefined : since.find((change) => change.request === request);
+      const cameFirst = (change: Change) => own && change.request && change.pool === own.pool && change.at < own.at;
+      const lostNode = (each: WatchedPool) => (machine: VmState) => {
+        const node = each.nodeOf(machine);
+        return node !== undefined && nodes.has(node) && node.alive && !node.ready;
+      };
+      return (
+        since.some((change) => change.request !== request && !cameFirst(change)) ||
+        (pool.runsPods && pods.protected !== this.#pods(true)) ||
+        (pools.some(isAutoscaled) && pods.all !== this.#pods()) ||
+        pools.some(
+          (each) =>
+            withAutoscaler.includes(each) !== each.hasAutoscaler() ||
+            crossedSchedule(each, sentAt) ||
+            each.truth().all.some((vm) => hasAged(each, vm, sentAt) || isOverdue(each, vm) || lostNode(each)(vm)),
+        )
+      );
+    };
+  }
+
+  /** How many pods each workload wants, and how many have ended. A pod that is evicted and replaced changes neither. */
+  #pods(onlyProtected = false): string {
+    for (const { workload } of this.sim.kubernetes?.pods() ?? []) this.#workloads.set(workload.name, workload);
+    return [...this.#workloads.values()]
+      .filter((workload) => workload.kind !== "DaemonSet" && (workload.protected || !onlyProtected))
+      .map(({ name, replicas, succeeded }) => `${name} ${replicas} ${succeeded}`)
+      .join();
+  }
+}
+
+function crossedSchedule({ stored, sim }: WatchedPool, since: number): boolean {
+  return !!stored && !isDeepStrictEqual(goalAt(stored, since - CLOCK_SKEW), goalAt(stored, sim.now + CLOCK_SKEW));
+}
+
+/** The controller counts a machine's age from the first pass that was shown it parked. */
+function hasAged(pool: WatchedPool, machine: VmState, since: number): boolean {
+  const maxAgeMs = minutes(pool.stored?.spec.parked?.maxAge, Infinity);
+  const { ranAt = machine.createdAt, shown } = pool.lifeOf(machine);
+  if (phaseOf(machine) !== "parked" || pool.sim.now + CLOCK_SKEW < ranAt + maxAgeMs) return false;
+  return shown?.state !== "deallocated" || shown.since + maxAgeMs + CLOCK_SKEW >= since;
+}
+
+/** It has used up its `startTimeout`, and does not work. */
+function isOverdue(pool: WatchedPool, machine: VmState): boolean {
+  const { stored, sim } = pool;
+  const phase = phaseOf(machine);
+  if (!stored || !(phase === "starting" || (phase === "running" && stored.spec.kubernetes && !pool.isSetUp(machine))))
+    return false;
+  const { bootingAt = pool.watchedAt } = pool.lifeOf(machine);
+  return sim.now + sim.settings.leaseMs > bootingAt + startTimeoutOf(stored.spec);
+}
