@@ -348,3 +348,69 @@ test("waits out late calls: parking a machine whose start got no answer", async 
   await misbehave(world, taking("1", "scaleIn"));
   expectBroken(world, "Waits out late calls", /after a start that got no answer/);
 });
+
+test("exactly once: settling for fewer machines when all pools are resumed", async () => {
+  const world = await story({ set: { running: 2 }, spec: { capacity: { max: 9, desired: 4 }, suspended: true } });
+  const request = { method: "POST", url: "resume", body: { adopt: true } };
+  await misbehave(world, { request, store: () => ({ desired: 2 }) });
+  expectBroken(world, "Exactly once", /lowered the desired count from 4 to 2/);
+});
+
+/** Previews scaling three machines down to two, and sends that with its token. No pass follows by itself. */
+async function scaledWithToken({ between = async (_) => {} } = {}) {
+  const world = await story({ set: { running: 3, parked: 1 }, settings: { sweepMs: 30 * MINUTE } });
+  await world.sim.run(3 * MINUTE);
+  world.sim.rates.messageLost = 1;
+  const { body } = await world.api("PUT", "previews/pools/red/desired", { count: 2 });
+  await between(world);
+  await world.api("PUT", `pools/red/desired?expect=${body.token}`, { count: 2 });
+  return world;
+}
+
+const said = ({ sim }) => sim.violations.filter(({ promise }) => promise === "It does what it said");
+
+test("it does what it said: parking a second machine, after a preview that showed one", async () => {
+  const world = await scaledWithToken();
+  await misbehave(world, taking("2", "scaleIn"));
+  expect(said(world)).toEqual([]);
+  await misbehave(world, taking("1", "scaleIn"));
+  expectBroken(world, "It does what it said", /showed 1 to park and 0 to delete.* 2 were parked and 0 deleted/);
+});
+
+const replyIsLost = ({ sim }) => {
+  sim.rates.storageReplyLost = ({ request }, { what }) => request?.token && what === "state.transact";
+};
+
+test.each([
+  ["nothing else happens", {}, () => {}],
+  ["the request's write got no reply", { between: replyIsLost }, () => {}],
+  ["someone asks for a retry", {}, ({ api }) => api("POST", "pools/red/retry")],
+  [
+    "someone protected a machine before the request",
+    { between: ({ azure }) => azure.others.protect(azure.machine("red", "0"), "scaleIn") },
+    () => {},
+  ],
+])("it does what it said: deleting a machine that was to be parked, when %s", async (_, options, afterwards) => {
+  const world = await scaledWithToken(options);
+  await afterwards(world);
+  await misbehave(world, taking("2", "scaleIn", "delete"));
+  expectBroken(world, "It does what it said", /0 were parked and 1 deleted/);
+});
+
+test.each([
+  ["another request", ({ scaleTo }) => scaleTo(1)],
+  ["a machine that someone starts", ({ azure }) => azure.others.start(azure.machine("red", "3"))],
+])("it does what it said: %s afterwards ends the promise", async (_, change) => {
+  const world = await scaledWithToken();
+  await change(world);
+  for (const id of ["2", "1"]) await misbehave(world, taking(id, "scaleIn"));
+  expect(said(world)).toEqual([]);
+});
+
+test("previews only read: one that stores a row and calls Azure", async () => {
+  const world = await story({ set: { running: 2 } });
+  const request = { method: "PUT", url: "previews/pools/red/desired", body: { count: 1 } };
+  await misbehave(world, { request, ...taking("1", "scaleIn") });
+  expectBroken(world, "Previews only read", /wrote to a pool's row/);
+  expectBroken(world, "Previews only read", /wrote to Azure/);
+});

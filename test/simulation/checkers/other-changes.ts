@@ -1,7 +1,7 @@
 // What counts as "something else changes" for the promise of a preview. No fault of a call or of a host does.
 import { isDeepStrictEqual } from "node:util";
 import { CLOCK_SKEW } from "../../../src/model/time.ts";
-import type { ChangeRecord } from "../../../src/sandbox/audit.ts";
+import type { CallRecord, ChangeRecord } from "../../../src/sandbox/audit.ts";
 import type { VmState } from "../../../src/sandbox/compute/model.ts";
 import type { Controller } from "../../../src/sandbox/kubernetes/state.ts";
 import { phaseOf } from "../../../src/sandbox/truth.ts";
@@ -14,7 +14,6 @@ import type { WatchedPool } from "../watched-pool.ts";
 
 interface Change {
   pool: WatchedPool;
-  at: number;
   request?: UserRequest;
 }
 
@@ -54,17 +53,10 @@ function isFailure(change: ChangeRecord): boolean {
   return after.provisioning === "Failed" || (before?.provisioning === "Creating" && !after.exists);
 }
 
-/** When someone else began this change, or Azure failed. An ETag that merely moves is no change. */
-function beganAt(change: ChangeRecord): number | undefined {
-  const { before, after, cause, at } = change;
-  if (isFailure(change)) return at;
-  if (cause.call) return cause.call.caller === "other" ? cause.call.at : undefined;
-  return isDeepStrictEqual({ ...before, etag: 0 }, { ...after, etag: 0 }) ? undefined : at;
-}
-
 /** Keeps every change but the controller's own. */
 export class OtherChanges implements Listener {
   readonly #changes: Change[] = [];
+  readonly #calls = new WeakSet<CallRecord>();
   /** The pools that Azure has ever refused a machine. */
   readonly #refused = new Set<WatchedPool>();
   readonly #workloads = new Map<string, Controller>();
@@ -73,10 +65,18 @@ export class OtherChanges implements Listener {
     sim.azure.onChange((change) => {
       const id = change.kind === "machine" ? change.after.setId : change.after.id;
       const pool = sim.monitor.pools.find(({ setId, resourceId }) => id === setId || id === resourceId);
-      const at = beganAt(change);
-      if (pool && at !== undefined) this.#changes.push({ pool, at });
-      if (pool && (isFailure(change) || failsWhile(change, "Scaling"))) this.#refuse(pool);
+      if (!pool) return;
+      if (isFailure(change) || this.#isBegunByOthers(change)) this.#changes.push({ pool });
+      if (isFailure(change) || failsWhile(change, "Scaling")) this.#refuse(pool);
     });
+  }
+
+  /** Someone's call is one change, however long Azure works on it. An ETag that merely moves is none. */
+  #isBegunByOthers({ before, after, cause: { call } }: ChangeRecord): boolean {
+    if (!call) return !isDeepStrictEqual({ ...before, etag: 0 }, { ...after, etag: 0 });
+    if (call.caller !== "other" || this.#calls.has(call)) return false;
+    this.#calls.add(call);
+    return true;
   }
 
   wrote({ pool, kind, call }: Write): void {
@@ -87,49 +87,50 @@ export class OtherChanges implements Listener {
   /** A primary that is refused moves machines to its fallback. */
   #refuse(pool: WatchedPool): void {
     this.#refused.add(pool);
-    if (pool.stored?.spec.fallbackTo) this.#changes.push({ pool, at: this.sim.now });
+    if (pool.stored?.spec.fallbackTo) this.#changes.push({ pool });
   }
 
   /** A primary is no longer refused. */
-  changed(pool: WatchedPool, { before, after, at }: MachineChange): void {
+  changed(pool: WatchedPool, { before, after }: MachineChange): void {
     const comesUp = after.power === "running" && before?.power !== "running";
-    if (comesUp && pool.stored?.spec.fallbackTo && this.#refused.has(pool)) this.#changes.push({ pool, at });
+    if (comesUp && pool.stored?.spec.fallbackTo && this.#refused.has(pool)) this.#changes.push({ pool });
   }
 
   stored(commit: Commit): void {
-    const { pool, invocation, at, before, after } = commit;
-    if (changesWhatIsAsked(commit)) this.#changes.push({ pool, at, request: invocation.request });
+    const { pool, invocation, before, after } = commit;
+    if (changesWhatIsAsked(commit)) this.#changes.push({ pool, request: invocation.request });
     // Until a pass has stored a pool's tags, nothing tells the pools that they name.
     else if (before?.spec !== after?.spec && after?.source === "tags")
       for (const other of this.sim.monitor.pools.filter((other) => names(pool, other)))
-        this.#changes.push({ pool: other, at });
+        this.#changes.push({ pool: other });
   }
 
   rows({ request }: Invocation, writes: readonly TableWrite[]): void {
     if (!writes.some(({ key }) => key === "fleet~suspension")) return;
-    for (const pool of this.sim.monitor.pools) this.#changes.push({ pool, at: this.sim.now, request });
+    for (const pool of this.sim.monitor.pools) this.#changes.push({ pool, request });
   }
 
   /** To be called as a request is sent. Gives a test of whether anything that bears on the pool has changed since. */
   watch(pool: WatchedPool, request: UserRequest): () => boolean {
     const { sim } = this;
-    const sentAt = sim.now;
+    const [sentAt, earlier] = [sim.now, this.#changes.length];
     const withAutoscaler = sim.monitor.pools.filter((each) => each.hasAutoscaler());
     const pods = { all: this.#pods(), protected: this.#pods(true) };
     const nodes = new Set(sim.kubernetes?.nodes().filter(({ ready }) => ready));
     const tied = bearingOn(pool);
     return () => {
       const pools = [...new Set([...tied, ...bearingOn(pool)])];
-      const since = this.#changes.filter(({ at, pool }) => at >= sentAt && pools.includes(pool));
+      const since = this.#changes.slice(earlier).filter(({ pool }) => pools.includes(pool));
       // A request that reached the pool's row first was there to be seen.
-      const own = request.url === "resume" ? undefined : since.find((change) => change.request === request);
-      const cameFirst = (change: Change) => own && change.request && change.pool === own.pool && change.at < own.at;
+      const own = request.url === "resume" ? -1 : since.findIndex((change) => change.request === request);
+      const cameFirst = (change: Change, index: number) =>
+        index < own && change.request && change.pool === since[own].pool;
       const lostNode = (each: WatchedPool) => (machine: VmState) => {
         const node = each.nodeOf(machine);
         return node !== undefined && nodes.has(node) && node.alive && !node.ready;
       };
       return (
-        since.some((change) => change.request !== request && !cameFirst(change)) ||
+        since.some((change, index) => change.request !== request && !cameFirst(change, index)) ||
         (pool.runsPods && pods.protected !== this.#pods(true)) ||
         (pools.some(isAutoscaled) && pods.all !== this.#pods()) ||
         pools.some(
