@@ -1,30 +1,47 @@
 // Shows that the simulation notices the loss of any one guard. The guard is cut from a bundle, never from the source.
 import { readFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
+import { resolve } from "node:path";
 import { runSimulation } from "./run-simulation.js";
 
 const SEEDS = 300;
+const GUARDS = "src/plan/removal/guards/index.ts";
 const LIST = /(?<=export const GUARDS\b[^=]*= \[)[^\]]+/;
 
-const source = readFileSync("src/plan/removal/guards/index.ts", "utf8");
-const guards = LIST.exec(source)[0].match(/\w+/g);
+const guards = LIST.exec(readFileSync(GUARDS, "utf8"))[0].match(/\w+/g);
+const without = (name) => ({ file: GUARDS, cut: LIST, put: guards.filter((guard) => guard !== name).join(", ") });
+const ofPreviews = (file, cut, put) => ({ file, cut, put, promise: "It does what it said" });
+
+/** Each puts `put` in place of `cut`. Where a `promise` is given, no other may break first. */
+const losses = {
+  ...Object.fromEntries(guards.map((name) => [name, without(name)])),
+  tokenStops: ofPreviews("src/plan/preview/token.ts", /pools\.find\(.*\);/, "undefined;"),
+  laterPasses: ofPreviews("src/plan/preview/play.ts", /now <= movedAt \+ quietMs/, "false"),
+  parkedLimits: ofPreviews("src/plan/preview/unchanging.ts", /\.\.\.spec,/, "...spec, parked: undefined,"),
+  otherPools: ofPreviews("src/reconcile/previews.ts", /\[\.\.\.own, \.\.\.changed\]/, "own"),
+};
+
 const asked = process.argv.slice(2);
-const unknown = asked.find((name) => !guards.includes(name));
+const unknown = asked.find((name) => !Object.hasOwn(losses, name));
 if (unknown) {
-  console.error(`There is no guard called "${unknown}". The guards are: ${guards.join(", ")}.`);
+  console.error(`There is no guard called "${unknown}". The guards are: ${Object.keys(losses).join(", ")}.`);
   process.exit(2);
 }
 
-function withoutGuard(name) {
-  const contents = source.replace(LIST, guards.filter((guard) => guard !== name).join(", "));
-  const setup = (bundle) => bundle.onLoad({ filter: /guards[\\/]index\.ts$/ }, () => ({ contents, loader: "ts" }));
+function pluginFor({ file, cut, put }) {
+  const source = readFileSync(file, "utf8");
+  if (!cut.test(source)) throw new Error(`${file} no longer has ${cut}.`);
+  const changed = { contents: source.replace(cut, put), loader: "ts" };
+  const setup = (bundle) =>
+    bundle.onLoad({ filter: /\.ts$/ }, ({ path }) => (path === resolve(file) ? changed : undefined));
   return { name: "without-guard", setup };
 }
 
-for (const name of asked.length > 0 ? asked : guards) {
+for (const name of asked.length > 0 ? asked : Object.keys(losses)) {
+  const loss = losses[name];
   const args = ["--seeds", `${SEEDS}`, "--jobs", `${availableParallelism()}`];
-  const { stdout, stderr } = await runSimulation(args, { plugins: [withoutGuard(name)], stdio: "pipe" });
-  const [broken] = /^Seed \d+ breaks .*/m.exec(stdout) ?? [];
+  const { stdout, stderr } = await runSimulation(args, { plugins: [pluginFor(loss)], stdio: "pipe" });
+  const [broken, promise] = /^Seed \d+ breaks "([^"]+)".*/m.exec(stdout) ?? [];
   console.log(`Without ${name}: ${broken ?? (stderr || `NOT NOTICED in ${SEEDS} seeds`)}`);
-  if (!broken) process.exitCode = 1;
+  if (!broken || promise !== (loss.promise ?? promise)) process.exitCode = 1;
 }
