@@ -113,6 +113,8 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
     replied(request, { status, body }) {
       const previews = body?.previews ? body : body?.error?.details;
       if (previews?.previews) previewsByToken.set(previews.token, previews.previews);
+      if (status >= 400 && status < 500 && !taken.has(request))
+        for (const allowance of allowancesOf(request)) allowances.delete(allowance);
       // A removal or a cancel that only repeats another is answered whatever its token.
       if (request.token && status >= 200 && status < 300 && !request.url.includes("/removals")) tookEffect(request);
     },

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { CLOCK_SKEW } from "../../../src/model/time.ts";
 import type { CallRecord, ChangeRecord } from "../../../src/sandbox/audit.ts";
 import type { VmState } from "../../../src/sandbox/compute/model.ts";
-import type { Controller } from "../../../src/sandbox/kubernetes/state.ts";
+import type { Controller, SimulatedNode } from "../../../src/sandbox/kubernetes/state.ts";
 import { phaseOf } from "../../../src/sandbox/truth.ts";
 import type { TableWrite } from "../../../src/store/table.ts";
 import { goalAt, minutes, startTimeoutOf } from "../declared.ts";
@@ -116,29 +116,20 @@ export class OtherChanges implements Listener {
     const [sentAt, earlier] = [sim.now, this.#changes.length];
     const withAutoscaler = sim.monitor.pools.filter((each) => each.hasAutoscaler());
     const pods = { all: this.#pods(), protected: this.#pods(true) };
-    const nodes = new Set(sim.kubernetes?.nodes().filter(({ ready }) => ready));
+    const ready = new Set(sim.kubernetes?.nodes().filter((node) => node.ready));
     const tied = bearingOn(pool);
     return () => {
       const pools = [...new Set([...tied, ...bearingOn(pool)])];
       const since = this.#changes.slice(earlier).filter(({ pool }) => pools.includes(pool));
-      // A request that reached the pool's row first was there to be seen.
-      const own = request.url === "resume" ? -1 : since.findIndex((change) => change.request === request);
-      const cameFirst = (change: Change, index: number) =>
-        index < own && change.request && change.pool === since[own].pool;
-      const lostNode = (each: WatchedPool) => (machine: VmState) => {
-        const node = each.nodeOf(machine);
-        return node !== undefined && nodes.has(node) && node.alive && !node.ready;
-      };
+      const hasMoved = (each: WatchedPool): boolean =>
+        withAutoscaler.includes(each) !== each.hasAutoscaler() ||
+        crossedSchedule(each, sentAt) ||
+        each.truth().all.some((vm) => hasAged(each, vm, sentAt) || isOverdue(each, vm) || flaps(each, vm, ready));
       return (
-        since.some((change, index) => change.request !== request && !cameFirst(change, index)) ||
+        hasAnyAfter(request, since) ||
         (pool.runsPods && pods.protected !== this.#pods(true)) ||
         (pools.some(isAutoscaled) && pods.all !== this.#pods()) ||
-        pools.some(
-          (each) =>
-            withAutoscaler.includes(each) !== each.hasAutoscaler() ||
-            crossedSchedule(each, sentAt) ||
-            each.truth().all.some((vm) => hasAged(each, vm, sentAt) || isOverdue(each, vm) || lostNode(each)(vm)),
-        )
+        pools.some(hasMoved)
       );
     };
   }
@@ -151,6 +142,19 @@ export class OtherChanges implements Listener {
       .map(({ name, replicas, succeeded }) => `${name} ${replicas} ${succeeded}`)
       .join();
   }
+}
+
+/** Another request that reached the same pool's row first was there to be seen. Resuming all pools is not one write. */
+function hasAnyAfter(request: UserRequest, changes: readonly Change[]): boolean {
+  const own = request.url === "resume" ? -1 : changes.findIndex((change) => change.request === request);
+  const cameFirst = (change: Change, index: number) =>
+    index < own && change.request && change.pool === changes[own].pool;
+  return changes.some((change, index) => change.request !== request && !cameFirst(change, index));
+}
+
+function flaps(pool: WatchedPool, machine: VmState, wereReady: ReadonlySet<SimulatedNode>): boolean {
+  const node = pool.nodeOf(machine);
+  return node !== undefined && wereReady.has(node) && node.alive && !node.ready;
 }
 
 function crossedSchedule({ stored, sim }: WatchedPool, since: number): boolean {
