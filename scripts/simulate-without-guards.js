@@ -16,9 +16,9 @@ const ofPreviews = (file, cut, put) => ({ file, cut, put, promise: "It does what
 const losses = {
   ...Object.fromEntries(guards.map((name) => [name, without(name)])),
   tokenStops: ofPreviews("src/plan/preview/token.ts", /pools\.find\(.*\);/, "undefined;"),
-  laterPasses: ofPreviews("src/plan/preview/play.ts", /now <= movedAt \+ quietMs/, "false"),
+  laterPasses: ofPreviews("src/plan/preview/play.ts", /(?<=const quietMs = ).*;/, "-1;"),
   parkedLimits: ofPreviews("src/plan/preview/unchanging.ts", /\.\.\.spec,/, "...spec, parked: undefined,"),
-  otherPools: ofPreviews("src/reconcile/previews.ts", /\[\.\.\.own, \.\.\.changed\]/, "own"),
+  otherPools: ofPreviews("src/reconcile/effects.ts", /\[\.\.\.own, \.\.\.reached\]/, "own"),
 };
 
 const asked = process.argv.slice(2);
