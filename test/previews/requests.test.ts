@@ -119,6 +119,17 @@ describe("scaling", () => {
     expect(await w.api("PUT", "previews/pools/short", spec)).toMatchObject(unknown("lists 2 of a capacity of 5"));
   });
 
+  test("is not known while it waits for an earlier call that got no answer", async () => {
+    const w = await world({ running: 2 });
+    w.azure.faults.aim("serverError", { call: "scaleSet.deallocate" });
+    await w.pool.remove(["0"]);
+    await w.advance(1000);
+    const ask = () => w.api("PUT", "previews/pools/runners/desired", { count: 4 });
+    expect(await ask()).toMatchObject(refusal(503, "AzureUnavailable", "got no answer"));
+    await w.advance(10 * MINUTE);
+    expect(await ask()).toMatchObject({ status: 200 });
+  });
+
   test("leaves out the spares that Azure overprovisions", async () => {
     const w = await world({ running: 2, overprovision: true });
     await w.pool.scaleTo(10);

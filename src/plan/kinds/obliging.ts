@@ -6,6 +6,7 @@ import type { InstanceId, SeenMachine } from "../../model/machine.ts";
 import type { AgentPool, Found, ManagedCluster, Observation } from "../../model/observation.ts";
 import { type Operation, type Write, wasAccepted } from "../../model/operation.ts";
 import { type AgentPoolId, scaleSetId } from "../../model/resource-id.ts";
+import { READ_LAG } from "../../model/time.ts";
 import { isBusy } from "../facts/agent-pool.ts";
 import { machinesToCome, sparesAmong } from "../facts/counts.ts";
 import type { Facts, Machine } from "../facts/facts.ts";
@@ -40,12 +41,18 @@ export function afterWorkUnderWay(facts: Facts, operations: readonly Operation[]
   const { agentPool: pool } = found;
   if (!pool) return found;
   const isResizing = isBusy(pool) && !landing.some(({ kind }) => kind === "delete");
-  const count = landing.findLast(({ put }) => put)?.put?.count ?? (isResizing ? pool.count : undefined);
+  const unshown = landing.findLast((operation) => operation.put && mayPredate(facts, pool, operation));
+  const count = unshown?.put?.count ?? (isResizing ? pool.count : undefined);
   const agentPool = { ...pool, ...idle(pool), cluster: { ...pool.cluster, ...idle(pool.cluster) } };
   if (count !== undefined) return afterPoolPut({ ...found, agentPool }, agentPool, { count });
   // AKS may take up the nodes that someone added behind its back, and then whatever they held back goes ahead.
   const taken = facts.abilities.namesPower || pool.stopped ? 0 : activeIn(found).length;
   return { ...found, agentPool: { ...agentPool, count: Math.max(pool.count, taken) } };
+}
+
+/** A write that nobody has polled may have ended long ago, and someone may have changed the pool since. */
+function mayPredate({ now }: Facts, pool: AgentPool, { put, sentAt }: Operation): boolean {
+  return isBusy(pool) || (put?.etag ? pool.etag === put.etag : now < sentAt + READ_LAG);
 }
 
 function idle(resource: { provisioningState: string }): { provisioningState?: string } {

@@ -67,12 +67,15 @@ export function playFirstPass(real: PlanInput, { followsTags, isObliged }: First
     plan,
     hasMoved: true,
     stuckAt: isRefused && !isObliged ? report.counts.running : undefined,
-    unknown: facts && unknownIn(facts),
+    unknown: facts && unknownIn(facts, plan),
   };
   return carriedOut(pool, { ...plan, record: { ...plan.record, spec: unchangingSpec(spec, now) } });
 }
 
-function unknownIn(facts: Facts): string | undefined {
+function unknownIn(facts: Facts, { held }: Plan): string | undefined {
+  // Whether such a call lands, and when, decides the order of the work, and that decides how many machines go.
+  const inDoubt = held.find(({ reason }) => reason === "OutcomeUnknown");
+  if (inDoubt) return inDoubt.message;
   const { spec, nodes, pacing, found } = facts;
   if (spec.kubernetes?.autoscale && !nodes) return `Pods decide the size of "${spec.name}", and they cannot be read.`;
   const mayHideSome = listingInDoubt(facts) === "capacityHigher" && Boolean(pacing.gap?.unexplained);
