@@ -407,6 +407,22 @@ test.each([
   expect(said(world)).toEqual([]);
 });
 
+test.each([
+  ["older than it ends the promise", 0, []],
+  ["that is stale, and still shows it, does not", MINUTE, ["It does what it said"]],
+])("it does what it said: after someone's change, a read by the request %s", async (_, agoMs, broken) => {
+  const world = await scaledWithToken({
+    async between({ sim, azure }) {
+      azure.others.protect(azure.machine("red", "0"), "scaleIn");
+      await sim.run(agoMs);
+      azure.faults.aim("laggingRead", { call: "member.list", forMs: 30 * SECOND });
+    },
+  });
+  await misbehave(world, taking("2", "scaleIn", "delete"));
+  expect(world.azure.faults.fired.laggingRead).toBe(1);
+  expect(said(world).map(({ promise }) => promise)).toEqual(broken);
+});
+
 test("previews only read: one that stores a row and calls Azure", async () => {
   const world = await story({ set: { running: 2 } });
   const request = { method: "PUT", url: "previews/pools/red/desired", body: { count: 1 } };

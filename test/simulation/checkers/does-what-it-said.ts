@@ -94,12 +94,6 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
         const preview = isReplaced ? undefined : previews?.find(({ name }) => name === pool.name);
         // A pool that the preview leaves out may have work of its own left.
         if (!preview && !matchesSpec(pool)) continue;
-        // The preview said that it could not see the pods, which decide this pool's size.
-        if (
-          preview?.held.some(({ reason }) => reason === "ClusterUnreadable") &&
-          (request.body?.kubernetes ?? pool.stored?.spec.kubernetes)?.autoscale
-        )
-          continue;
         allowances.add({
           request,
           pool,
@@ -120,6 +114,8 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
     },
 
     rows: (...facts) => others.rows(...facts),
+
+    answered: (exchange) => others.answered(exchange),
 
     wrote: (write) => others.wrote(write),
 

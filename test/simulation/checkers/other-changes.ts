@@ -1,4 +1,4 @@
-// What counts as "something else changes" for the promise of a preview. No fault of a call or of a host does.
+// What counts as "something else changes" for the promise of a preview. No failure of a call or of a host does.
 import { isDeepStrictEqual } from "node:util";
 import { CLOCK_SKEW } from "../../../src/model/time.ts";
 import type { CallRecord, ChangeRecord } from "../../../src/sandbox/audit.ts";
@@ -7,7 +7,7 @@ import type { Controller, SimulatedNode } from "../../../src/sandbox/kubernetes/
 import { phaseOf } from "../../../src/sandbox/truth.ts";
 import type { TableWrite } from "../../../src/store/table.ts";
 import { goalAt, minutes, startTimeoutOf } from "../declared.ts";
-import type { Commit, Listener, MachineChange, UserRequest, Write } from "../events.ts";
+import type { ArmExchange, Commit, Listener, MachineChange, UserRequest, Write } from "../events.ts";
 import type { Invocation } from "../invocation.ts";
 import type { Simulation } from "../simulation.ts";
 import type { WatchedPool } from "../watched-pool.ts";
@@ -15,6 +15,8 @@ import type { WatchedPool } from "../watched-pool.ts";
 interface Change {
   pool: WatchedPool;
   request?: UserRequest;
+  /** For one that a read of Azure shows. */
+  inAzureAt?: number;
 }
 
 const NO_ROOM = /Quota|OperationNotAllowed|SubnetIsFull|AllocationFailed/;
@@ -59,16 +61,28 @@ export class OtherChanges implements Listener {
   readonly #calls = new WeakSet<CallRecord>();
   /** The pools that Azure has ever refused a machine. */
   readonly #refused = new Set<WatchedPool>();
+  readonly #hiddenFrom = new WeakMap<UserRequest, WatchedPool[]>();
   readonly #workloads = new Map<string, Controller>();
 
   constructor(private readonly sim: Simulation) {
     sim.azure.onChange((change) => {
-      const id = change.kind === "machine" ? change.after.setId : change.after.id;
-      const pool = sim.monitor.pools.find(({ setId, resourceId }) => id === setId || id === resourceId);
+      const pool = this.#poolOf(change.kind === "machine" ? change.after.setId : change.after.id);
       if (!pool) return;
-      if (isFailure(change) || this.#isBegunByOthers(change)) this.#changes.push({ pool });
+      if (isFailure(change) || this.#isBegunByOthers(change)) this.#changes.push({ pool, inAzureAt: change.at });
       if (isFailure(change) || failsWhile(change, "Scaling")) this.#refuse(pool);
     });
+  }
+
+  #poolOf(id?: string): WatchedPool | undefined {
+    return this.sim.monitor.pools.find(({ setId, resourceId }) => id === setId || id === resourceId);
+  }
+
+  /** A change that a request's own read was too old to show counts, for that request, as coming after it. */
+  answered({ invocation: { request }, call: { served, resourceId, at } }: ArmExchange): void {
+    const pool = request?.token && served && served.asOf < at && this.#poolOf(resourceId);
+    if (!pool || !this.#changes.some((change) => change.pool === pool && (change.inAzureAt ?? 0) >= served.asOf))
+      return;
+    this.#hiddenFrom.set(request, [...(this.#hiddenFrom.get(request) ?? []), pool]);
   }
 
   /** Someone's call is one change, however long Azure works on it. An ETag that merely moves is none. */
@@ -122,6 +136,7 @@ export class OtherChanges implements Listener {
       const pools = [...new Set([...tied, ...bearingOn(pool)])];
       const since = this.#changes.slice(earlier).filter(({ pool }) => pools.includes(pool));
       const hasMoved = (each: WatchedPool): boolean =>
+        this.#hiddenFrom.get(request)?.includes(each) ||
         withAutoscaler.includes(each) !== each.hasAutoscaler() ||
         crossedSchedule(each, sentAt) ||
         each.truth().all.some((vm) => hasAged(each, vm, sentAt) || isOverdue(each, vm) || flaps(each, vm, ready));
