@@ -13,7 +13,7 @@ export async function calm(stage: Stage): Promise<void> {
   const { sim } = stage;
   const { random } = sim;
   const interferences: Weighted<Action> = [
-    [20, addMachine],
+    [80, addMachine],
     ...otherActions,
     ...userActions,
     ...(sim.kubernetes ? clusterActions.everyday : []),
@@ -26,7 +26,7 @@ export async function calm(stage: Stage): Promise<void> {
     const pool = random.pick(stage.pools);
     stage.afterPreview = async () => {
       stage.afterPreview = undefined;
-      if (!random.chance(0.35)) return;
+      if (!random.chance(0.6)) return;
       stage.later(0, () => pickWeighted(random, interferences)(stage, pool));
       await stage.pause(random.between(0, random.pick([SECOND, 10 * SECOND, MINUTE])));
     };
