@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { systemRuntime } from "../../src/app/runtime.ts";
 import { loopbackCertificate } from "../../src/sandbox/certificate.ts";
 import { MINUTE, SECOND, world } from "../support/world.ts";
-import { blockedBy, blocker, reached, writes } from "./probes.ts";
+import { blocker, reached, writes } from "./probes.ts";
 
 const leaseMs = 5 * SECOND;
 
@@ -48,5 +48,7 @@ test("a write that is told to wait 900 seconds ends the pass, and the SDK does n
   await pool.scaleTo(1);
   await pool.reconcile();
   expect(writes(azure)).toMatchObject([{ status: 429 }]);
-  expect(await blocker(pool)).toEqual(blockedBy("Throttled", "09:15"));
+  // The wait is jittered by up to a tenth.
+  const message = expect.stringMatching(/Next try at 09:(15:\d\d|16:([0-2]\d|30)) UTC/);
+  expect(await blocker(pool)).toEqual({ reason: "Throttled", message });
 });
