@@ -130,6 +130,14 @@ describe("scaling", () => {
     expect(await ask()).toMatchObject({ status: 200 });
   });
 
+  test("is not known from a reply that leaves out a machine's state", async () => {
+    const w = await world({ running: 2 });
+    const ask = () => w.api("PUT", "previews/pools/runners/desired", { count: 1 });
+    w.azure.faults.aim("missingPowerState");
+    expect(await ask()).toMatchObject(refusal(503, "AzureUnavailable", "left out the state"));
+    expect(await ask()).toMatchObject({ status: 200 });
+  });
+
   test("leaves out the spares that Azure overprovisions", async () => {
     const w = await world({ running: 2, overprovision: true });
     await w.pool.scaleTo(10);

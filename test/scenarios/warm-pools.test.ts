@@ -244,3 +244,20 @@ test("raising parked.max cancels only the deletes that it makes needless, and th
   expect((await pool.removals()).map(({ state }) => state).sort()).toEqual(["cancelled", "done", "done"]);
   expect(azure.machines(pool)).toMatchObject({ parked: 3 });
 });
+
+test("no working machine goes for a warming one whose power state a reply leaves out", async () => {
+  const { azure, pool, advance } = await world({ running: 2, spec: { scaleDownMode: "Delete", parked: { min: 1 } } });
+  await advance(4 * MINUTE);
+  expect((await pool.status()).counts).toMatchObject({ running: 2, warming: 1 });
+  const warming = azure.machine(pool, "2");
+  azure.faults.aim("missingPowerState", { target: warming.vmId });
+  expect(await pool.reconcile()).toMatchObject({ actions: [], status: { counts: { running: 2, unknown: 1 } } });
+});
+
+test("a spare that Azure overprovisions is not parked for the warm pool", async () => {
+  const spec = { parked: { min: 5 }, warmUp: "0s" };
+  const { azure, pool, advance } = await world({ running: 1, overprovision: true, spec });
+  await advance(HOUR);
+  expect(azure.machines(pool)).toMatchObject({ running: 1, parked: 5 });
+  expect(await pool.removals()).toHaveLength(5);
+});

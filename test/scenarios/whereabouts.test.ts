@@ -58,6 +58,15 @@ describe("the history", () => {
     expect(await byOthers(pool)).toEqual([]);
   });
 
+  test("blames nobody else for the surge of an upgrade", async () => {
+    const { addPool, advance, azure } = clusterWorld({ aks: true });
+    const pool = await addPool({ running: 2, properties: { orchestratorVersion: "1.32" } });
+    await advance(5 * MINUTE);
+    await pool.apply({ ...pool.spec, properties: { orchestratorVersion: "1.33" } });
+    await advance(HOUR);
+    expect([azure.machines(pool).everCreated, await byOthers(pool)]).toEqual([1, []]);
+  });
+
   test("has a spec's old and new values", async () => {
     const { pool, advance } = await world({ running: 1 });
     await advance(MINUTE);

@@ -17,10 +17,11 @@ export function changesByOthers(facts: Tracked, differences: Facts["differences"
   const gained = gainedMachines(facts);
   const started = gained.filter(({ vmId }) => remembered.has(vmId));
   const added = gained.filter(({ vmId }) => !remembered.has(vmId));
-  const when = found.upgrading ? " during an upgrade" : "";
+  const [who, by] =
+    found.upgrading || record.pacing.upgrading ? ["An upgrade", "Azure"] : ["Someone else", SOMEONE_ELSE];
   const note = (action: string, machines: readonly MachineRecord[]): Note[] => {
-    const reason = `Someone else ${action.toLowerCase()} ${namesOf(machines)}${when}.`;
-    return machines.length > 0 ? [{ action, reason, by: SOMEONE_ELSE, machines: machines.map(nameOf) }] : [];
+    const reason = `${who} ${action.toLowerCase()} ${namesOf(machines)}.`;
+    return machines.length > 0 ? [{ action, reason, by, machines: machines.map(nameOf) }] : [];
   };
   const eviction = { action: DEPARTURES.evicted, reason: `Azure took back ${namesOf(evicted)}.`, by: "Azure" };
   return [
@@ -58,7 +59,8 @@ function departures({ record, machines, remembered }: Tracked, evicted: readonly
 /** The capacity follows our deletes late, so only a move past the machines that we knew of is someone else's. */
 function resizing({ record, found }: Tracked): Note[] {
   const [from, to] = [record.pacing.lastCapacity, found.set.capacity];
-  if (from === undefined || record.operations.some(({ growth, put }) => growth || put)) return [];
+  if (from === undefined || found.upgrading || record.pacing.upgrading) return [];
+  if (record.operations.some(({ growth, put }) => growth || put)) return [];
   const leaving = new Set(record.ledger.map(({ machine }) => machine.vmId));
   const staying = record.machines.filter(({ vmId, stage }) => stage !== "deleting" && !leaving.has(vmId)).length;
   // An eviction lowers the capacity too.

@@ -7,10 +7,10 @@ import { hold, step } from "../../step.ts";
 import { nextReadAt } from "../../streak.ts";
 import { type Guard, holdBack, inTurn } from "../removal.ts";
 
-/** A surplus may be Azure's own spares, or machines that a stale listing still shows. */
+/** A surplus or a warmed machine may be Azure's own spares, or machines that a stale listing still shows. */
 const surplusInDoubt: Guard = (facts, removals) => {
   const inDoubt = mayHaveSpares(facts);
-  const stopped = removals.filter(({ entry }) => inDoubt && entry.cause === "scaleIn");
+  const stopped = removals.filter(({ entry }) => inDoubt && (entry.cause === "scaleIn" || entry.cause === "warmedUp"));
   return holdBack(removals, stopped, (names) =>
     hold("OperationInProgress", `Waiting to remove ${names} until the scale set's capacity and its listing settle.`),
   );

@@ -13,8 +13,10 @@ export const surplus: Reason = {
   propose(facts, { owned: target }) {
     if (!target) return step([]);
     const atWork = counted(facts);
-    // No working machine makes way for one that may never come up, or was never seen at work.
-    const working = atWork.filter((machine) => machine.state !== "starting" && !isUnproven(machine)).length;
+    // No working machine makes way for one that may never come up, was never seen at work, or is bound for the warm pool.
+    const working = atWork.filter(
+      (machine) => machine.state !== "starting" && !isUnproven(machine) && !machine.warm,
+    ).length;
     // Pod demand was worked out before this plan took any removal back, and knows nothing of those machines.
     const spared = target.pods ? Math.max(target.pods.unneeded.length, working - target.max) : Infinity;
     const excess = Math.min(working - target.count, spared);
