@@ -18,7 +18,7 @@ import { type Starts, startsThatFit } from "./kinds/calls.ts";
 import { isCancellable } from "./ledger.ts";
 import { replaceableByIdle } from "./removal/victims.ts";
 import { hold, type Step, step } from "./step.ts";
-import { PARKING_WAIT } from "./timing.ts";
+import { isStuck, PARKING_WAIT } from "./timing.ts";
 
 export interface Creation {
   readonly count: number;
@@ -142,6 +142,9 @@ function warmShortage(facts: Facts, target: Target): Step<number> {
   if (target.parkedMin === 0 || count.worstDeficit(facts, target) > 0 || abilities.parkingObstacle) return step(0);
   // A machine whose start got no answer may still be parked, so the warm pool's shortage is unknown.
   if (count.unanswered(facts, "start").length > 0) return step(0);
+  // So may one whose power state this read left out.
+  const untold = count.inState(facts, "unknown").filter(({ parkedAt }) => parkedAt !== undefined);
+  if (untold.some(({ stageSince }) => !isStuck(stageSince, now))) return step(0);
   const aged = count.inState(facts, "parked").filter((each) => now >= agedAt(facts, each) && !each.seen.protected);
   // An aged machine's replacement is made first, so that the warm pool never runs low.
   const replacing = Math.min(aged.length, count.aFifthOf(target.parkedMin));

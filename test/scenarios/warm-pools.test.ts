@@ -261,3 +261,9 @@ test("a spare that Azure overprovisions is not parked for the warm pool", async 
   expect(azure.machines(pool)).toMatchObject({ running: 1, parked: 5 });
   expect(await pool.removals()).toHaveLength(5);
 });
+
+test("nothing is created for a parked machine whose power state a reply leaves out", async () => {
+  const { azure, pool } = await world({ running: 1, parked: 1, spec: { parked: { min: 1 } } });
+  azure.faults.aim("missingPowerState", { target: azure.machine(pool, "1").vmId });
+  expect(await pool.reconcile()).toMatchObject({ actions: [], status: { counts: { parked: 0, unknown: 1 } } });
+});

@@ -60,11 +60,14 @@ function* parkedDifferences(pool: WatchedPool, { spec }: Stored, truth: Census):
   );
 }
 
-/** The most machines that it may run on account of its own count, and of other pools. */
-function mostWithoutPods(pool: WatchedPool, { spec }: Stored, goal: Goal): number {
+/** The most machines that it may run on account of its own count, and of other pools. A fallback passes on what it is refused. */
+function mostWithoutPods(pool: WatchedPool, { spec }: Stored, goal: Goal, chain: WatchedPool[] = []): number {
   const shortfalls = pool.primaries().map((primary) => {
     const { stored } = primary;
-    const wanted = !stored || stored.spec.kubernetes?.autoscale ? 1000 : (goalAt(stored, pool.sim.now)?.target ?? 0);
+    if (chain.includes(primary)) return 0;
+    const its = stored && goalAt(stored, pool.sim.now);
+    const asked = its ? Math.min(its.max, mostWithoutPods(primary, stored, its, [...chain, pool])) : 0;
+    const wanted = !stored || stored.spec.kubernetes?.autoscale ? 1000 : asked;
     return Math.max(0, wanted - primary.truth().running);
   });
   return Math.max(

@@ -2,23 +2,21 @@
 import { digest } from "../../model/digest.ts";
 import type { Held } from "../../model/held.ts";
 import type { ClusterSnapshot } from "../../model/kubernetes/objects.ts";
-import { isPoweredOn, type SeenMachine } from "../../model/machine.ts";
+import type { SeenMachine } from "../../model/machine.ts";
 import type { Observation } from "../../model/observation.ts";
 import type { Operation } from "../../model/operation.ts";
 import { hasWork, type Plan, type PlanInput } from "../../model/plan.ts";
 import type { PoolSummary } from "../../model/record.ts";
 import { clusterOf } from "../../model/spec/policy.ts";
 import { type Instant, READ_LAG } from "../../model/time.ts";
-import { namesOf } from "../../model/wording.ts";
-import type { Facts } from "../facts/facts.ts";
-import { listingInDoubt } from "../facts/listing.ts";
 import { afterCreation, afterWorkUnderWay, afterWrite } from "../kinds/obliging.ts";
 import { assess, planPool } from "../plan.ts";
 import { suspensionBySpec } from "../status/suspension.ts";
 import { hold } from "../step.ts";
-import { PLAYED_OUTAGE, SHORTFALL_LIFE, UNKNOWN_REPORTED_AFTER } from "../timing.ts";
+import { PLAYED_OUTAGE, SHORTFALL_LIFE } from "../timing.ts";
 import { emptyForecast, type PoolForecast, withCall, withPass } from "./forecast.ts";
 import { unchangingRecord, unchangingSpec } from "./unchanging.ts";
+import { unknownIn } from "./unknowns.ts";
 
 export interface PlayedPool {
   /** Its record and its resource, as its next pass finds them. */
@@ -71,23 +69,6 @@ export function playFirstPass(real: PlanInput, { followsTags, isObliged }: First
     unknown: facts && unknownIn(facts, plan),
   };
   return carriedOut(pool, { ...plan, record: { ...plan.record, spec: unchangingSpec(spec, now) } });
-}
-
-function unknownIn(facts: Facts, { held }: Plan): string | undefined {
-  // Whether such a call lands, and when, decides the order of the work, and that decides how many machines go.
-  const inDoubt = held.find(({ reason }) => reason === "OutcomeUnknown");
-  if (inDoubt) return inDoubt.message;
-  const { spec, nodes, pacing, found } = facts;
-  if (spec.kubernetes?.autoscale && !nodes) return `Pods decide the size of "${spec.name}", and they cannot be read.`;
-  // A machine that stays untold must not rule out every preview, such as that of its own removal.
-  const untold = facts.machines.filter(
-    ({ stage, seen, stageSince }) =>
-      stage === "unknown" && !isPoweredOn(seen) && facts.now < stageSince + UNKNOWN_REPORTED_AFTER,
-  );
-  if (untold.length > 0) return `Azure's reply left out the state of ${namesOf(untold)}. Ask again.`;
-  const mayHideSome = listingInDoubt(facts) === "capacityHigher" && Boolean(pacing.gap?.unexplained);
-  const short = `The scale set of "${spec.name}" lists ${found.machines.length} of a capacity of ${found.set.capacity}.`;
-  return mayHideSome ? short : undefined;
 }
 
 export interface Surroundings {

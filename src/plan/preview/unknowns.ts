@@ -1,0 +1,31 @@
+import { isPoweredOn } from "../../model/machine.ts";
+import { hasEnded } from "../../model/operation.ts";
+import type { Plan } from "../../model/plan.ts";
+import { namesOf } from "../../model/wording.ts";
+import type { Facts } from "../facts/facts.ts";
+import { listingInDoubt } from "../facts/listing.ts";
+import { UNKNOWN_REPORTED_AFTER } from "../timing.ts";
+
+/** Why no preview can be made from this read and its plan, if none can. */
+export function unknownIn(facts: Facts, { held }: Plan): string | undefined {
+  // Whether such a call lands, and when, decides the order of the work, and that decides how many machines go.
+  const inDoubt = held.find(({ reason }) => reason === "OutcomeUnknown");
+  if (inDoubt) return inDoubt.message;
+  const { spec, nodes, pacing, found } = facts;
+  if (spec.kubernetes?.autoscale && !nodes) return `Pods decide the size of "${spec.name}", and they cannot be read.`;
+  // A machine that stays untold must not rule out every preview, such as that of its own removal.
+  const untold = facts.machines.filter(
+    ({ stage, seen, stageSince }) =>
+      stage === "unknown" && !isPoweredOn(seen) && facts.now < stageSince + UNKNOWN_REPORTED_AFTER,
+  );
+  if (untold.length > 0) return `Azure's reply left out the state of ${namesOf(untold)}. Ask again.`;
+  const reportedParked = new Set(facts.operations.filter(hasEnded).flatMap(({ vmIds }) => vmIds));
+  const awake = facts.machines.filter(
+    ({ stage, seen, vmId, settled }) =>
+      stage === "parking" && isPoweredOn(seen) && (reportedParked.has(vmId) || settled?.kind === "deallocate"),
+  );
+  if (awake.length > 0) return `${namesOf(awake)} was parked and reads as running, so it may have been started again.`;
+  const mayHideSome = listingInDoubt(facts) === "capacityHigher" && Boolean(pacing.gap?.unexplained);
+  const short = `The scale set of "${spec.name}" lists ${found.machines.length} of a capacity of ${found.set.capacity}.`;
+  return mayHideSome ? short : undefined;
+}
