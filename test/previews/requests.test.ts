@@ -138,6 +138,14 @@ describe("scaling", () => {
     expect(await ask()).toMatchObject({ status: 200 });
   });
 
+  test("is known for a scale set whose capacity has long been one above its machines", async () => {
+    const w = await world({ running: 9, extraCapacity: 1 });
+    await w.advance(3 * HOUR);
+    await w.ok("POST", "suspend");
+    const previews = await previewAndSend(w, ["POST", "resume", { adopt: true }], { pools: ["runners"] });
+    expect(previews).toMatchObject([{ ...NOTHING, desired: { from: 9, to: 9 } }]);
+  });
+
   test("leaves out the spares that Azure overprovisions", async () => {
     const w = await world({ running: 2, overprovision: true });
     await w.pool.scaleTo(10);

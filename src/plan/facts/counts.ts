@@ -1,9 +1,9 @@
-import { clamp, sum, take } from "../../model/collections.ts";
+import { sum, take } from "../../model/collections.ts";
 import { type Entry, isUnsent, type RemovalCause } from "../../model/ledger.ts";
-import { countsTowardTarget, isPoweredOn, type MachineRecord, type MachineState } from "../../model/machine.ts";
+import { countsTowardTarget, isPoweredOn, type MachineState } from "../../model/machine.ts";
 import { type Operation, wasAccepted } from "../../model/operation.ts";
 import type { Facts, Machine, Tracked } from "./facts.ts";
-import { listingInDoubt, mayHaveSpares, staying } from "./listing.ts";
+import { hasKnownGap, listingInDoubt, mayHaveSpares, staying, unexplainedGap } from "./listing.ts";
 import { hasJustGoneDown, mayBeRebooting } from "./trouble.ts";
 
 /** A listed machine with its open entry. */
@@ -74,21 +74,23 @@ export function mayReturn(facts: Tracked): number {
   return rebooting.length + unlisted.length + neverListed;
 }
 
-/** What the capacity promises beyond the listing, by no growth of ours: machines that it may have missed, and new ones. */
-export function machinesToCome(facts: Tracked): { returning: MachineRecord[]; added: number } {
-  const { found, record, pacing, unlisted } = facts;
-  const { capacity } = found.set;
-  const lacking = capacity - found.machines.length - awaited(facts, "work") - awaited(facts, "parking");
-  const mayExist = unlisted.filter(({ stage }) => stage !== "deleting");
-  const returning = take(mayExist, lacking);
-  const rise = Math.max(0, capacity - (record.pacing.lastCapacity ?? capacity));
-  return { returning, added: clamp(lacking - returning.length, 0, rise + (pacing.gap?.unexplained ?? 0)) };
+/** How many machines may be there that the listing lacks, and that no growth or delete of ours accounts for. */
+export function mayBeUnlisted(facts: Tracked): number {
+  const { found, pacing, unlisted } = facts;
+  const dropped = unlisted.filter(({ stage }) => stage !== "deleting").length;
+  const deleted = pacing.absences?.filter((absence) => absence.deleted || absence.machine?.stage === "deleting") ?? [];
+  const accounted = awaited(facts, "work") + awaited(facts, "parking") + deleted.length;
+  // A growth that fails can leave the capacity raised.
+  const isExplained = hasKnownGap(facts) || pacing.backoffs.grow !== undefined || pacing.growthStep !== undefined;
+  const gap = isExplained ? 0 : found.set.capacity - found.machines.length - accounted;
+  return Math.max(dropped, gap, unexplainedGap(facts));
 }
 
 /** As many of the new machines as Azure has overprovisioned, and will take away itself. */
 export function sparesAmong(facts: Tracked): Machine[] {
   const { overprovisions, capacity } = facts.found.set;
-  const isNew = ({ boot, seen }: Machine): boolean => boot?.by === "create" || seen.provisioning === "Creating";
+  const isNew = ({ boot, seen, entry, stage }: Machine): boolean =>
+    !entry && stage !== "failed" && (boot?.by === "create" || seen.provisioning === "Creating");
   const newestFirst = facts.machines.filter(isNew).sort((a, b) => (b.boot?.at ?? 0) - (a.boot?.at ?? 0));
   return overprovisions && mayHaveSpares(facts) ? take(newestFirst, staying(facts) - capacity) : [];
 }

@@ -13,15 +13,25 @@ import type { Tracked } from "./facts.ts";
 type Discrepancy = "capacityHigher" | "capacityLower" | undefined;
 
 export function trackListing(before: Tracked): Step<Tracked> {
-  const { found, pacing, now } = before;
+  const { pacing, now } = before;
   // A disagreement that has lasted vouches for these two numbers alone: a listing that is shorter still is a new one.
-  const state = `${found.set.capacity} for ${found.machines.length}`;
+  const state = pairOf(before);
   const disagreement = discrepancy(before) && extendStreak(pacing.disagreement, state, LISTING_SETTLES, before);
   const facts = { ...before, pacing: { ...pacing, disagreement, gap: trackGap(before) } };
   const settling = disagreement && !hasLasted(disagreement, settlingMs(facts)) ? disagreement : undefined;
   const short = unexplainedGap(facts) > 0 && facts.pacing.gap?.streak;
   const polls = settling && [nextPollAt(facts, now - settling.seenMs), nextReadAt(settling, settlingMs(facts), facts)];
   return step(facts, polls, short && nextReadAt(short, UNEXPLAINED_GAP_WAIT, facts));
+}
+
+function pairOf({ found }: Tracked): string {
+  return `${found.set.capacity} for ${found.machines.length}`;
+}
+
+/** Earlier passes saw this very capacity and listing disagree for long enough to believe the listing. */
+export function hasKnownGap(facts: Tracked): boolean {
+  const { disagreement } = facts.record.pacing;
+  return disagreement?.state === pairOf(facts) && hasLasted(disagreement, LISTING_SETTLES);
 }
 
 export function staying({ machines }: Pick<Tracked, "machines">): number {

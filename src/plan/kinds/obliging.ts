@@ -8,7 +8,7 @@ import { type Operation, type Write, wasAccepted } from "../../model/operation.t
 import { type AgentPoolId, scaleSetId } from "../../model/resource-id.ts";
 import { READ_LAG } from "../../model/time.ts";
 import { isBusy } from "../facts/agent-pool.ts";
-import { machinesToCome, sparesAmong } from "../facts/counts.ts";
+import { sparesAmong } from "../facts/counts.ts";
 import type { Facts, Machine } from "../facts/facts.ts";
 
 const RUNNING = { provisioning: "Succeeded", power: "running", failure: undefined } as const;
@@ -27,17 +27,10 @@ export function afterWorkUnderWay(facts: Facts, operations: readonly Operation[]
     (operation) => wasAccepted(operation) || (operation.phase === "unanswered" && operation.id === lastGrowth?.id),
   );
   const owed = sum(landing.map(({ kind, growth }) => (kind === "grow" ? (growth?.awaited ?? 0) : 0)));
-  const { returning, added } = machinesToCome(facts);
-  const back = returning.map(({ id, vmId, name, zone, stage }) => ({
-    ...newMachine(facts.found, id, zone),
-    vmId,
-    name,
-    ...(stage === "parked" && PARKED),
-  }));
   const spares = new Set(sparesAmong(facts));
   const kept = facts.machines.filter((machine) => !spares.has(machine));
-  const listed = withMachines({ ...facts.found, upgrading: false }, [...kept.flatMap(settled), ...back]);
-  const found = grownBy(listed, owed + added);
+  const listed = withMachines({ ...facts.found, upgrading: false }, kept.flatMap(settled));
+  const found = grownBy(listed, owed);
   const { agentPool: pool } = found;
   if (!pool) return found;
   const isResizing = isBusy(pool) && !landing.some(({ kind }) => kind === "delete");

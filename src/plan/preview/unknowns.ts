@@ -2,8 +2,8 @@ import { isPoweredOn } from "../../model/machine.ts";
 import { hasEnded } from "../../model/operation.ts";
 import type { Plan } from "../../model/plan.ts";
 import { namesOf } from "../../model/wording.ts";
+import { mayBeUnlisted } from "../facts/counts.ts";
 import type { Facts } from "../facts/facts.ts";
-import { listingInDoubt } from "../facts/listing.ts";
 import { UNKNOWN_REPORTED_AFTER } from "../timing.ts";
 
 /** Why no preview can be made from this read and its plan, if none can. */
@@ -11,7 +11,7 @@ export function unknownIn(facts: Facts, { held }: Plan): string | undefined {
   // Whether such a call lands, and when, decides the order of the work, and that decides how many machines go.
   const inDoubt = held.find(({ reason }) => reason === "OutcomeUnknown");
   if (inDoubt) return inDoubt.message;
-  const { spec, nodes, pacing, found } = facts;
+  const { spec, nodes, found } = facts;
   if (spec.kubernetes?.autoscale && !nodes) return `Pods decide the size of "${spec.name}", and they cannot be read.`;
   // A machine that stays untold must not rule out every preview, such as that of its own removal.
   const untold = facts.machines.filter(
@@ -25,7 +25,6 @@ export function unknownIn(facts: Facts, { held }: Plan): string | undefined {
       stage === "parking" && isPoweredOn(seen) && (reportedParked.has(vmId) || settled?.kind === "deallocate"),
   );
   if (awake.length > 0) return `${namesOf(awake)} was parked and reads as running, so it may have been started again.`;
-  const mayHideSome = listingInDoubt(facts) === "capacityHigher" && Boolean(pacing.gap?.unexplained);
   const short = `The scale set of "${spec.name}" lists ${found.machines.length} of a capacity of ${found.set.capacity}.`;
-  return mayHideSome ? short : undefined;
+  return mayBeUnlisted(facts) > 0 ? short : undefined;
 }

@@ -10,7 +10,7 @@ import { presentSize } from "../authority.ts";
 import { shortfallsFor } from "../demand/fallback.ts";
 import { targetOf } from "../demand/target.ts";
 import { countUnderWay } from "../facts/agent-pool.ts";
-import { awaited, counted, machinesToCome, notYetSentOff, sparesAmong } from "../facts/counts.ts";
+import { awaited, counted, mayBeUnlisted, notYetSentOff, sparesAmong } from "../facts/counts.ts";
 import type { Facts } from "../facts/facts.ts";
 import { mayBeRebooting } from "../facts/trouble.ts";
 import { withHistory } from "../history.ts";
@@ -58,8 +58,7 @@ export function adopt(input: PlanInput, { mayLower }: { mayLower: boolean }): Po
 function sizeToKeep(facts: Facts): number {
   const underWay = countUnderWay(facts.found);
   if (underWay !== undefined) return underWay;
-  const { returning, added } = machinesToCome(facts);
-  const unlisted = returning.filter(({ state }) => countsTowardTarget(state)).length + added;
+  const unlisted = mayBeUnlisted(facts) - facts.unlisted.filter(({ stage }) => stage === "parked").length;
   const present = presentSize(facts) ?? counted(facts).length + notYetSentOff(facts, "scaleIn").length + unlisted;
   const rebooting = facts.machines.filter((each) => mayBeRebooting(each) && !each.warm).length;
   const spares = sparesAmong(facts).filter(({ state }) => countsTowardTarget(state)).length;
