@@ -253,3 +253,15 @@ test("a fault after a long wait for requests is dated from its own start", async
   expect([waiting.reason, failing.reason]).toEqual(["AwaitingRequests", "AzureUnreadable"]);
   expect(Date.parse(failing.since) - Date.parse(waiting.since)).toBeGreaterThan(HOUR - MINUTE);
 });
+
+test("a chosen machine that is needed again does not go for a parked one whose power state a reply leaves out", async () => {
+  const { azure, pool, advance } = await world({ running: 2, parked: 1 });
+  azure.faults.aim("conflict", { call: "scaleSet.deallocate" });
+  await pool.scaleTo(1);
+  await pool.reconcile();
+  await pool.scaleTo(2);
+  azure.faults.aim("missingPowerState", { target: azure.machine(pool, "2").vmId });
+  expect(await pool.reconcile()).toMatchObject({ actions: [], status: { counts: { unknown: 1, draining: 1 } } });
+  await advance(10 * MINUTE);
+  expect(await pool.removals()).toMatchObject([{ state: "cancelled" }]);
+});

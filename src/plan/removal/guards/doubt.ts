@@ -1,6 +1,6 @@
 import { take } from "../../../model/collections.ts";
 import { settledAfterMs } from "../../facts/absences.ts";
-import { deficit, notYetSentOff, worstDeficit } from "../../facts/counts.ts";
+import { counted, deficit, isUnproven, notYetSentOff, worstDeficit } from "../../facts/counts.ts";
 import { unresolvedStarts } from "../../facts/entries.ts";
 import { mayHaveSpares } from "../../facts/listing.ts";
 import { hold, step } from "../../step.ts";
@@ -29,8 +29,10 @@ const presenceInDoubt: Guard = (facts, removals) => {
 
 /** The machine is needed again and cannot be taken back yet, or it is needed unless others return. */
 const needInDoubt: Guard = (facts, removals, { target }) => {
-  if (!target || worstDeficit(facts, target) <= 0) return step(removals);
-  const returnable = take(notYetSentOff(facts, "scaleIn", "warmedUp"), worstDeficit(facts, target));
+  // A machine that was never seen at work counts toward the target, and may prove to be parked.
+  const mayLack = target ? worstDeficit(facts, target) + counted(facts).filter(isUnproven).length : 0;
+  if (!target || mayLack <= 0) return step(removals);
+  const returnable = take(notYetSentOff(facts, "scaleIn", "warmedUp"), mayLack);
   const stopped = removals.filter(({ machine }) => returnable.some((each) => each.machine === machine));
   return holdBack(removals, stopped, (names) =>
     deficit(facts, target) > 0
