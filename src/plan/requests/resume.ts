@@ -62,7 +62,8 @@ function sizeToKeep(facts: Facts): number {
   const present = presentSize(facts) ?? counted(facts).length + notYetSentOff(facts, "scaleIn").length + unlisted;
   const rebooting = facts.machines.filter((each) => mayBeRebooting(each) && !each.warm).length;
   const spares = sparesAmong(facts).filter(({ state }) => countsTowardTarget(state)).length;
-  return present + awaited(facts, "work") + rebooting - spares;
+  const most = Math.max(facts.found.set.capacity, facts.machines.length);
+  return Math.min(present + rebooting - spares, most) + awaited(facts, "work");
 }
 
 /** How many machines a resumed pool would remove of its own accord, now or once it is able to. */
