@@ -70,6 +70,8 @@ else {
       await post("pools/short/suspend");
       azure.others.delete(azure.machine("short", "short_0"));
       await eventually(async () => expect((await statusOf("short")).instances).toHaveLength(3));
+      // The outcome is unknown until the capacity has followed the delete.
+      await eventually(() => post("previews/pools/short/resume"), 1000);
       const page = await visitPool(context, "short");
       await button(page, "Resume").click();
       await saidBy(page);
@@ -89,6 +91,7 @@ else {
       for (const machine of azure.machines("evicted").all.slice(2)) azure.others.evict(machine);
       await eventually(async () => expect((await statusOf("evicted")).instances).toHaveLength(2));
       await grow(stage, "grown", 4);
+      await eventually(() => post("previews/resume"), 1000);
 
       const page = await visitFleet(context);
       await button(page, "Resume all").click();

@@ -17,14 +17,17 @@ describe("adopting", () => {
     expect(previews).toMatchObject([{ park: 3, held: [{ reason: "NotAdopted" }] }]);
   });
 
-  test("for all pools leaves the count of a Spot pool that is short after an eviction", async () => {
-    const w = await world({ running: 4, spot: "Delete", spec: { scaleDownMode: "Delete" } });
-    await w.ok("POST", "suspend");
-    for (const id of ["0", "1"]) w.azure.others.evict(w.azure.machine(w.pool, id));
-    await w.advance(10 * MINUTE);
-    const previews = await previewAndSend(w, ADOPT, { pools: ["runners"] });
-    expect(previews).toMatchObject([{ ...NOTHING, create: 2, desired: { from: 4, to: 4 } }]);
-  });
+  test.each([0, 40, 600])(
+    "for all pools leaves the count of a Spot pool that lost machines %i s ago",
+    async (seconds) => {
+      const w = await world({ running: 4, spot: "Delete", spec: { scaleDownMode: "Delete" } });
+      await w.ok("POST", "suspend");
+      for (const id of ["0", "1"]) w.azure.others.evict(w.azure.machine(w.pool, id));
+      await w.advance(seconds * 1000);
+      const previews = await previewAndSend(w, ADOPT, { pools: ["runners"] });
+      expect(previews).toMatchObject([{ ...NOTHING, create: 2, desired: { from: 4, to: 4 } }]);
+    },
+  );
 
   test.each(["", "pools/runners/"])("at %sresume does not keep a schedule's size for good", async (at) => {
     const schedules = [{ name: "day", timeZone: "UTC", from: "08:00", to: "12:00", min: 5 }];

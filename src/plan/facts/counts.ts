@@ -82,8 +82,8 @@ export function mayBeUnlisted(facts: Tracked): number {
   const accounted = awaited(facts, "work") + awaited(facts, "parking") + deleted.length;
   // A growth that fails can leave the capacity raised.
   const isExplained = hasKnownGap(facts) || pacing.backoffs.grow !== undefined || pacing.growthStep !== undefined;
-  const gap = isExplained ? 0 : found.set.capacity - found.machines.length - accounted;
-  return Math.max(dropped, gap, unexplainedGap(facts));
+  const gap = found.set.capacity - found.machines.length;
+  return Math.max(0, Math.min(dropped, gap), isExplained ? 0 : gap - accounted, unexplainedGap(facts));
 }
 
 /** As many of the new machines as Azure has overprovisioned, and will take away itself. */

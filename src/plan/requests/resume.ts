@@ -58,7 +58,7 @@ export function adopt(input: PlanInput, { mayLower }: { mayLower: boolean }): Po
 function sizeToKeep(facts: Facts): number {
   const underWay = countUnderWay(facts.found);
   if (underWay !== undefined) return underWay;
-  const unlisted = mayBeUnlisted(facts) - facts.unlisted.filter(({ stage }) => stage === "parked").length;
+  const unlisted = Math.max(0, mayBeUnlisted(facts) - facts.unlisted.filter(({ stage }) => stage === "parked").length);
   const present = presentSize(facts) ?? counted(facts).length + notYetSentOff(facts, "scaleIn").length + unlisted;
   const rebooting = facts.machines.filter((each) => mayBeRebooting(each) && !each.warm).length;
   const spares = sparesAmong(facts).filter(({ state }) => countsTowardTarget(state)).length;
