@@ -100,7 +100,8 @@ export async function inspect(page: Page, name: string) {
     await page.setViewportSize(viewport);
     const fullPage = (await dialogOf(page).count()) === 0;
     if (folder) await page.screenshot({ path: join(folder, `${name}-${size}.png`), fullPage });
-    expect(await page.evaluate(overflow), `${name} overflows when ${size}`).toBe(0);
+    // The chart takes its new width a frame after the page does.
+    await eventually(async () => expect(await page.evaluate(overflow), `${name} overflows when ${size}`).toBe(0));
   }
   expect(await seriousAxeFindings(page)).toEqual([]);
 }
