@@ -1,15 +1,15 @@
 import type { NonEmpty } from "../model/collections.ts";
 import { InputError, messageOf } from "../model/errors.ts";
-import { type Look, readLookMessage } from "../model/look.ts";
-import { momentOf, type Services } from "../model/ports/services.ts";
+import { readLookMessage } from "../model/look.ts";
+import type { Services } from "../model/ports/services.ts";
 import { type PoolId, parsePoolId } from "../model/resource-id.ts";
-import type { Urgency } from "../model/sweep.ts";
 import { SECOND } from "../model/time.ts";
 import { sweptPoolOf } from "../plan/kinds/swept-pool.ts";
-import { comebackAt, urgencyOf } from "../plan/sweep/queueing.ts";
+import { urgencyOf } from "../plan/sweep/queueing.ts";
 import { safetyReadOf } from "../plan/sweep/turns.ts";
 import { checkMachines } from "./check.ts";
 import { runPass } from "./pass.ts";
+import { putOff } from "./put-off.ts";
 import { discover } from "./tagged-pools.ts";
 
 const BUSY_RETRY = 2 * SECOND;
@@ -36,15 +36,6 @@ export async function handleLook(services: Services, raw: unknown): Promise<void
   if (reads === "machines") return checkMachines(services, pool);
   const result = await runPass(services, look.pool);
   if (result.kind === "busy") await store.looks.request(look, { at: Math.min(result.until, clock.now() + BUSY_RETRY) });
-}
-
-/** When Azure's buckets are low, the look is queued for later. Sleeping would hold a worker, and perhaps a lease. */
-async function putOff(services: Services, look: Look, reads: NonEmpty<PoolId>, urgency: Urgency): Promise<boolean> {
-  const { azure, store, clock } = services;
-  const roomAt = await azure.roomAt(reads, urgency);
-  if (roomAt <= clock.now()) return false;
-  await store.looks.request(look, { at: comebackAt(roomAt, urgency, momentOf(services)), paced: true });
-  return true;
 }
 
 /** Nothing is lost with a poisoned message: the pool's record still says that a look is due, and the sweep queues it. */
