@@ -14,17 +14,26 @@ import { observe, planInput, type Reading, withUpgradeChecked } from "./observe.
 
 export type PassResult = { kind: "done"; plan: Plan } | { kind: "busy"; until: Instant } | { kind: "noSuchPool" };
 
+export interface PassOptions {
+  manual?: boolean;
+  /** For a pass on a host that may freeze it. It commits by then or not at all, and until it has, its lease is short. */
+  inline?: { commitBy: Instant; leaseMs: number };
+}
+
 /** One pass: lease, observe, plan, commit, act, look again. */
-export async function runPass(services: Services, name: string, { manual = false } = {}): Promise<PassResult> {
+export async function runPass(services: Services, name: string, options: PassOptions = {}): Promise<PassResult> {
+  const { manual = false, inline } = options;
   const { store, clock, log } = services;
   const startedAt = clock.now();
   const pool = await store.pools.summary(name);
   if (!pool) return { kind: "noSuchPool" };
-  const grant = await store.leases.acquire(resourceOf(pool.spec).key);
+  const grant = await store.leases.acquire(resourceOf(pool.spec).key, inline?.leaseMs);
   if ("busyUntil" in grant) return { kind: "busy", until: grant.busyUntil };
   const pass = new Pass(services, name, resourceOf(pool.spec).key, grant.lease);
   try {
-    const { committed, reading } = await pass.commit(await pass.observe(manual));
+    const observed = await pass.observe(manual);
+    if (inline && clock.now() > inline.commitBy) return { kind: "busy", until: clock.now() };
+    const { committed, reading } = await pass.commit(observed);
     const outcomes = await act(services, committed, reading);
     const plan = await pass.conclude(committed, reading, outcomes);
     await followUp(services, pool, plan, reading);

@@ -5,6 +5,7 @@ import type { PoolRecord } from "../model/record.ts";
 import { parsePoolId, type ScaleSetId } from "../model/resource-id.ts";
 import { distinctName, readTags, type Tags } from "../model/tags.ts";
 import { declare, isNamedByTags } from "../plan/requests/declare.ts";
+import { putOff } from "./put-off.ts";
 import { isManageable } from "./scopes.ts";
 
 interface TaggedSet {
@@ -31,13 +32,16 @@ export async function registerTagged(services: Services, { resource, tags }: Tag
   return undefined;
 }
 
-export async function discover(services: Services, resourceId: string): Promise<void> {
+/** Makes a pool of a set if its tags ask for one, queues its pass, and gives its name. */
+export async function discover(services: Services, resourceId: string): Promise<string | undefined> {
   const { azure, store } = services;
   const resource = parsePoolId(resourceId);
-  if (resource?.kind !== "scaleSet" || !(await isManageable(services, resource))) return;
+  if (resource?.kind !== "scaleSet" || !(await isManageable(services, resource))) return undefined;
+  if (await putOff(services, { kind: "discover", resourceId }, [resource], "routine")) return undefined;
   const set = await azure.readScaleSet(resource);
   const pool = set.ok ? await registerTagged(services, set.value) : undefined;
   if (pool) await store.looks.request({ kind: "pass", pool });
+  return pool;
 }
 
 /** Moves a tagged pool, with its count and its open work, to the name that its tags now give it, if that is free. */

@@ -1,14 +1,15 @@
 import type { NonEmpty } from "../model/collections.ts";
 import { InputError, messageOf } from "../model/errors.ts";
-import { readLookMessage } from "../model/look.ts";
+import { type Look, readLookMessage } from "../model/look.ts";
 import type { Services } from "../model/ports/services.ts";
-import { type PoolId, parsePoolId } from "../model/resource-id.ts";
+import type { PoolSummary } from "../model/record.ts";
+import type { PoolId } from "../model/resource-id.ts";
 import { SECOND } from "../model/time.ts";
 import { sweptPoolOf } from "../plan/kinds/swept-pool.ts";
 import { urgencyOf } from "../plan/sweep/queueing.ts";
 import { safetyReadOf } from "../plan/sweep/turns.ts";
 import { checkMachines } from "./check.ts";
-import { runPass } from "./pass.ts";
+import { type PassOptions, runPass } from "./pass.ts";
 import { putOff } from "./put-off.ts";
 import { discover } from "./tagged-pools.ts";
 
@@ -16,17 +17,25 @@ const BUSY_RETRY = 2 * SECOND;
 
 /** Handles one queue message. If it throws, the message comes again, and in the end goes to the poison queue. */
 export async function handleLook(services: Services, raw: unknown): Promise<void> {
-  const { store, clock } = services;
   const message = readLookMessage(raw);
-  if (!(await store.looks.take(message))) return;
+  if (!(await services.store.looks.take(message))) return;
   const { look } = message;
   if (look.kind === "discover") {
-    const set = parsePoolId(look.resourceId);
-    if (set && !(await putOff(services, look, [set], "routine"))) await discover(services, look.resourceId);
+    await discover(services, look.resourceId);
     return;
   }
-  const summary = await store.pools.summary(look.pool);
-  if (!summary) return;
+  const summary = await services.store.pools.summary(look.pool);
+  if (summary) await lookAtPool(services, look, summary);
+}
+
+/** Runs a check or a pass, or queues it again if Azure's buckets are low or the pool is busy. */
+export async function lookAtPool(
+  services: Services,
+  look: Look,
+  summary: PoolSummary,
+  options?: PassOptions,
+): Promise<void> {
+  const { store, clock } = services;
   const pool = sweptPoolOf(summary);
   const reads = look.kind === "check" ? safetyReadOf(pool, clock.now()) : "everything";
   if (reads === "nothing") return;
@@ -34,7 +43,7 @@ export async function handleLook(services: Services, raw: unknown): Promise<void
   const resources: NonEmpty<PoolId> = reads === "machines" ? [set] : [pool.resource, set];
   if (await putOff(services, look, resources, urgencyOf(look, summary))) return;
   if (reads === "machines") return checkMachines(services, pool);
-  const result = await runPass(services, look.pool);
+  const result = await runPass(services, pool.name, options);
   if (result.kind === "busy") await store.looks.request(look, { at: Math.min(result.until, clock.now() + BUSY_RETRY) });
 }
 

@@ -20,7 +20,7 @@ export class TableLeases implements Leases {
     private readonly leaseMs: number,
   ) {}
 
-  async acquire(resourceKey: string): Promise<{ lease: Lease } | { busyUntil: Instant }> {
+  async acquire(resourceKey: string, forMs = Infinity): Promise<{ lease: Lease } | { busyUntil: Instant }> {
     const key = LEASE_PREFIX + digest(resourceKey);
     const row = await this.table.get(STATE_PARTITION, key);
     const now = this.runtime.clock.now();
@@ -28,7 +28,7 @@ export class TableLeases implements Leases {
     if (busyUntil > now) return { busyUntil };
 
     const lease: Lease = { key, owner: this.runtime.uuid(), etag: "" };
-    const value: LeaseRow = { owner: lease.owner, expiresAt: now + this.leaseMs };
+    const value: LeaseRow = { owner: lease.owner, expiresAt: now + Math.min(forMs, this.leaseMs) };
     const written = await this.table
       .transact(STATE_PARTITION, [overwrite(key, encode({ value }), row)])
       .catch(unlessStorage);

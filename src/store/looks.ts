@@ -20,6 +20,8 @@ export interface QueuedMark {
   taken: boolean;
   lastTakenAt?: Instant;
   paced?: boolean;
+  /** Its message is withdrawn when the claimed look ends, so it cannot stand for a later request. */
+  isSafetyNet?: boolean;
 }
 
 export class QueuedLooks implements Looks {
@@ -29,18 +31,38 @@ export class QueuedLooks implements Looks {
     private readonly runtime: Runtime,
   ) {}
 
-  async request(look: Look, { at = 0, spacingMs = 0, paced }: LookOptions = {}): Promise<void> {
+  async request(look: Look, options: LookOptions = {}): Promise<void> {
+    await this.#queue(look, options);
+  }
+
+  claim(look: Look, options: { spacingMs: number; safetyNetMs: number }): Promise<LookMessage | undefined> {
+    return this.#queue(look, options);
+  }
+
+  async withdraw({ look, token }: LookMessage): Promise<void> {
+    await this.#mark(look).update((mark) => (mark?.token === token ? { ...mark, token: "", taken: true } : undefined));
+  }
+
+  /** Gives the message if it is a safety net. */
+  async #queue(look: Look, options: LookOptions & { safetyNetMs?: number }): Promise<LookMessage | undefined> {
+    const { at = 0, spacingMs = 0, paced, safetyNetMs } = options;
     const now = this.runtime.clock.now();
     const token = this.runtime.uuid();
     let dueAt = now;
+    let isSafetyNet = false;
     const marked = await this.#mark(look).update((mark) => {
       dueAt = Math.max(now, at, (mark?.lastTakenAt ?? 0) + spacingMs);
-      const covered = mark && !mark.taken && now < mark.dueAt + MARK_LIFE && mark.dueAt <= dueAt + SECOND / 2;
-      if (covered) return undefined;
+      isSafetyNet = safetyNetMs !== undefined && dueAt === now;
+      if (isSafetyNet) {
+        dueAt += safetyNetMs ?? 0;
+        return { look, token, dueAt, taken: false, lastTakenAt: now, isSafetyNet };
+      }
+      const isComing = mark && !mark.taken && !mark.isSafetyNet && now < mark.dueAt + MARK_LIFE;
+      if (isComing && mark.dueAt <= dueAt + SECOND / 2) return undefined;
       const firstDueAt = Math.min(dueAt, (mark?.taken ? undefined : mark?.firstDueAt) ?? dueAt);
       return { look, token, dueAt, firstDueAt, taken: false, lastTakenAt: mark?.lastTakenAt, paced };
     });
-    if (!marked) return;
+    if (!marked) return undefined;
     const message: LookMessage = { format: LOOK_FORMAT, token, look };
     try {
       await this.queue.send(message, dueAt - now);
@@ -49,6 +71,7 @@ export class QueuedLooks implements Looks {
       await this.#mark(look).update((mark) => (mark?.token === token ? { ...mark, dueAt: 0 } : undefined));
       throw error;
     }
+    return isSafetyNet ? message : undefined;
   }
 
   take({ look, token }: LookMessage): Promise<boolean> {

@@ -1,9 +1,11 @@
+import { AsyncLocalStorage } from "node:async_hooks";
 import type { PipelineRequest, PipelineResponse } from "@azure/core-rest-pipeline";
 import { createServices } from "../../src/app/services.ts";
 import type { ClusterAccess } from "../../src/kubernetes/kubeconfig.ts";
 import type { ApiReply, ClusterRequest } from "../../src/kubernetes/transport.ts";
 import { StorageError } from "../../src/model/errors.ts";
 import type { Clock, Services } from "../../src/model/ports/services.ts";
+import type { Leases } from "../../src/model/ports/store.ts";
 import { answerRequest, sandboxCredential } from "../../src/sandbox/http-client.ts";
 import type { Table, TableWrite } from "../../src/store/table.ts";
 import { SECOND } from "../support/world.ts";
@@ -56,10 +58,24 @@ const LINKS = {
   storage: { latencyMs: [2, 60], slowMs: 8 * SECOND, error: (message: string) => new StorageError(message) },
 };
 
-/** One run of one function, cold, on one host. Each of its calls to the outside waits for the scheduler. */
+export interface InvocationOptions {
+  id: number;
+  kind: string;
+  request?: UserRequest;
+  onKilled: () => void;
+  /** For an inline pass: the invocation that runs it. */
+  parent?: Invocation;
+}
+
+const inlinePass = new AsyncLocalStorage<Invocation>();
+
+/**
+ * One run of one function, cold, on one host. Each of its calls to the outside waits for the scheduler.
+ * An inline pass counts as an invocation of its own, from lease to release: it has its own reads, and is no request.
+ */
 export class Invocation {
-  /** Calls and sleeps that have not returned. */
-  waits = 0;
+  /** Calls and sleeps that have not returned, those of its inline passes included. */
+  readonly waits: { count: number };
   /** The call whose reply it got last. */
   lastReply?: WireCall;
   hadStorageFault = false;
@@ -68,61 +84,101 @@ export class Invocation {
   readonly request?: UserRequest;
   readonly startedAt: number;
   readonly onKilled: () => void;
-  readonly httpClient = { sendRequest: (request: PipelineRequest) => this.#arm(request) };
+  readonly httpClient = { sendRequest: (request: PipelineRequest) => this.#caller().#arm(request) };
   readonly services: Services;
 
   constructor(
     private readonly sim: Simulation,
     readonly host: Host,
-    { id, kind, request, onKilled }: { id: number; kind: string; request?: UserRequest; onKilled: () => void },
+    { id, kind, request, onKilled, parent }: InvocationOptions,
   ) {
-    const { storage, settings, scheduler, ids } = sim;
     this.name = `${host.name}/${kind}-${id}`;
     this.kind = kind;
     this.request = request;
     this.startedAt = sim.now;
     this.onKilled = onKilled;
+    this.waits = parent?.waits ?? { count: 0 };
+    this.services = parent?.services ?? this.#createServices();
+  }
+
+  #createServices(): Services {
+    const { sim, host } = this;
+    const { storage, settings, scheduler, ids } = sim;
     const clock: Clock = {
       now: () => scheduler.now + host.skewMs,
-      sleep: (ms) => this.#wait((settle) => scheduler.after(ms, () => settle(undefined))),
-      within: (ms, work) => work(timeLimit(scheduler.now + ms)),
+      sleep: (ms) => this.#caller().#wait((settle) => scheduler.after(ms, () => settle(undefined))),
+      within: (ms, work) => work(timeLimit(scheduler.now + ms, (abort) => this.#at(scheduler.now + ms, abort))),
     };
-    this.services = createServices({
+    const services = createServices({
       settings,
-      runtime: { clock, uuid: () => ids.guid(), log: (record) => sim.logged(this, record) },
+      runtime: { clock, uuid: () => ids.guid(), log: (record) => sim.logged(this.#caller(), record) },
       storage: {
         state: this.#table(storage.state, "state"),
         archive: this.#table(storage.archive, "archive"),
         queue: {
           send: (message, delayMs) =>
-            this.#call({ link: "storage", what: "queue", writes: true }, () => sim.platform.enqueue(message, delayMs)),
+            this.#caller().#call({ link: "storage", what: "queue", writes: true }, () =>
+              sim.platform.enqueue(message, delayMs),
+            ),
         },
       },
       credential: sandboxCredential,
       httpClient: this.httpClient,
-      kubernetesTransport: (access) => (request, signal) => this.#cluster(access, request, signal),
+      kubernetesTransport: (access) => (request, signal) => this.#caller().#cluster(access, request, signal),
     });
+    services.store.leases = this.#tellingPassesApart(services.store.leases);
+    return services;
+  }
+
+  /** Only an inline pass asks for a short lease. */
+  #tellingPassesApart(leases: Leases): Leases {
+    const { platform } = this.sim;
+    return {
+      acquire: async (resourceKey, forMs) => {
+        if (forMs === undefined) return leases.acquire(resourceKey);
+        const pass = platform.beginInlinePass(this);
+        inlinePass.enterWith(pass);
+        let grant: Awaited<ReturnType<Leases["acquire"]>> | undefined;
+        try {
+          grant = await leases.acquire(resourceKey, forMs);
+          return grant;
+        } finally {
+          if (!grant || "busyUntil" in grant) platform.end(pass);
+        }
+      },
+      release: async (lease) => {
+        const caller = this.#caller();
+        await leases.release(lease);
+        if (caller !== this) platform.end(caller);
+      },
+    };
+  }
+
+  #caller(): Invocation {
+    const pass = inlinePass.getStore();
+    return pass?.services === this.services ? pass : this;
   }
 
   #table(table: Table, name: string): Table {
+    const { monitor } = this.sim;
     const call = <T>(op: string, key: unknown, land: () => Promise<T>, writes = false): Promise<T> =>
-      this.#call({ link: "storage", what: `${name}.${op}`, key, writes }, land);
-    const transact = async (partition: string, writes: TableWrite[]) => {
+      this.#caller().#call({ link: "storage", what: `${name}.${op}`, key, writes }, land);
+    const transact = async (caller: Invocation, partition: string, writes: TableWrite[]) => {
       const result = await table.transact(partition, writes);
-      if (name === "state" && result !== "conflict") this.sim.monitor.stored(this, writes);
+      if (name === "state" && result !== "conflict") monitor.stored(caller, writes);
       return result;
     };
     const get: Table["get"] = (...args) =>
       call("get", args[1], () => table.get(...args)).catch((error: unknown) => {
         // A read of a cluster begins with its address, and can fail there without a call to the cluster.
-        if (args[1].startsWith("address~")) this.sim.monitor.clusterCallFailed(this.sim.monitor.sending(this));
+        if (args[1].startsWith("address~")) monitor.clusterCallFailed(monitor.sending(this.#caller()));
         throw error;
       });
     return {
       get,
       list: (...args) => call("list", args[1], () => table.list(...args)),
       scan: (...args) => call("scan", args[1], () => table.scan(...args)),
-      transact: (...args) => call("transact", args[1], () => transact(...args), true),
+      transact: (...args) => call("transact", args[1], transact.bind(undefined, this.#caller(), ...args), true),
       remove: (...args) => call("remove", args[1], () => table.remove(...args), true),
     };
   }
@@ -200,16 +256,25 @@ export class Invocation {
     });
   }
 
+  /** A timer, which a frozen host runs late and a dead one never. */
+  #at(time: number, task: () => void): void {
+    const { host, sim } = this;
+    sim.scheduler.after(time - sim.now, () => {
+      if (host.frozenUntil > sim.now) this.#at(host.frozenUntil, task);
+      else if (!host.dead) task();
+    });
+  }
+
   /** A frozen host hears of the outcome when it thaws, and a dead one never does. */
   #wait<T>(begin: (settle: Settle<T>) => void): Promise<T> {
     const { host, sim } = this;
-    this.waits++;
+    this.waits.count++;
     return new Promise((resolve, reject) => {
       const settle: Settle<T> = (value, error, call) => {
         const frozenMs = host.frozenUntil - sim.scheduler.now;
         if (host.dead) return;
         if (frozenMs > 0) return sim.scheduler.after(frozenMs, () => settle(value, error, call));
-        this.waits--;
+        this.waits.count--;
         this.lastReply = call;
         if (error) reject(error);
         else resolve(value as T);
@@ -221,8 +286,9 @@ export class Invocation {
 
 const abortsAt = (signal: unknown): number | undefined => Object(signal).abortsAt;
 
-/** Stands in for a timeout's signal. The wire reads the time from it, so no timer has to be set and cancelled. */
-function timeLimit(abortsAt: number): AbortSignal {
+/** Stands in for a timeout's signal. The wire reads the time from it, so a timer is set only for whoever listens. */
+function timeLimit(abortsAt: number, setTimer: (abort: () => void) => void): AbortSignal {
   const limit = { abortsAt, aborted: false, reason: undefined, onabort: null, throwIfAborted() {} };
-  return Object.assign(new EventTarget(), limit);
+  const addEventListener = (_: string, listener: unknown) => setTimer(listener as () => void);
+  return Object.assign(new EventTarget(), limit, { addEventListener });
 }

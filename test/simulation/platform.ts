@@ -57,8 +57,7 @@ export class Platform {
       const onKilled = () => resolve({ killed: true });
       const invocation = new Invocation(sim, host, { id: ++this.#invocations, kind, request, onKilled });
       const end = (outcome: Outcome<T>): void => {
-        this.running.delete(invocation);
-        sim.monitor.tell("ended", invocation);
+        this.end(invocation);
         resolve(outcome);
       };
       this.running.add(invocation);
@@ -70,6 +69,23 @@ export class Platform {
         },
       );
     });
+  }
+
+  /** It may outlive its parent. */
+  beginInlinePass(parent: Invocation): Invocation {
+    const pass = new Invocation(this.sim, parent.host, {
+      id: ++this.#invocations,
+      kind: "inline",
+      onKilled() {},
+      parent,
+    });
+    if (!parent.host.dead) this.running.add(pass);
+    return pass;
+  }
+
+  end(invocation: Invocation): void {
+    this.running.delete(invocation);
+    this.sim.monitor.tell("ended", invocation);
   }
 
   /** An HTTP request. A host that dies answers nothing, which is status 0. */

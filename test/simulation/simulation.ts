@@ -121,7 +121,7 @@ export class Simulation {
   killedCallLands = () => this.random.chance(0.6);
 
   logged(invocation: Invocation, record: LogRecord): void {
-    if (record.event === "warning" && record.message.startsWith("A request failed"))
+    if (record.event === "warning" && /^A (request|first pass) failed/.test(record.message))
       this.crashed(invocation, record.message);
     this.trace?.log(invocation, record);
   }
@@ -137,7 +137,7 @@ export class Simulation {
 
   /** An invocation that waits for something other than the scheduler, such as a module being loaded. */
   #adrift() {
-    for (const invocation of this.platform.running) if (invocation.waits === 0) return invocation;
+    for (const invocation of this.platform.running) if (invocation.waits.count === 0) return invocation;
     return undefined;
   }
 

@@ -20,8 +20,8 @@ export class LeaseLost extends Error {
 }
 
 export interface Leases {
-  /** Nobody waits for a lease: when it is taken, this says until when. */
-  acquire(resourceKey: string): Promise<{ lease: Lease } | { busyUntil: Instant }>;
+  /** Nobody waits for a lease: when it is taken, this says until when. `forMs` shortens it until its first commit. */
+  acquire(resourceKey: string, forMs?: number): Promise<{ lease: Lease } | { busyUntil: Instant }>;
   release(lease: Lease): Promise<void>;
 }
 
@@ -156,6 +156,13 @@ export interface WaitingLook {
 export interface Looks {
   /** Queues a look unless an earlier one is on its way. */
   request(look: Look, options?: LookOptions): Promise<void>;
+  /**
+   * Lets the caller run a look itself, and gives the message that was queued as its safety net.
+   * A look that `spacingMs` holds back is only queued, as by `request`, and gives nothing.
+   */
+  claim(look: Look, options: { spacingMs: number; safetyNetMs: number }): Promise<LookMessage | undefined>;
+  /** Calls off a safety net. A look that was requested since the claim stays. */
+  withdraw(safetyNet: LookMessage): Promise<void>;
   /** Clears the "already queued" mark. False when a later request replaced this message. */
   take(message: LookMessage): Promise<boolean>;
   /** Looks that were asked for and not yet taken. */

@@ -1,0 +1,86 @@
+// Whoever learns that a pool needs a pass runs the first one, since the queue's worker may take a minute to wake.
+import { chunks } from "../model/collections.ts";
+import { messageOf, Refusal, StorageError } from "../model/errors.ts";
+import type { Look, LookMessage } from "../model/look.ts";
+import type { Clock, Services } from "../model/ports/services.ts";
+import type { PoolSummary } from "../model/record.ts";
+import { type Instant, SECOND } from "../model/time.ts";
+import { reserveInline } from "./inline-budget.ts";
+import { discover } from "./tagged-pools.ts";
+import { lookAtPool } from "./worker.ts";
+
+/** A pass that is still reading by then leaves the work to the worker, so that no call is begun after the reply. */
+const COMMIT_WITHIN = 3 * SECOND;
+/** The caller waits no longer. The host may then freeze the pass, which is as harmless as a crash. */
+const DEADLINE = 4 * SECOND;
+/** When the safety net comes. The lease of a pass that has committed nothing runs out at the same time. */
+const SAFETY_NET = 5 * SECOND;
+/** Four pages of a listing. A larger pool would miss the deadline, and be listed twice from a small bucket. */
+const MOST_MACHINES = 200;
+const WRITES_AT_ONCE = 16;
+
+/**
+ * Queues each look, and runs the first few here, within a deadline. Put the most urgent first.
+ * `spacingMs` keeps a look that long after the pool's last. Throws only if a look could not be queued.
+ */
+export async function firstPass(services: Services, looks: readonly Look[], { spacingMs = 0 } = {}): Promise<void> {
+  const { store, clock } = services;
+  const startedAt = clock.now();
+  const passes: Promise<void>[] = [];
+  const begin = async (look: Look): Promise<void> => {
+    const slot = reserveInline(services, look);
+    if (!slot) return store.looks.request(look, { spacingMs });
+    let safetyNet: LookMessage | undefined;
+    try {
+      safetyNet = await store.looks.claim(look, { spacingMs, safetyNetMs: SAFETY_NET });
+    } finally {
+      if (!safetyNet) slot.cancel();
+    }
+    if (safetyNet)
+      passes.push(runClaimed(services, safetyNet, startedAt).catch(warn(services, look)).finally(slot.end));
+  };
+  try {
+    for (const batch of chunks(looks, WRITES_AT_ONCE)) {
+      const failed = (await Promise.allSettled(batch.map(begin))).find((result) => result.status === "rejected");
+      if (failed) throw failed.reason;
+    }
+  } finally {
+    if (passes.length > 0) await waitUntil(clock, startedAt + DEADLINE, Promise.all(passes));
+  }
+}
+
+async function runClaimed(services: Services, safetyNet: LookMessage, startedAt: Instant): Promise<void> {
+  const { store } = services;
+  const { look } = safetyNet;
+  if (look.kind === "discover") {
+    const pool = await discover(services, look.resourceId);
+    const next = pool && (await store.looks.claim({ kind: "pass", pool }, { spacingMs: 0, safetyNetMs: SAFETY_NET }));
+    if (next) await runClaimed(services, next, startedAt);
+  } else {
+    const summary = await store.pools.summary(look.pool);
+    const inline = { commitBy: startedAt + COMMIT_WITHIN, leaseMs: SAFETY_NET };
+    if (summary && machinesOf(summary) > MOST_MACHINES) await store.looks.request(look);
+    else if (summary) await lookAtPool(services, look, summary, { inline });
+  }
+  await store.looks.withdraw(safetyNet);
+}
+
+function machinesOf({ report }: PoolSummary): number {
+  return Object.values(report.counts).reduce((sum, count) => sum + count, 0);
+}
+
+function warn({ log }: Services, look: Look): (error: unknown) => void {
+  return (error) => {
+    const isBug = error instanceof Error && !(error instanceof StorageError || error instanceof Refusal);
+    const message = isBug
+      ? `A first pass failed: ${error.stack}`
+      : `Its pass is left to the worker. ${messageOf(error)}`;
+    log({ event: "warning", pool: "pool" in look ? look.pool : undefined, message });
+  };
+}
+
+function waitUntil(clock: Clock, deadline: Instant, work: Promise<unknown>): Promise<unknown> {
+  return clock.within(Math.max(0, deadline - clock.now()), (signal) =>
+    Promise.race([work, new Promise((resolve) => signal.addEventListener("abort", resolve))]),
+  );
+}
