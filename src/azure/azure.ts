@@ -38,7 +38,7 @@ export function createAzure(options: ArmOptions): Azure {
 async function readPool(arm: ArmConnection, pool: PoolId, options: ReadOptions): Promise<Observation> {
   const read = await attempt(async (): Promise<Observation> => {
     if (pool.kind === "agentPool") return observeAgentPool(arm, pool, options);
-    const set = await unlessMissing(getScaleSet(arm, pool));
+    const set = options.assumedSet ?? (await unlessMissing(getScaleSet(arm, pool)));
     return set ? observeScaleSet(arm, set, options) : { kind: "absent" };
   });
   return read.ok ? read.value : { kind: "unreadable", failure: read.failure };

@@ -73,6 +73,17 @@ export function setFingerprint({ capacity, tags }: Pick<ScaleSet, "capacity" | "
   return digest([capacity, ourTags(tags), isAksOwned(tags)]);
 }
 
+/** All of a set that a plan can depend on. Nothing for a set of AKS's, whose other tags count too. */
+export function modelOf(set: ScaleSet): ScaleSet | undefined {
+  return isAksOwned(set.tags) ? undefined : { ...set, etag: undefined, tags: ourTags(set.tags) };
+}
+
+/** The same for a set's own reply and for its entry in a list, which may spell its id otherwise. */
+export function modelFingerprint(set: ScaleSet): string | undefined {
+  const model = modelOf(set);
+  return model && digest({ ...model, resource: undefined }).slice(0, 16);
+}
+
 export function machinesFingerprint(machines: readonly SeenMachine[]): string {
   const inOrder = machines.toSorted((a, b) => compareText(a.vmId, b.vmId));
   return digest(inOrder.map(({ vmId, provisioning, power }) => `${vmId} ${provisioning} ${power}`).join());

@@ -6,7 +6,7 @@ import type { HistoryEntry } from "./history.ts";
 import type { PoolOffer, VmSize } from "./kubernetes/offer.ts";
 import type { Entry } from "./ledger.ts";
 import type { MachineCounts, MachineRecord } from "./machine.ts";
-import type { Orchestration } from "./observation.ts";
+import type { Orchestration, ScaleSet } from "./observation.ts";
 import type { Operation } from "./operation.ts";
 import type { PoolSpec } from "./spec/schema.ts";
 import type { Streak } from "./streak.ts";
@@ -101,6 +101,10 @@ export interface Fingerprints {
   readonly orchestration: Orchestration;
   readonly agentPool?: string;
   readonly set: string;
+  /** See `modelFingerprint`. */
+  readonly model?: string;
+  /** The last read took the set's model from the record, on the strength of the scope's list of this time. */
+  readonly modelListedAt?: Instant;
   readonly machines: string;
   /** See `powerFingerprint`. Absent while a machine's power is unknown. */
   readonly power?: string;
@@ -163,6 +167,8 @@ export interface PoolDetail {
   readonly history: readonly HistoryEntry[];
   readonly pacing: Pacing;
   readonly aks?: AksMemory;
+  /** As last read; see `modelOf`. */
+  readonly model?: ScaleSet;
 }
 
 /** A machine that a recent listing lacked. */

@@ -14,6 +14,8 @@ export interface SetRow {
   resource: ScaleSetId;
   capacity: number;
   tags: Tags;
+  /** See `modelFingerprint`. Only in the list that is made for safety. */
+  model?: string;
 }
 
 export interface ClusterRow {

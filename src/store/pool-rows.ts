@@ -48,8 +48,8 @@ export function decodePool(row: Row | undefined): PoolRow {
 export function encodePool({ record, writes }: PoolRow): Fields {
   const recent = writes.slice(-WRITES_REMEMBERED);
   if (!record) return encode({ summary: null, writes: recent });
-  const { machines, operations, ledger, history, pacing, aks, ...summary } = record;
-  const detail: PoolDetail = { machines, operations, ledger, history, pacing, aks };
+  const { machines, operations, ledger, history, pacing, aks, model, ...summary } = record;
+  const detail: PoolDetail = { machines, operations, ledger, history, pacing, aks, model };
   return encode({ summary, detail, writes: recent });
 }
 

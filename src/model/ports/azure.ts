@@ -14,6 +14,8 @@ export interface ReadOptions {
   checkUpgrade: boolean;
   /** The scale set behind an agent pool, if known, which saves looking for it. */
   scaleSetId?: string;
+  /** Stands in for the read of a scale set's own model. No write may rest on what is then observed. */
+  assumedSet?: ScaleSet;
 }
 
 /** ARM. A failure is a result, classified once; no call is retried, and none is made on a throttled bucket. */

@@ -1,6 +1,8 @@
 import { take } from "../../model/collections.ts";
 import type { CloudFailure, Read } from "../../model/failure.ts";
 import { LIMITS } from "../../model/limits.ts";
+import { modelFingerprint } from "../../model/observation.ts";
+import type { Azure } from "../../model/ports/azure.ts";
 import type { Services } from "../../model/ports/services.ts";
 import type { Scope } from "../../model/resource-id.ts";
 import type { Mismatch, SetRow, SweepMemory } from "../../model/sweep.ts";
@@ -44,11 +46,11 @@ export async function consultLists(
     now: clock.now(),
   };
 
-  const clusters = await listEach(clusterListings(need), (scope) => azure.listClusters(scope));
+  const clusters = await listEach(clusterListings(need), ({ scope }) => azure.listClusters(scope));
   const hinted = nodeGroupsAfter(memory.nodeGroups, configured, graph.clusters, []);
   const nodeGroups = nodeGroupsAfter(hinted, configured, clusters.rows, clusters.scopes);
   const scopes = [...configured, ...nodeGroupsOf(nodeGroups, configured)];
-  const sets = await listEach(setListings(scopes, need), (scope) => azure.listScaleSets(scope));
+  const sets = await listEach(setListings(scopes, need), (listing) => listSets(azure, listing));
 
   const inventory = inventoryOf({ sets: sets.rows, clusters: clusters.rows, power: {} }, sets.scopes, clusters.scopes);
   const [earlier, now] = [memory.mismatches.lists, clock.now()];
@@ -71,6 +73,13 @@ export async function consultLists(
   };
 }
 
+/** The list whose turn has come stands in for a read of each set, so it is compared with all of the set's model. */
+async function listSets(azure: Azure, { scope, turn }: ScopeListing): Promise<Read<SetRow[]>> {
+  const read = await azure.listScaleSets(scope);
+  if (!read.ok || !turn) return read;
+  return { ...read, value: read.value.map((set) => ({ ...set, model: modelFingerprint(set) })) };
+}
+
 interface Listed<Row> {
   rows: Row[];
   /** Those that were listed whole. */
@@ -81,9 +90,9 @@ interface Listed<Row> {
 /** All at once, so that a scope that is slow or refused holds up no other. */
 async function listEach<Row>(
   listings: ScopeListing[],
-  list: (scope: Scope) => Promise<Read<Row[]>>,
+  list: (listing: ScopeListing) => Promise<Read<Row[]>>,
 ): Promise<Listed<Row>> {
-  const reads = await Promise.all(listings.map(async (listing) => ({ listing, read: await list(listing.scope) })));
+  const reads = await Promise.all(listings.map(async (listing) => ({ listing, read: await list(listing) })));
   return {
     rows: reads.flatMap(({ read }) => (read.ok ? read.value : [])),
     scopes: reads.flatMap(({ listing, read }) => (read.ok ? listing.scope : [])),
