@@ -1,20 +1,20 @@
 import { unlessRefusal } from "../model/errors.ts";
 import { readPoolFile } from "../model/pool-file.ts";
 import type { PoolSpec } from "../model/spec/schema.ts";
-import { checkSpecs } from "../reconcile/apply.ts";
-import { fleetState } from "../reconcile/changes.ts";
+import { checkSpecsAgainstFleet } from "../reconcile/apply.ts";
 import { dryRun } from "../reconcile/dry-run.ts";
 import { effectsOfResumingAll, resumeFleet } from "../reconcile/resuming.ts";
 import { suspendFleet } from "../reconcile/suspension.ts";
 import { sweep } from "../reconcile/sweep.ts";
 import { health } from "./health.ts";
 import { type Route, type RouteCall, route } from "./http.ts";
+import { poolListReply } from "./pool-list.ts";
 import { NO_REASON, resumeBody, suspendBody } from "./requests.ts";
-import { planView, poolView, suspensionView } from "./views.ts";
+import { planView, suspensionView } from "./views.ts";
 
 async function checkedPoolFile({ services, request }: RouteCall): Promise<PoolSpec[]> {
   const specs = readPoolFile(await request.body());
-  await checkSpecs(services, specs, await services.store.pools.summaries());
+  await checkSpecsAgainstFleet(services, specs);
   return specs;
 }
 
@@ -23,12 +23,8 @@ export const fleetRoutes: Route[] = [
     method: "GET",
     path: "pools",
     access: "read",
-    summary: "Every pool, without its instances",
-    async handle({ services }) {
-      const [pools, fleet] = await Promise.all([services.store.pools.summaries(), fleetState(services)]);
-      const now = services.clock.now();
-      return { status: 200, body: { pools: pools.map((pool) => poolView(pool, fleet, now)) } };
-    },
+    summary: "Every pool, without its instances; honours If-None-Match",
+    handle: ({ services, request }) => poolListReply(services, request.headers.get("if-none-match")),
   }),
   route({
     method: "POST",

@@ -1,9 +1,11 @@
 import { ALERT_WINDOW, type Alert, isRaised } from "../model/alert.ts";
+import { unlessUnreadable } from "../model/errors.ts";
 import type { Services } from "../model/ports/services.ts";
 import type { SweepReport } from "../model/ports/store.ts";
 import { TENANT } from "../model/sweep.ts";
 import { type Instant, isoTime } from "../model/time.ts";
 import type { HealthView } from "../model/views.ts";
+import { damageIn } from "../reconcile/damage.ts";
 import { suspensionView } from "./views.ts";
 
 export async function health({ store, settings, clock }: Services): Promise<HealthView> {
@@ -13,19 +15,23 @@ export async function health({ store, settings, clock }: Services): Promise<Heal
   const subscriptions = [...new Set(settings.scopes.map(({ subscription }) => subscription)), TENANT];
   const throttles = await Promise.all(
     subscriptions.map(async (subscription) =>
-      Object.entries(await store.throttles.deadlines(subscription))
+      Object.entries((await store.throttles.deadlines(subscription).catch(unlessUnreadable)) ?? {})
         .filter(([, until]) => until > now)
         .map(([bucket, until]) => ({ bucket: `${subscription}/${bucket}`, until: isoTime(until) })),
     ),
   );
   const stale = sweep !== undefined && now - sweep.at > 3 * settings.sweepMs;
+  // Last, so that it has the rows that were just met.
+  const unreadable = await damageIn(store, suspension);
+  const degraded = unreadable.length + (sweep?.problems.length ?? 0) > 0;
   return {
-    status: !sweep ? "starting" : stale ? "stale" : sweep.problems.length > 0 ? "degraded" : "ok",
+    status: stale ? "stale" : degraded ? "degraded" : sweep ? "ok" : "starting",
     now: isoTime(now),
     lastSweep: sweep
       ? { at: isoTime(sweep.at), pools: sweep.pools, queued: sweep.queued, problems: sweep.problems }
       : null,
     hints: sweep && { source: sweep.fallback ? "armLists" : "resourceGraph", reason: sweep.fallback },
+    unreadable: unreadable.length > 0 ? unreadable : undefined,
     throttles: throttles.flat(),
     suspended: suspensionView(suspension),
     alerts: alertsInForce(sweep, poisoned, now).map((alert) => ({ ...alert, since: isoTime(alert.since) })),

@@ -1,6 +1,7 @@
 import { InputError, poolNotFound, Refusal } from "../model/errors.ts";
 import { readPoolFile } from "../model/pool-file.ts";
 import { momentOf, type Services } from "../model/ports/services.ts";
+import { UnreadablePool } from "../model/ports/store.ts";
 import type { PoolRecord } from "../model/record.ts";
 import type { PoolSpec } from "../model/spec/schema.ts";
 import type { PassView, PoolView } from "../model/views.ts";
@@ -8,14 +9,15 @@ import { retryNow } from "../plan/requests/retry.ts";
 import { setDesired } from "../plan/requests/scale.ts";
 import { suspend } from "../plan/requests/suspension.ts";
 import { describePlan } from "../plan/status/actions.ts";
-import { type Application, applySpec, effectsOfForgetting, effectsOfSpec, forgetPool } from "../reconcile/apply.ts";
+import { type Application, applySpec, effectsOfSpec } from "../reconcile/apply.ts";
 import { changePool, checkPrecondition, etagOf, fleetState, requirePool } from "../reconcile/changes.ts";
+import { effectsOfForgetting, forgetPool } from "../reconcile/forget.ts";
 import { listHistory } from "../reconcile/ledger-queries.ts";
 import { runPass } from "../reconcile/pass.ts";
 import { effectsOfResuming, resumePool } from "../reconcile/resuming.ts";
 import { type ApiResponse, type Route, type RouteCall, route } from "./http.ts";
 import { desiredBody, NO_REASON, pageQuery, resumeBody, suspendBody } from "./requests.ts";
-import { heldView, historyView, poolView } from "./views.ts";
+import { heldView, historyView, poolView, unreadablePoolView } from "./views.ts";
 
 async function viewOf(services: Services, record: PoolRecord): Promise<PoolView> {
   return poolView(record, await fleetState(services), services.clock.now());
@@ -46,7 +48,14 @@ export const poolRoutes: Route[] = [
     path: "pools/{name}",
     access: "read",
     summary: "One pool, from the table, with no ARM call",
-    handle: async ({ services, name }) => poolReply(services, await requirePool(services, name)),
+    async handle({ services, name }) {
+      try {
+        return await poolReply(services, await requirePool(services, name));
+      } catch (error) {
+        if (!(error instanceof UnreadablePool)) throw error;
+        return { status: 200, body: unreadablePoolView(error) };
+      }
+    },
   }),
   route({
     method: "PUT",
@@ -66,7 +75,7 @@ export const poolRoutes: Route[] = [
     path: "pools/{name}",
     access: "write",
     summary: "Stop managing a pool; its machines and history stay",
-    effects: ({ services, name }) => effectsOfForgetting(services, name),
+    effects: ({ services, name, by }) => effectsOfForgetting(services, name, by),
     handle: async ({ services, name, by, previewer }) => ({
       status: (await forgetPool(services, name, by, previewer)) ? 204 : 202,
     }),
@@ -147,8 +156,8 @@ export const poolRoutes: Route[] = [
     summary: "Decisions, reasons and counts, newest first",
     query: pageQuery,
     async handle({ services, name, query: { instance, next: before, limit = 200 } }) {
-      const { items, next } = await listHistory(services, name, { instance, before, limit });
-      return { status: 200, body: { entries: items.map(historyView), next } };
+      const { items, ...rest } = await listHistory(services, name, { instance, before, limit });
+      return { status: 200, body: { entries: items.map(historyView), ...rest } };
     },
   }),
 ];

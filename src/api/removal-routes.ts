@@ -9,7 +9,7 @@ import {
   requestRemoval,
   takeBackRemoval,
 } from "../reconcile/removals.ts";
-import { entriesOfMachine, whereaboutsOf } from "../reconcile/whereabouts.ts";
+import { whereaboutsOf } from "../reconcile/whereabouts.ts";
 import { type Route, type RouteCall, route } from "./http.ts";
 import { machineQuery, pageQuery, removalBody } from "./requests.ts";
 import { historyView, instanceView, removalView } from "./views.ts";
@@ -55,8 +55,8 @@ export const removalRoutes: Route[] = [
     summary: "The pool's ledger, newest first",
     query: pageQuery,
     async handle({ services, name, query: { instance, next: before, limit = 1000 } }) {
-      const { items, next } = await listEntries(services, name, { instance, before, limit });
-      return { status: 200, body: { removals: items.map((entry) => removalView(name, entry)), next } };
+      const { items, ...rest } = await listEntries(services, name, { instance, before, limit });
+      return { status: 200, body: { removals: items.map((entry) => removalView(name, entry)), ...rest } };
     },
   }),
   route({
@@ -66,8 +66,11 @@ export const removalRoutes: Route[] = [
     summary: "A machine's removals, in whichever pool it was",
     query: machineQuery,
     async handle({ services, query }) {
-      const found = await entriesOfMachine(services, query.instance);
-      return { status: 200, body: { removals: found.map(({ pool, entry }) => removalView(pool, entry)) } };
+      const { entries, unreadable } = await whereaboutsOf(services, query.instance);
+      return {
+        status: 200,
+        body: { removals: entries.map(({ pool, entry }) => removalView(pool, entry)), unreadable },
+      };
     },
   }),
   route({
@@ -77,11 +80,12 @@ export const removalRoutes: Route[] = [
     summary: "Where a machine is, or where it went, in whichever pool it was",
     query: machineQuery,
     async handle({ services, query }) {
-      const { present, entries, departures } = await whereaboutsOf(services, query.instance);
+      const { present, entries, departures, unreadable } = await whereaboutsOf(services, query.instance);
       const body: WhereaboutsView = {
         present: present.map(({ pool, machine }) => ({ pool, ...instanceView(machine) })),
         removals: entries.map(({ pool, entry }) => removalView(pool, entry)),
         history: departures.map(({ pool, entry }) => ({ pool, ...historyView(entry) })),
+        unreadable,
       };
       return { status: 200, body };
     },

@@ -1,8 +1,9 @@
 import { describeFailure } from "../model/failure.ts";
 import type { Held } from "../model/held.ts";
-import type { HistoryEntry } from "../model/history.ts";
+import { type HistoryEntry, timeOfId } from "../model/history.ts";
 import type { Entry } from "../model/ledger.ts";
-import type { MachineRecord } from "../model/machine.ts";
+import { countByState, type MachineRecord } from "../model/machine.ts";
+import { shownSpecOf, type UnreadablePool } from "../model/ports/store.ts";
 import type { BootTimes, PoolRecord, PoolSummary, Suspension } from "../model/record.ts";
 import type { Calls, Tally } from "../model/tally.ts";
 import { HOUR, type Instant, isoTime, SECOND } from "../model/time.ts";
@@ -18,6 +19,7 @@ import type {
 import { specChanges } from "../plan/requests/spec-changes.ts";
 import { type FleetState, suspensionOf } from "../plan/requests/suspension.ts";
 import { describePlan } from "../plan/status/actions.ts";
+import { blockage, unobserved } from "../plan/status/conditions.ts";
 import { withSuspension } from "../plan/status/suspension.ts";
 import type { DryRun } from "../reconcile/dry-run.ts";
 
@@ -79,6 +81,29 @@ export function poolView(pool: PoolSummary | PoolRecord, fleet: FleetState, now:
   return { name: spec.name, spec, status };
 }
 
+/** In the shape of a pool that has never been read, which every client can show. */
+export function unreadablePoolView(damaged: UnreadablePool): PoolView {
+  const { pool: name, message, remains } = damaged;
+  const held: Held = { reason: "RecordUnreadable", message };
+  // When the row went bad is not known, only that it was after this.
+  const since = isoTime(remains.report?.observedAt ?? 0);
+  const status: StatusView = {
+    desired: null,
+    target: null,
+    targetReason: "",
+    observedAt: null,
+    counts: countByState([]),
+    conditions: [...unobserved(held.reason, message), blockage([held])].map((each) => ({ ...each, since })),
+    held: [heldView(held)],
+    diff: [],
+    unplaceable: [],
+    source: remains.source ?? "applied",
+    parkedMachineHours: 0,
+    timeToReady: { started: null, created: null },
+  };
+  return { name, spec: shownSpecOf(damaged), status };
+}
+
 export function removalView(pool: string, entry: Entry): RemovalView {
   const { id, machine, action, state, cause, requestedBy, reason, evidence, retry } = entry;
   return {
@@ -95,7 +120,7 @@ export function removalView(pool: string, entry: Entry): RemovalView {
     evidence,
     loweredDesiredBy: entry.lowered,
     restoredDesiredBy: entry.restored,
-    requestedAt: isoTime(entry.requestedAt),
+    requestedAt: isoTime(entry.requestedAt ?? timeOfId(id)),
     sentAt: timeOrNothing(entry.sentAt),
     finishedAt: timeOrNothing(entry.finishedAt),
     correlationId: entry.operationId,

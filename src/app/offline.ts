@@ -33,7 +33,13 @@ export function offlineArm(env: Environment): Omit<Azure, "send"> {
 const nothing = async (): Promise<undefined> => undefined;
 
 const EMPTY_STORE: ReadServices["store"] = {
-  pools: { read: nothing, summary: nothing, managerOf: nothing, linkedTo: async () => [] },
+  pools: {
+    read: nothing,
+    summary: nothing,
+    managerOf: nothing,
+    namesLinkedTo: async () => [],
+    named: async () => ({ pools: [], unreadable: [] }),
+  },
   fleet: { suspension: nothing, lastSweep: nothing },
 };
 

@@ -4,6 +4,7 @@ import { isObject } from "../model/collections.ts";
 import { messageOf } from "../model/errors.ts";
 import type { GlobalOptions } from "./definitions/options.ts";
 import { Failure } from "./failure.ts";
+import { progress } from "./terminal.ts";
 
 export interface ClientCall {
   body?: object;
@@ -11,6 +12,8 @@ export interface ClientCall {
   /** Whether sending it twice does no harm. A GET always is. */
   repeatable?: boolean;
   signal?: AbortSignal;
+  /** The same GET will come again, so its reply is kept, and the app need not send one that is unchanged. */
+  isPoll?: boolean;
 }
 
 /** Azure cuts a request off after 230 seconds. */
@@ -45,6 +48,7 @@ export function poolRoute(name: string, ...rest: string[]): string {
 export class Client {
   readonly #base: URL;
   readonly #headers: Record<string, string>;
+  readonly #polled = new Map<string, { etag: string; text: string }>();
 
   constructor(url: string, { key, actor }: { key?: string; actor: string }) {
     this.#base = apiBase(url);
@@ -80,6 +84,7 @@ export class Client {
       const page = await this.call<Record<string, unknown>>("GET", `${path}?${search}`, { signal });
       const items = page[field];
       if (!Array.isArray(items) || (next && page.next === next)) throw this.#foreignReply(200);
+      warnOfUnreadable(page);
       yield* items;
       next = typeof page.next === "string" ? page.next : undefined;
     } while (next);
@@ -121,19 +126,28 @@ export class Client {
   async #exchange(
     method: string,
     path: string,
-    { body, headers, signal }: ClientCall,
+    { body, headers, signal, isPoll }: ClientCall,
   ): Promise<{ status: number; text: string }> {
     const raw = body instanceof Uint8Array;
+    const known = isPoll ? this.#polled.get(path) : undefined;
     const request = new Request(new URL(path, this.#base), {
       method,
-      headers: { ...this.#headers, ...(body && !raw && { "content-type": "application/json" }), ...headers },
+      headers: {
+        ...this.#headers,
+        ...(body && !raw && { "content-type": "application/json" }),
+        ...(known && { "if-none-match": known.etag }),
+        ...headers,
+      },
       body: raw ? body : JSON.stringify(body),
       // Following a redirect would hand the key to whoever it names.
       redirect: "manual",
     });
     try {
       const response = await fetch(request, { signal: signal ?? AbortSignal.timeout(replyTimeoutMs) });
-      return { status: response.status, text: await response.text() };
+      if (known && response.status === 304) return { status: 200, text: known.text };
+      const [etag, text] = [response.headers.get("etag"), await response.text()];
+      if (isPoll && response.ok && etag) this.#polled.set(path, { etag, text });
+      return { status: response.status, text };
     } catch (error) {
       const cause = messageOf((error as Error).cause ?? error) || "the connection failed";
       throw new PassingFailure(
@@ -149,6 +163,12 @@ export class Client {
       `${this.#base} answered ${status}, but not as poolkeeper does. Check the address.`,
     );
   }
+}
+
+/** An answer that leaves rows out must not pass for a whole one. */
+export function warnOfUnreadable({ unreadable }: { unreadable?: unknown }): void {
+  for (const message of Array.isArray(unreadable) ? unreadable : [])
+    progress(`Warning: this may be incomplete. ${message}`);
 }
 
 function apiBase(address: string): URL {

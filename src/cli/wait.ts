@@ -22,7 +22,10 @@ const longestTimerMs = 2 ** 31 - 1;
 export function waitUntilReady(client: Client, names: string[], options: WaitOptions): Promise<PoolView[]> {
   const path = names.length === 1 && names[0] ? poolRoute(names[0]) : "pools";
   return watch(options, async (signal) => {
-    const reply = await client.call<PoolView | { pools: PoolView[] }>("GET", path, { signal });
+    const reply = await client.call<PoolView | { pools: PoolView[] }>("GET", path, {
+      signal,
+      isPoll: path === "pools",
+    });
     const current = new Map(("pools" in reply ? reply.pools : [reply]).map((pool) => [pool.name, pool]));
     return names.map((name) => {
       const pool = current.get(name);

@@ -87,7 +87,25 @@ export function poolNotFound(name: string): Refusal {
 
 /** Storage did not answer. If the call was a write, it may have landed. */
 export class StorageError extends Error {
-  override readonly name = "StorageError";
+  override readonly name: string = "StorageError";
+}
+
+/** Storage answered with a row that is damaged, or that a later release wrote. Trying again does not help. */
+export class UnreadableRow extends StorageError {
+  override readonly name = "UnreadableRow";
+
+  constructor(
+    message: string,
+    readonly isOfLaterFormat = false,
+  ) {
+    super(message);
+  }
+}
+
+/** For a `catch` that can go on without the row, and must hide no other fault. */
+export function unlessUnreadable(error: unknown): undefined {
+  if (!(error instanceof UnreadableRow)) throw error;
+  return undefined;
 }
 
 export function messageOf(error: unknown): string {

@@ -2,6 +2,7 @@ import type { Instant } from "./time.ts";
 
 /** Reasons that make a pool `Blocked`, most telling first. The runbook has an entry for each. */
 export const BLOCKING_REASONS = [
+  "RecordUnreadable",
   "OutOfScope",
   "Throttled",
   "Forbidden",
@@ -41,6 +42,7 @@ export const BLOCKING_REASONS = [
   "VersionRefused",
   "DifferencePersists",
   "ConsentMissing",
+  "PeerUnreadable",
   "AwaitingRequests",
   "AwaitingIdle",
 ] as const;

@@ -30,6 +30,10 @@ export function orderedIdPrefix(at: Instant): string {
   return Math.floor(at).toString(16).padStart(11, "0");
 }
 
+export function timeOfId(id: string): Instant {
+  return Number.parseInt(id.slice(0, 11), 16);
+}
+
 /** An id that sorts by time, then by position within one change. The nonce is a UUID. */
 export function orderedId(at: Instant, nonce: string, position: number): string {
   return `${orderedIdPrefix(at)}${nonce.slice(0, 8)}${position.toString(16).padStart(3, "0")}`;

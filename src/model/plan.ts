@@ -24,12 +24,20 @@ export interface PlanInput extends Moment {
   readonly cluster?: ClusterReading;
   /** The pools that name this one or are named by it, and the other pools of its cluster. */
   readonly peers: readonly PoolSummary[];
+  readonly unknownPeers?: readonly UnknownPeer[];
   readonly suspension?: Suspension;
   /** For a suspended pool's status. */
   readonly ifResumed?: Calls;
   readonly leaseMs: number;
   /** The observation says whether an upgrade is running. Without that, no machine is stopped. */
   readonly upgradeChecked: boolean;
+}
+
+/** A peer whose row cannot be read, or was mended a moment ago. What it asks of this pool is unknown, and not nothing. */
+export interface UnknownPeer {
+  readonly name: string;
+  /** It falls back to this pool or replaces it. Otherwise it only shares its cluster. */
+  readonly namesThis: boolean;
 }
 
 export interface Action {

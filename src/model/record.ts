@@ -19,6 +19,8 @@ export interface Suspension {
   readonly since: Instant;
   /** `resume` cannot lift it. */
   readonly fixed?: boolean;
+  /** Nobody asked for it: it stands for a row that could not be read, and may have held one. */
+  readonly isPrecaution?: boolean;
 }
 
 export interface Condition {
@@ -139,6 +141,8 @@ export interface PoolSummary {
   readonly resumedFrom?: Instant;
   readonly resumption?: Resumption;
   readonly forgettingSince?: Instant;
+  /** When the record was made anew from a damaged row. What it asked of other pools may have been lost. */
+  readonly mendedAt?: Instant;
   readonly nextLookAt?: Instant;
   readonly report: Report;
   readonly savings: Savings;

@@ -4,7 +4,7 @@ import { linksOf } from "./spec/links.ts";
 import { clusterOf } from "./spec/policy.ts";
 
 /** The resources that no other pool may manage. */
-export function claimsOf({ spec, scaleSetId }: PoolSummary): string[] {
+export function claimsOf({ spec, scaleSetId }: Pick<PoolSummary, "spec" | "scaleSetId">): string[] {
   return [resourceOf(spec).key, ...(scaleSetId ? [scaleSetId.toLowerCase()] : [])];
 }
 

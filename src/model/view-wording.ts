@@ -2,7 +2,7 @@
 import { DETAILS_MARK } from "./held.ts";
 import { describeTally } from "./tally.ts";
 import { DAY } from "./time.ts";
-import type { PoolView, PreviewView } from "./views.ts";
+import type { HealthView, PoolView, PreviewView, StatusView } from "./views.ts";
 import { plural } from "./wording.ts";
 
 /** What a request does to one pool: its counts, then its machines. */
@@ -48,4 +48,14 @@ export type RequestField = "skipDrain" | "keepDesired" | "ignoreProtection";
 /** Puts the words of where a message is shown, such as a flag or a checkbox's label, in place of the API's. */
 export function inWordsOf(words: Readonly<Record<RequestField, string>>, message: string): string {
   return message.replace(/\b(skipDrain|keepDesired|ignoreProtection)\b/g, (field) => words[field as RequestField]);
+}
+
+/** What the last sweep could not read, and the unreadable rows that have been met since. */
+export function problemsOf({ lastSweep, unreadable = [] }: Pick<HealthView, "lastSweep" | "unreadable">): string[] {
+  return [...new Set([...(lastSweep?.problems ?? []), ...unreadable])];
+}
+
+/** Such a pool's counts are unknown, and not the zeros that its status has. */
+export function isUnreadable({ held }: Pick<StatusView, "held">): boolean {
+  return held.some(({ reason }) => reason === "RecordUnreadable");
 }

@@ -28,6 +28,8 @@ const bootTime = z.object({ meanSeconds: count, machines: count }).nullable();
 /** Stands for the spec's own schema, which the document puts in its place. */
 const spec = named("PoolSpec", z.any()) as z.ZodType<PoolSpec>;
 
+const unreadable = string.array().optional().describe("Rows that cannot be read, and may hold more; at most 10.");
+
 const suspension = named("Suspension", z.object({ by: string, reason: string, since: time }));
 
 const held = named(
@@ -135,7 +137,14 @@ const status = named(
   }),
 );
 
-const pool = named("Pool", z.object({ name: string, spec, status }));
+const pool = named(
+  "Pool",
+  z
+    .object({ name: string, spec, status })
+    .describe(
+      "A pool that is blocked by RecordUnreadable has no known counts. If its spec is lost, resourceId is empty.",
+    ),
+);
 
 const removal = named(
   "Removal",
@@ -185,6 +194,7 @@ const whereabouts = named(
       .extend({ pool: string })
       .array()
       .describe("When it was evicted, or deleted or deallocated by someone else, newest first."),
+    unreadable,
   }),
 );
 
@@ -223,13 +233,19 @@ const health = named(
   z.object({
     status: z
       .enum(["ok", "starting", "degraded", "stale"])
-      .describe("stale: no sweep has finished for three periods. degraded: the last one could not read everything."),
+      .describe(
+        "stale: no sweep has finished for three periods. degraded: the last one could not read everything, or a row cannot be read.",
+      ),
     now: time,
     lastSweep: z.object({ at: time, pools: count, queued: count, problems: string.array() }).nullable(),
     hints: z
       .object({ source: z.enum(["resourceGraph", "armLists"]), reason: string.optional() })
       .optional()
       .describe("Where the last sweep looked for changes. armLists costs more calls, and reason says why it had to."),
+    unreadable: string
+      .array()
+      .optional()
+      .describe("Rows that cannot be read and do not heal. Those of pools are in `lastSweep.problems`."),
     throttles: z.object({ bucket: string, until: time }).array(),
     suspended: suspension.optional(),
     alerts: alert
@@ -260,6 +276,7 @@ const error = named(
 );
 
 export const VIEWS = {
+  unreadable,
   spec,
   suspension,
   pool,

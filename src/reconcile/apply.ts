@@ -1,26 +1,26 @@
-import { alreadyManaged, InputError, Refusal } from "../model/errors.ts";
+import { alreadyManaged, InputError, UnreadableRow, unlessUnreadable } from "../model/errors.ts";
 import { LIMITS } from "../model/limits.ts";
 import { cycleMessage } from "../model/pool-file.ts";
 import { momentOf, type Services } from "../model/ports/services.ts";
+import type { UnreadablePool } from "../model/ports/store.ts";
 import type { PoolRecord, PoolSummary } from "../model/record.ts";
 import { claimsOf } from "../model/relations.ts";
 import { resourceOf } from "../model/resource-id.ts";
-import { findCycle, linksOf } from "../model/spec/links.ts";
+import { findCycle } from "../model/spec/links.ts";
 import type { PoolSpec } from "../model/spec/schema.ts";
-import { isEnabledByTag } from "../model/tags.ts";
-import { beginForgetting, canBeForgotten } from "../plan/forgetting.ts";
 import { bindReplaced } from "../plan/peers.ts";
 import { declare, refuseOtherResource } from "../plan/requests/declare.ts";
-import { refuseForgettingWithMarks } from "../plan/requests/suspension.ts";
-import { archive } from "./archiving.ts";
-import { changePool, checkPrecondition, fleetState, requirePool } from "./changes.ts";
+import { finishResumption } from "../plan/requests/resume.ts";
+import { checkPrecondition } from "./changes.ts";
 import type { Effects } from "./effects.ts";
 import { nudge } from "./follow-up.ts";
+import { mendedRecord, orMending, quietUntil } from "./mending.ts";
 import type { Previewer } from "./previews.ts";
-import { isManageable, refuseOutOfScope } from "./scopes.ts";
+import { refuseOutOfScope } from "./scopes.ts";
+import { countPools, type PoolCount, poolsReachedBy } from "./spec-context.ts";
 
 /** Throws what storing these specs would throw, and stores nothing. */
-export async function checkSpecs(
+async function checkSpecs(
   services: Services,
   specs: readonly PoolSpec[],
   stored: readonly PoolSummary[],
@@ -28,12 +28,7 @@ export async function checkSpecs(
   const byName = new Map(stored.map((pool) => [pool.spec.name, pool]));
   const managers = new Map(stored.flatMap((pool) => claimsOf(pool).map((key) => [key, pool] as const)));
   const after = new Map([...stored.map(({ spec }) => spec), ...specs].map((spec) => [spec.name, spec]));
-  if (after.size > LIMITS.pools && after.size > stored.length) {
-    throw new InputError(
-      [{ path: "", message: `That would make ${after.size} pools, and the limit is ${LIMITS.pools}.` }],
-      "LimitExceeded",
-    );
-  }
+  if (after.size > stored.length) refuseTooMany(after.size);
   for (const spec of specs) {
     await refuseOutOfScope(services, spec);
     refuseOtherResource(byName.get(spec.name), spec);
@@ -45,20 +40,39 @@ export async function checkSpecs(
   }
 }
 
+function refuseTooMany(pools: number): void {
+  const message = `That would make ${pools} pools, and the limit is ${LIMITS.pools}.`;
+  if (pools > LIMITS.pools) throw new InputError([{ path: "", message }], "LimitExceeded");
+}
+
 export interface Application {
   by: string;
   ifMatch?: string;
   previewer: Previewer;
 }
 
-/** Checks a spec. Gives the pool that has its resource now, and what the spec makes of that pool's record. */
-async function prepare(
-  services: Services,
-  spec: PoolSpec,
-  { by, ifMatch }: Application,
-): Promise<{ manager?: string; declareOn(stored: PoolRecord | undefined): PoolRecord }> {
-  const manager = await services.store.pools.managerOf(resourceOf(spec).key);
-  const others = await poolsBearingOn(services, spec, manager);
+interface Prepared {
+  /** The pool that has the spec's resource now. */
+  manager?: string;
+  /** For a new pool. */
+  count?: PoolCount;
+  /** What the spec makes of that pool's record. */
+  declareOn(stored: PoolRecord | undefined): PoolRecord;
+}
+
+/** Checks a spec against the pools that bear on it, and reads no others. */
+async function prepare(services: Services, spec: PoolSpec, { by, ifMatch }: Application): Promise<Prepared> {
+  const { store } = services;
+  // Read whole, so that a damaged row is met with all that remains of it.
+  const named = await store.pools.read(spec.name);
+  const manager = await store.pools.managerOf(resourceOf(spec).key);
+  const claimant = manager && manager !== spec.name ? await claimantOf(services, spec, manager) : undefined;
+  const reached = await poolsReachedBy(store, spec);
+  const others = [
+    ...new Map([named, claimant, ...reached].flatMap((pool) => (pool ? [[pool.spec.name, pool]] : []))).values(),
+  ];
+  const count = named || claimant ? undefined : await countPools(store);
+  if (count) refuseTooMany(count.atMost + 1);
   await checkSpecs(services, [spec], others);
   const declareOn = (stored: PoolRecord | undefined): PoolRecord => {
     const own = stored?.spec.name === spec.name ? stored : undefined;
@@ -67,22 +81,57 @@ async function prepare(
     if (stored && !own && stored.source !== "tags") throw alreadyManaged(spec.resourceId, stored.spec.name);
     return bindReplaced(declare(stored, { spec, source: "applied", by }, momentOf(services)), others);
   };
-  return { manager, declareOn };
+  return { manager, count, declareOn };
 }
 
-export async function effectsOfSpec(services: Services, spec: PoolSpec, application: Application): Promise<Effects> {
-  const { manager, declareOn } = await prepare(services, spec, application);
-  const before = await services.store.pools.read(manager ?? spec.name);
-  return { changes: [{ before, after: declareOn(before) }] };
+/** A pool that cannot be read keeps its resource. */
+function claimantOf({ store }: Services, spec: PoolSpec, manager: string): Promise<PoolSummary | undefined> {
+  return store.pools.summary(manager).catch((error: unknown) => {
+    throw error instanceof UnreadableRow ? alreadyManaged(spec.resourceId, manager) : error;
+  });
 }
+
+/** `checkSpecs` against all pools. One that cannot be read keeps its resource, and counts toward the limit. */
+export async function checkSpecsAgainstFleet(services: Services, specs: readonly PoolSpec[]): Promise<void> {
+  const { pools, unreadable } = await services.store.pools.list();
+  await checkSpecs(services, specs, pools);
+  if (unreadable.length === 0) return;
+  const unread = new Map(unreadable.map((damaged) => [damaged.pool, damaged]));
+  const names = new Set([...[...pools.map(({ spec }) => spec), ...specs].map(({ name }) => name), ...unread.keys()]);
+  if (names.size > pools.length + unread.size) refuseTooMany(names.size);
+  for (const spec of specs) {
+    const own = unread.get(spec.name);
+    if (own?.isOfLaterFormat) throw own;
+    const manager = await services.store.pools.managerOf(resourceOf(spec).key).catch(unlessUnreadable);
+    if (manager && manager !== spec.name && unread.has(manager)) throw alreadyManaged(spec.resourceId, manager);
+  }
+}
+
+export function effectsOfSpec(services: Services, spec: PoolSpec, application: Application): Promise<Effects> {
+  return orMending<Effects>(
+    spec.name,
+    async () => {
+      const { manager, declareOn } = await prepare(services, spec, application);
+      const before = await services.store.pools.read(manager ?? spec.name);
+      return { changes: [{ before, after: declareOn(before) }] };
+    },
+    async (damaged) => effectsOfMending(await declareOnRemains(services, damaged, spec, application), application),
+  );
+}
+
+type Applied = { record: PoolRecord; created: boolean };
 
 /** Stores one pool's spec and queues a pass. Without a token it makes no ARM call, so it works while Azure is down. */
-export async function applySpec(
-  services: Services,
-  spec: PoolSpec,
-  application: Application,
-): Promise<{ record: PoolRecord; created: boolean }> {
-  const { manager, declareOn } = await prepare(services, spec, application);
+export function applySpec(services: Services, spec: PoolSpec, application: Application): Promise<Applied> {
+  return orMending(
+    spec.name,
+    () => storeSpec(services, spec, application),
+    (damaged) => mendWithSpec(services, damaged, spec, application),
+  );
+}
+
+async function storeSpec(services: Services, spec: PoolSpec, application: Application): Promise<Applied> {
+  const { manager, count, declareOn } = await prepare(services, spec, application);
   const applied = await services.store.pools.change(
     spec.name,
     async (before) => {
@@ -92,57 +141,40 @@ export async function applySpec(
     },
     { renamedFrom: manager === spec.name ? undefined : manager },
   );
+  // The pool is stored, and the next sweep counts it anyway.
+  if (applied.created) await count?.raise().catch(() => undefined);
   if (applied.changed) await nudge(services, spec.name);
   return applied;
 }
 
-/** All pools only when the answer can depend on all of them. */
-async function poolsBearingOn(
-  { store }: Services,
+async function declareOnRemains(
+  services: Services,
+  damaged: UnreadablePool,
   spec: PoolSpec,
-  manager: string | undefined,
-): Promise<PoolSummary[]> {
-  const nearLimit = !manager && ((await store.fleet.lastSweep())?.pools ?? 0) >= LIMITS.pools / 2;
-  if (linksOf(spec).length > 0 || nearLimit) return store.pools.summaries();
-  const found = await Promise.all(
-    [...new Set([spec.name, manager ?? spec.name])].map((name) => store.pools.summary(name)),
-  );
-  return found.filter((pool) => pool !== undefined);
+  { by, ifMatch }: Application,
+): Promise<PoolRecord> {
+  checkPrecondition(undefined, ifMatch);
+  const others = await poolsReachedBy(services.store, spec);
+  await checkSpecs(services, [spec], others);
+  const mended = await mendedRecord(services, damaged, spec, by);
+  return bindReplaced(declare(mended, { spec, source: "applied", by }, momentOf(services)), others);
 }
 
-/** Throws what forgetting the pool would throw. */
-export async function effectsOfForgetting(services: Services, name: string): Promise<Effects> {
-  const pool = await requirePool(services, name);
-  if (await tagWouldBringItBack(services, pool)) {
-    throw new Refusal(
-      "ManagedByTag",
-      `The scale set's tag poolkeeper-enabled would bring "${name}" back. Take the tag off first.`,
-    );
-  }
-  refuseForgettingWithMarks(pool, await fleetState(services));
-  return { changes: [{ before: pool }] };
+/** The first pass adopts what runs before it plans, so the preview does too. */
+async function effectsOfMending(record: PoolRecord, { previewer }: Application): Promise<Effects> {
+  const after = previewer.isNeeded ? finishResumption(await previewer.inputFor(record)).record : record;
+  return { changes: [{ after }] };
 }
 
-/** Stops managing a pool. True if it is gone at once; otherwise it goes when its last calls have ended. */
-export async function forgetPool(services: Services, name: string, by: string, previewer: Previewer): Promise<boolean> {
-  await effectsOfForgetting(services, name);
-  const record = await changePool(services, name, async (before, moment) => {
-    await previewer.check({ changes: [{ before }] });
-    return beginForgetting(before, by, "The pool is no longer managed.", moment);
-  });
-  if (!canBeForgotten(record, services.clock.now()) || record.ledger.some(({ finishedAt }) => !finishedAt))
-    return false;
-  await archive(services, record);
-  return services.store.pools.change(name, (stored) => {
-    const appliedAgain = stored !== undefined && stored.forgettingSince === undefined;
-    return stored && !appliedAgain ? { record: null, result: true } : { result: !appliedAgain };
-  });
-}
-
-async function tagWouldBringItBack(services: Services, { spec, source, fingerprints }: PoolSummary): Promise<boolean> {
-  const resource = resourceOf(spec);
-  if (resource.kind !== "scaleSet" || !(await isManageable(services, resource))) return false;
-  const set = await services.azure.readScaleSet(resource);
-  if (set.ok) return isEnabledByTag(set.value.tags);
-  return set.failure.kind !== "notFound" && (source === "tags" || fingerprints?.tagged === true);
+async function mendWithSpec(
+  services: Services,
+  damaged: UnreadablePool,
+  spec: PoolSpec,
+  application: Application,
+): Promise<Applied | undefined> {
+  const record = await declareOnRemains(services, damaged, spec, application);
+  await application.previewer.check(await effectsOfMending(record, application));
+  if (!(await services.store.pools.mend(damaged, record, quietUntil(services)))) return undefined;
+  await nudge(services, spec.name);
+  return { record, created: false };
 }

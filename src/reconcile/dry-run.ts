@@ -1,5 +1,5 @@
 import { chunks } from "../model/collections.ts";
-import { Refusal } from "../model/errors.ts";
+import { Refusal, unlessUnreadable } from "../model/errors.ts";
 import { describeFailure } from "../model/failure.ts";
 import type { Plan, PlanInput } from "../model/plan.ts";
 import { momentOf, type ReadServices } from "../model/ports/services.ts";
@@ -9,6 +9,7 @@ import type { PoolSpec } from "../model/spec/schema.ts";
 import { planPass } from "../plan/pass.ts";
 import { replacementNotice } from "../plan/peers.ts";
 import { declare } from "../plan/requests/declare.ts";
+import { orMending, recordFromRemains } from "./mending.ts";
 import { observe, planInput, type Reading } from "./observe.ts";
 
 const READS_AT_ONCE = 5;
@@ -39,10 +40,18 @@ export async function dryRun(services: ReadServices, specs: readonly PoolSpec[])
 
 async function dryRunOne(services: ReadServices, spec: PoolSpec): Promise<DryRun> {
   const { pools } = services.store;
-  const stored = await pools.read((await pools.managerOf(resourceOf(spec).key)) ?? spec.name);
+  const stored = await orMending(
+    spec.name,
+    async () => {
+      const own = await pools.read(spec.name);
+      const manager = await pools.managerOf(resourceOf(spec).key);
+      return manager && manager !== spec.name ? pools.read(manager) : own;
+    },
+    async (damaged) => recordFromRemains(damaged, spec, "plan", momentOf(services)),
+  );
   const record = declare(stored, { spec, source: "applied", by: "plan" }, momentOf(services));
   const input = planInput(services, record, await observeForRequest(services, record));
   const plan = planPass(input);
-  const replaced = spec.replaces ? await pools.summary(spec.replaces) : undefined;
+  const replaced = spec.replaces ? await pools.summary(spec.replaces).catch(unlessUnreadable) : undefined;
   return { stored, input, plan: { ...plan, held: [...plan.held, ...replacementNotice(spec, stored, replaced)] } };
 }

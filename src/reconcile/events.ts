@@ -1,4 +1,4 @@
-import { InputError } from "../model/errors.ts";
+import { InputError, unlessUnreadable } from "../model/errors.ts";
 import { type Hint, readEvent } from "../model/event.ts";
 import type { Look } from "../model/look.ts";
 import type { Services } from "../model/ports/services.ts";
@@ -22,7 +22,7 @@ export async function handleEvent(services: Services, event: unknown): Promise<v
     // Failing would make Event Grid send it, and the rest of its batch, again for a day.
     log({ event: "warning", message: `Dropped a malformed event: ${error.message}` });
   }
-  for (const look of hint ? await looksFor(services, hint) : [])
+  for (const look of hint ? ((await looksFor(services, hint).catch(unlessUnreadable)) ?? []) : [])
     await store.looks.request(look, { spacingMs: EVENT_SPACING });
 }
 

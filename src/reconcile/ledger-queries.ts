@@ -4,16 +4,30 @@ import { type HistoryEntry, ORDERED_ID } from "../model/history.ts";
 import type { Entry } from "../model/ledger.ts";
 import { aliasesOf, type MachineName } from "../model/machine.ts";
 import type { Services } from "../model/ports/services.ts";
-import type { Page } from "../model/ports/store.ts";
+import { type Page, UnreadablePool } from "../model/ports/store.ts";
 import type { PoolRecord } from "../model/record.ts";
 
 // The record is read before the archive: whatever leaves the one has already been added to the other.
 
 const MOST_PAGES_SEARCHED = 20;
+const MOST_UNREADABLE_SHOWN = 10;
 
 export interface Paged<T> {
   items: T[];
   next?: string;
+  /** Rows that may hold more. */
+  unreadable?: string[];
+}
+
+/** Collects what is wrong with the rows that an answer leaves out. */
+export class UnreadableRows {
+  constructor(private readonly messages: string[] = []) {}
+
+  readonly add = (message: string): void => void this.messages.push(message);
+
+  get shown(): string[] | undefined {
+    return this.messages.length > 0 ? [...new Set(this.messages)].slice(0, MOST_UNREADABLE_SHOWN) : undefined;
+  }
 }
 
 export interface Query extends Page {
@@ -52,31 +66,37 @@ async function mergedPage<T extends { id: string }>(
   return { items, next: before };
 }
 
-/** A forgotten pool's ledger and history stay readable. */
-async function recordIfKnown({ store }: Services, name: string): Promise<PoolRecord | undefined> {
-  const record = await store.pools.read(name);
+/** A forgotten pool's ledger and history stay readable, and so do those of a pool whose row is not. */
+async function unarchivedOf({ store }: Services, name: string, leftOut: UnreadableRows): Promise<Partial<PoolRecord>> {
+  const record = await store.pools.read(name).catch((error: unknown) => {
+    if (!(error instanceof UnreadablePool)) throw error;
+    leftOut.add(error.message);
+    return error.remains;
+  });
   if (!record && (await store.archive.history(name, { limit: 1 })).length === 0) throw poolNotFound(name);
-  return record;
+  return record ?? {};
 }
 
 export async function listEntries(services: Services, name: string, query: Query): Promise<Paged<Entry>> {
-  const unarchived = (await recordIfKnown(services, name))?.ledger ?? [];
-  return mergedPage(
-    unarchived,
-    (page) => services.store.archive.entries(name, page),
+  const [alias, leftOut] = [query.instance?.toLowerCase(), new UnreadableRows()];
+  const page = await mergedPage(
+    (await unarchivedOf(services, name, leftOut)).ledger ?? [],
+    (range) => services.store.archive.entries(name, { ...range, alias, onUnreadable: leftOut.add }),
     query,
     ({ machine }) => isCalled(query.instance, [machine]),
   );
+  return { ...page, unreadable: leftOut.shown };
 }
 
 export async function listHistory(services: Services, name: string, query: Query): Promise<Paged<HistoryEntry>> {
-  const unarchived = (await recordIfKnown(services, name))?.history ?? [];
-  return mergedPage(
-    unarchived,
-    (page) => services.store.archive.history(name, page),
+  const [alias, leftOut] = [query.instance?.toLowerCase(), new UnreadableRows()];
+  const page = await mergedPage(
+    (await unarchivedOf(services, name, leftOut)).history ?? [],
+    (range) => services.store.archive.history(name, { ...range, alias, onUnreadable: leftOut.add }),
     query,
     ({ machines }) => isCalled(query.instance, machines),
   );
+  return { ...page, unreadable: leftOut.shown };
 }
 
 export async function entriesById({ store }: Services, record: PoolRecord, ids: readonly string[]): Promise<Entry[]> {

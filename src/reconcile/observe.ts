@@ -1,6 +1,6 @@
 import type { Observation } from "../model/observation.ts";
 import type { OperationReport } from "../model/operation.ts";
-import type { ClusterReading, PlanInput } from "../model/plan.ts";
+import type { ClusterReading, PlanInput, UnknownPeer } from "../model/plan.ts";
 import { momentOf, type ReadServices } from "../model/ports/services.ts";
 import type { PoolRecord, PoolSummary, Suspension } from "../model/record.ts";
 import { nodesLink, poolLink } from "../model/relations.ts";
@@ -8,12 +8,15 @@ import { resourceOf } from "../model/resource-id.ts";
 import { linksOf } from "../model/spec/links.ts";
 import { clusterOf } from "../model/spec/policy.ts";
 import { readTags } from "../model/tags.ts";
-import type { Instant } from "../model/time.ts";
+import { type Instant, MINUTE } from "../model/time.ts";
 import { operationsToPoll } from "../plan/operations.ts";
 import { suspensionOf } from "../plan/requests/suspension.ts";
 import { offLimits, unlessStale } from "../plan/unseen.ts";
 import { readCluster } from "./read-cluster.ts";
 import { outOfScopeMessage, resourceOutOfScope } from "./scopes.ts";
+
+/** A mended pool has had its passes by then, and has found out again what Azure refuses it. */
+const RECOVERY = 15 * MINUTE;
 
 /** Everything that a plan needs from outside the pool's own record. */
 export interface Reading {
@@ -22,6 +25,7 @@ export interface Reading {
   observation: Observation;
   reports: ReadonlyMap<string, OperationReport>;
   peers: PoolSummary[];
+  unknownPeers?: UnknownPeer[];
   cluster?: ClusterReading;
   fleetSuspension?: Suspension;
   upgradeChecked: boolean;
@@ -54,7 +58,7 @@ export async function observe(
   const observation = outside
     ? offLimits("OutOfScope", outOfScopeMessage(outside))
     : await readOwnPool(services, record, checkUpgrade);
-  const peers = distinctPeers(record, [...linked, ...(await poolsNamedBy(services, record, observation))]);
+  const peers = distinctPeers(record, [...linked.peers, ...(await poolsNamedBy(services, record, observation))]);
   // The pods last of all: they are what a stopped machine would take with it.
   const cluster = observation.kind === "found" ? await readCluster(services, record, observation) : undefined;
   const endedAt = clock.now();
@@ -64,6 +68,7 @@ export async function observe(
     cluster,
     reports,
     peers,
+    unknownPeers: linked.unknownPeers,
     fleetSuspension: await store.fleet.suspension(),
     upgradeChecked:
       observation.kind !== "found" ||
@@ -86,10 +91,19 @@ export async function withUpgradeChecked({ azure }: ReadServices, reading: Readi
   return { ...reading, observation, upgradeChecked: true };
 }
 
-async function poolsLinkedTo({ store }: ReadServices, { spec }: PoolRecord): Promise<PoolSummary[]> {
+async function poolsLinkedTo(
+  { store, clock }: ReadServices,
+  { spec }: PoolRecord,
+): Promise<{ peers: PoolSummary[]; unknownPeers: UnknownPeer[] }> {
   const cluster = clusterOf(spec);
   const links = [poolLink(spec.name), ...(cluster ? [nodesLink(cluster)] : [])];
-  return (await Promise.all(links.map((link) => store.pools.linkedTo(link)))).flat();
+  const [naming = [], ofCluster = []] = await Promise.all(links.map((link) => store.pools.namesLinkedTo(link)));
+  const { pools, unreadable } = await store.pools.named(
+    [...new Set([...naming, ...ofCluster])].filter((name) => name !== spec.name),
+  );
+  const recovering = pools.filter(({ mendedAt = -Infinity }) => clock.now() < mendedAt + RECOVERY);
+  const unknown = [...unreadable.map(({ pool }) => pool), ...recovering.map((pool) => pool.spec.name)];
+  return { peers: pools, unknownPeers: unknown.map((name) => ({ name, namesThis: naming.includes(name) })) };
 }
 
 /** The plan goes by the tags that were just read, which may name other pools than the stored spec does. */
@@ -100,8 +114,7 @@ async function poolsNamedBy(
 ): Promise<PoolSummary[]> {
   const tagged = source === "tags" && seen.kind === "found" ? readTags(seen.set.resource, seen.set.tags) : undefined;
   const names = new Set([...linksOf(spec), ...(tagged ? linksOf(tagged.spec) : [])]);
-  const pools = await Promise.all([...names].map((name) => store.pools.summary(name)));
-  return pools.filter((pool) => pool !== undefined);
+  return (await store.pools.named([...names])).pools;
 }
 
 function distinctPeers({ spec }: PoolRecord, pools: readonly PoolSummary[]): PoolSummary[] {
@@ -126,7 +139,7 @@ async function readOwnPool(
 export function planInput(services: ReadServices, record: PoolRecord, reading: Reading): PlanInput {
   const { leaseMs, observeOnly } = services.settings;
   const moment = momentOf(services);
-  const { cluster, reports, peers, fleetSuspension, upgradeChecked } = reading;
+  const { cluster, reports, peers, unknownPeers, fleetSuspension, upgradeChecked } = reading;
   const observation = unlessStale(reading.observation, moment.now - reading.startedAt, leaseMs);
   return {
     ...moment,
@@ -136,6 +149,7 @@ export function planInput(services: ReadServices, record: PoolRecord, reading: R
     cluster,
     reports,
     peers,
+    unknownPeers,
     leaseMs,
     upgradeChecked,
     suspension: suspensionOf(record, { suspension: fleetSuspension, observeOnly }),

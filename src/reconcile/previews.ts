@@ -1,5 +1,5 @@
 import { digest } from "../model/digest.ts";
-import { Refusal } from "../model/errors.ts";
+import { Refusal, unlessUnreadable } from "../model/errors.ts";
 import type { PlanInput } from "../model/plan.ts";
 import type { Services } from "../model/ports/services.ts";
 import type { PoolRecord } from "../model/record.ts";
@@ -43,7 +43,7 @@ export class Previewer {
 
   async preview(effects: Effects): Promise<PreviewsView> {
     const previews = await previewsOf(effects, {
-      record: (name) => this.services.store.pools.read(name),
+      record: (name) => this.services.store.pools.read(name).catch(unlessUnreadable),
       inputFor: (record) => this.inputFor(record),
     });
     return { token: tokenFor(this.#subjectOf(effects), previews), previews };

@@ -87,7 +87,9 @@ async function changeOfOne(resuming: Resuming, before: PoolRecord): Promise<Pool
 }
 
 async function resumingOf(services: Services, request: ResumeRequest, isNamed: boolean): Promise<Resuming> {
-  return { services, request, fleet: await fleetState(services), isNamed };
+  const fleet = await fleetState(services);
+  if (fleet.suspension?.fixed) throw new Refusal("Suspended", fleet.suspension.reason);
+  return { services, request, fleet, isNamed };
 }
 
 export async function effectsOfResuming(services: Services, name: string, request: ResumeRequest): Promise<Effects> {
@@ -114,7 +116,8 @@ async function changesOfAll(resuming: Resuming): Promise<{ changes: PoolChange[]
   const { services, request, fleet } = resuming;
   if (fleet.observeOnly)
     throw new Refusal("Suspended", "POOLKEEPER_OBSERVE_ONLY is set, which resume cannot override.");
-  const all = await services.store.pools.summaries();
+  // Read whole, so that a pool that is damaged anywhere is left out, and holds up no other.
+  const { pools: all } = await services.store.pools.records();
   const pools = all.filter((pool) => suspensionOf(pool, fleet) && !stays(pool));
   const reads = await readFleet(resuming, needsReading(request) ? pools : []);
   const changes = pools.map((before): PoolChange => {

@@ -1,5 +1,5 @@
 import { chunks } from "../model/collections.ts";
-import { messageOf } from "../model/errors.ts";
+import { messageOf, unlessUnreadable } from "../model/errors.ts";
 import { momentOf, type Services } from "../model/ports/services.ts";
 import { withFleetSuspensionNoted } from "../plan/requests/suspension.ts";
 
@@ -20,7 +20,8 @@ export async function suspendFleet(services: Services, by: string, reason: strin
   // The suspension holds already, and a failure from here on must not read as if it did not.
   try {
     const names = (await store.pools.summaries()).map(({ spec }) => spec.name);
-    for (const batch of chunks(names, WRITES_AT_ONCE)) await Promise.all(batch.map(note));
+    for (const batch of chunks(names, WRITES_AT_ONCE))
+      await Promise.all(batch.map((name) => note(name).catch(unlessUnreadable)));
   } catch (error) {
     log({ event: "warning", message: `Some pools' history lacks the suspension of all. ${messageOf(error)}` });
   }

@@ -12,6 +12,7 @@ import { blockedRecords, fleetCounts } from "../plan/sweep/records.ts";
 import { fallbackReason } from "../plan/sweep/trust.ts";
 import { poolsToPrune, safetyReads } from "../plan/sweep/turns.ts";
 import { fleetState } from "./changes.ts";
+import { damageIn } from "./damage.ts";
 import { alertRecord, sweepAlerts } from "./sweep/alerts.ts";
 import { Dispatcher } from "./sweep/dispatcher.ts";
 import { consultGraph } from "./sweep/graph.ts";
@@ -29,13 +30,14 @@ export async function sweep(services: Services, { manual = false } = {}): Promis
   const { store, settings, clock, log } = services;
   const { scopes, sweepMs } = settings;
   const startedAt = clock.now();
-  const [summaries, last, waiting, fleet, memory = NO_MEMORY] = await Promise.all([
-    store.pools.summaries(),
+  const [listing, last, waiting, fleet, memory = NO_MEMORY] = await Promise.all([
+    store.pools.list(),
     store.fleet.lastSweep(),
     store.looks.waiting(),
     fleetState(services),
     store.fleet.sweepMemory(),
   ]);
+  const { pools: summaries, unreadable } = listing;
   const pools = summaries.map(sweptPoolOf);
   const dispatcher = new Dispatcher(services, waiting);
   // First, so that what is due never waits for Azure.
@@ -44,13 +46,14 @@ export async function sweep(services: Services, { manual = false } = {}): Promis
   const graph = await consultGraph(services, pools, memory);
   const lists = await consultLists(services, pools, memory, { graph, manual });
   const now = clock.now();
+  const damage = await damageIn(store, fleet.suspension, listing);
   const hinted = ({ set, resource }: SweptPool): boolean => isInScope(set ?? resource, graph.hinted);
   const conclude = (): { report: SweepReport; alerts: Alert[] } => {
-    const problems = [...lists.problems, ...dispatcher.problems];
+    const problems = [...new Set([...lists.problems, ...dispatcher.problems, ...damage])];
     const { alerts, ...streaks } = sweepAlerts({ pools: summaries, waiting, fleet, last, problems, now: startedAt });
     const report = {
       at: now,
-      pools: pools.length,
+      pools: pools.length + unreadable.length,
       queued: dispatcher.queued,
       problems: problems.slice(0, MOST_PROBLEMS_SHOWN),
       nodeGroups: nodeGroupsOf(lists.nodeGroups, scopes),
@@ -80,9 +83,9 @@ export async function sweep(services: Services, { manual = false } = {}): Promis
 
   log({
     event: "sweep",
-    pools: pools.length,
+    pools: report.pools,
     queued: dispatcher.queued,
-    problems: lists.problems.length + dispatcher.problems.size,
+    problems: lists.problems.length + dispatcher.problems.size + damage.length,
     durationMs: clock.now() - startedAt,
     counts: fleetCounts(summaries),
   });

@@ -1,4 +1,4 @@
-import { Refusal } from "../model/errors.ts";
+import { Refusal, unlessUnreadable } from "../model/errors.ts";
 import { CONTROLLER } from "../model/history.ts";
 import { momentOf, type Services } from "../model/ports/services.ts";
 import type { PoolRecord } from "../model/record.ts";
@@ -26,7 +26,8 @@ export async function registerTagged(services: Services, { resource, tags }: Tag
       if (created) return name;
     } catch (error) {
       if (error instanceof Refusal && error.code === "ResourceAlreadyManaged") return undefined;
-      throw error;
+      // A pool that cannot be read keeps its name. If this is its set, its claim turns the other name away too.
+      unlessUnreadable(error);
     }
   }
   return undefined;
@@ -50,17 +51,19 @@ export async function followTaggedName(services: Services, record: PoolRecord, s
   if (!tagged || tagged.problem || isNamedByTags(record.spec.name, tagged.spec, set)) return false;
   const renamedFrom = record.spec.name;
   const pool = tagged.spec.name;
-  const moved = await services.store.pools.change(
-    pool,
-    (current) =>
-      current?.spec.name === renamedFrom && current.source === "tags"
-        ? {
-            record: declare(current, { spec: tagged.spec, source: "tags", by: CONTROLLER }, momentOf(services)),
-            result: true,
-          }
-        : { result: false },
-    { renamedFrom },
-  );
+  const moved = await services.store.pools
+    .change(
+      pool,
+      (current) =>
+        current?.spec.name === renamedFrom && current.source === "tags"
+          ? {
+              record: declare(current, { spec: tagged.spec, source: "tags", by: CONTROLLER }, momentOf(services)),
+              result: true,
+            }
+          : { result: false },
+      { renamedFrom },
+    )
+    .catch((error: unknown) => unlessUnreadable(error) ?? false);
   if (moved) await services.store.looks.request({ kind: "pass", pool });
   return moved;
 }

@@ -1,5 +1,5 @@
 import type { NonEmpty } from "../model/collections.ts";
-import { InputError, messageOf } from "../model/errors.ts";
+import { InputError, messageOf, unlessUnreadable } from "../model/errors.ts";
 import { type Look, readLookMessage } from "../model/look.ts";
 import type { Services } from "../model/ports/services.ts";
 import type { PoolSummary } from "../model/record.ts";
@@ -19,7 +19,11 @@ const BUSY_RETRY = 2 * SECOND;
 export async function handleLook(services: Services, raw: unknown): Promise<void> {
   const message = readLookMessage(raw);
   if (!(await services.store.looks.take(message))) return;
-  const { look } = message;
+  // Another try would meet the same row. The sweep reports it, and health shows it.
+  await runLook(services, message.look).catch(unlessUnreadable);
+}
+
+async function runLook(services: Services, look: Look): Promise<void> {
   if (look.kind === "discover") {
     await discover(services, look.resourceId);
     return;

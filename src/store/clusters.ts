@@ -1,18 +1,20 @@
 import { digest } from "../model/digest.ts";
 import type { ClusterNotes, ClusterWatch, KnownAddress } from "../model/ports/store.ts";
-import { Cell } from "./cell.ts";
-import { decode } from "./codec.ts";
+import { SpareCells, type State } from "./cell.ts";
 import { clusterWatchFromFormat1 } from "./migrations.ts";
-import type { Table } from "./table.ts";
+import { SHAPES } from "./shapes.ts";
 
-export function clusterNotes(table: Table): ClusterNotes {
-  const address = (cluster: string): Cell<KnownAddress> => new Cell(table, `address~${digest(cluster)}`);
-  const watch = (cluster: string): Cell<ClusterWatch> =>
-    new Cell(table, `watch~${digest(cluster)}`, (row) => decode(row, "value", clusterWatchFromFormat1));
+export function clusterNotes(state: State): ClusterNotes {
+  const addresses = new SpareCells<KnownAddress>(state, { shape: SHAPES.address, writtenAt: ({ askedAt }) => askedAt });
+  const watches = new SpareCells<ClusterWatch>(state, {
+    shape: SHAPES.watch,
+    fromFormat1: clusterWatchFromFormat1,
+    writtenAt: ({ readAt }) => readAt,
+  });
   return {
-    address: (cluster) => address(cluster).read(),
-    setAddress: async (cluster, known) => void (await address(cluster).update(() => known)),
-    watch: (cluster) => watch(cluster).read(),
-    setWatch: async (cluster, seen) => void (await watch(cluster).update(() => seen)),
+    address: (cluster) => addresses.at(`address~${digest(cluster)}`).read(),
+    setAddress: async (cluster, known) => void (await addresses.at(`address~${digest(cluster)}`).update(() => known)),
+    watch: (cluster) => watches.at(`watch~${digest(cluster)}`).read(),
+    setWatch: async (cluster, seen) => void (await watches.at(`watch~${digest(cluster)}`).update(() => seen)),
   };
 }

@@ -1,5 +1,6 @@
 import { gunzipSync, gzipSync } from "node:zlib";
-import { StorageError } from "../model/errors.ts";
+import * as z from "zod";
+import { StorageError, UnreadableRow } from "../model/errors.ts";
 import type { Fields, Row } from "./table.ts";
 
 /** The format of every row. A release that changes it must go on reading the earlier ones. */
@@ -36,18 +37,57 @@ export function encode(values: Record<string, unknown>): Fields {
 
 export type Migration<T> = (stored: never) => T;
 
-/** Without `fromFormat1`, the value is the same in both formats. */
-export function decode<T>({ key, fields }: Row, name = "value", fromFormat1?: Migration<T>): T {
-  if (fields.format !== 1 && fields.format !== ROW_FORMAT) {
-    throw new StorageError(
-      `The row ${key} has format ${fields.format}, and this release reads formats up to ${ROW_FORMAT}. Upgrade poolkeeper.`,
-    );
+/** How one kind of value is stored. */
+export interface ValueKind<T> {
+  /** What the code relies on. Other fields pass unchecked, and are kept. */
+  shape: z.ZodType;
+  /** Without it, the value is the same in both formats. */
+  fromFormat1?: Migration<T>;
+}
+
+/** Such a row is never overwritten or deleted. */
+export function isOfLaterFormat({ fields }: Row): boolean {
+  return Number(fields.format) > ROW_FORMAT;
+}
+
+export function laterFormatError({ key, fields }: Row): UnreadableRow {
+  const message = `The row ${key} has format ${Number(fields.format)}, and this release reads formats up to ${ROW_FORMAT}. Upgrade poolkeeper.`;
+  return new UnreadableRow(message, true);
+}
+
+export function damageError({ key }: Row, why: string): UnreadableRow {
+  return new UnreadableRow(`The row ${key} is damaged: ${why}.`);
+}
+
+/** Throws `UnreadableRow`, which says where the fault is and never repeats what is stored there. */
+export function decode<T>(row: Row, name = "value", kind?: ValueKind<T>): T {
+  const { format } = row.fields;
+  if (isOfLaterFormat(row)) throw laterFormatError(row);
+  if (format !== 1 && format !== ROW_FORMAT) throw damageError(row, "it has no format");
+  const value = parsed(row, name, kind?.fromFormat1);
+  if (value === undefined) throw damageError(row, `its ${name} is missing or cannot be parsed`);
+  if (!kind || z.validate(kind.shape, value)) return value as T;
+  const path = kind.shape.safeParse(value).error?.issues[0]?.path.slice(0, 1) ?? [];
+  throw damageError(row, `its ${[name, ...path].join(".").slice(0, 80)} has the wrong shape`);
+}
+
+/** Like `decode`, for a caller that goes on either way. */
+export function tryDecode<T>(row: Row, kind: ValueKind<T>, name = "value"): T | UnreadableRow {
+  try {
+    return decode(row, name, kind);
+  } catch (error) {
+    if (error instanceof UnreadableRow) return error;
+    throw error;
   }
+}
+
+/** Whatever a column parses as, unchecked. */
+export function parsed({ fields }: Row, name: string, fromFormat1?: Migration<unknown>): unknown {
   try {
     const value = JSON.parse(jsonIn(fields, name));
     return fields.format === 1 && fromFormat1 ? fromFormat1(value as never) : value;
-  } catch (cause) {
-    throw new StorageError(`The row ${key} is damaged.`, { cause });
+  } catch {
+    return undefined;
   }
 }
 

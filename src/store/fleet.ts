@@ -1,36 +1,73 @@
 import type { Alert } from "../model/alert.ts";
+import { UnreadableRow } from "../model/errors.ts";
 import type { Fleet, SweepReport } from "../model/ports/store.ts";
 import type { Suspension } from "../model/record.ts";
 import type { SweepMemory } from "../model/sweep.ts";
-import { Cell, decodeIfReadable } from "./cell.ts";
+import { DAY, type Instant } from "../model/time.ts";
+import { type Cell, type CellKind, SpareCells, type State } from "./cell.ts";
+import { FleetSuspension } from "./fleet-suspension.ts";
 import { sweepMemoryFromFormat1 } from "./migrations.ts";
-import type { Table } from "./table.ts";
+import { SHAPES } from "./shapes.ts";
 
 const MOST_POISONED_KEPT = 10;
+/** Longer than Resource Graph is ever paused or distrusted, by us or by a Retry-After. */
+const LONGEST_PAUSE = 2 * DAY;
+
+function latest(times: readonly (Instant | undefined)[]): Instant {
+  return times.reduce((last: Instant, at) => Math.max(last, at ?? 0), 0);
+}
+
+const SWEEP: CellKind<SweepReport> = {
+  shape: SHAPES.sweep,
+  writtenAt: ({ at, degradedSince, stalledSince }) => latest([at, degradedSince, stalledSince]),
+};
+
+const MEMORY: CellKind<SweepMemory> = {
+  shape: SHAPES.memory,
+  fromFormat1: sweepMemoryFromFormat1,
+  writtenAt: ({ mismatches: { graph, lists }, refusal, distrusted, listedAt }) =>
+    latest([
+      ...Object.values(listedAt),
+      ...[...Object.values(graph), ...Object.values(lists)].flatMap(({ since, askedAt }) => [since, askedAt]),
+      ...[refusal, ...Object.values(distrusted)].map((pause) => pause && pause.until - LONGEST_PAUSE),
+    ]),
+};
+
+const POISONED: CellKind<Alert[]> = {
+  shape: SHAPES.poisoned,
+  writtenAt: (alerts) => latest(alerts.map(({ since }) => since)),
+};
+
+type Value<T> = Pick<Cell<T>, "read" | "update">;
 
 export class TableFleet implements Fleet {
-  readonly #suspension: Cell<Suspension | null>;
-  readonly #sweep: Cell<SweepReport>;
-  readonly #memory: Cell<SweepMemory>;
-  readonly #poisoned: Cell<Alert[]>;
+  readonly #suspension: FleetSuspension;
+  readonly #sweep: Value<SweepReport>;
+  readonly #memory: Value<SweepMemory>;
+  readonly #poisoned: Value<Alert[]>;
+  readonly #poolCount: Value<number>;
 
-  constructor(table: Table) {
-    this.#suspension = new Cell(table, "fleet~suspension");
-    this.#sweep = new Cell<SweepReport>(table, "fleet~sweep", decodeIfReadable);
-    this.#memory = new Cell<SweepMemory>(table, "fleet~memory", (row) => decodeIfReadable(row, sweepMemoryFromFormat1));
-    this.#poisoned = new Cell<Alert[]>(table, "fleet~poisoned", decodeIfReadable);
+  constructor(private readonly state: State) {
+    this.#suspension = new FleetSuspension(state);
+    this.#sweep = new SpareCells(state, SWEEP).at("fleet~sweep");
+    this.#memory = new SpareCells(state, MEMORY).at("fleet~memory");
+    this.#poisoned = new SpareCells(state, POISONED).at("fleet~poisoned");
+    this.#poolCount = new SpareCells<number>(state, { shape: SHAPES.poolCount }).at("fleet~count");
   }
 
-  async suspension(): Promise<Suspension | undefined> {
-    return (await this.#suspension.read()) ?? undefined;
+  suspension(): Promise<Suspension | undefined> {
+    return this.#suspension.read();
   }
 
   async setSuspension(suspension: Suspension): Promise<void> {
-    await this.#suspension.update(() => suspension);
+    await this.#suspension.replace(suspension, () => true);
   }
 
   liftSuspension(suspension: Suspension | undefined): Promise<boolean> {
-    return this.#suspension.update((current) => (!current || current.since === suspension?.since ? null : undefined));
+    return this.#suspension.replace(
+      null,
+      (current) => !current || (!(current instanceof UnreadableRow) && current.since === suspension?.since),
+    );
   }
 
   lastSweep(): Promise<SweepReport | undefined> {
@@ -57,5 +94,17 @@ export class TableFleet implements Fleet {
     await this.#poisoned.update((earlier = []) =>
       [alert, ...earlier.filter(({ pool }) => pool !== alert.pool)].slice(0, MOST_POISONED_KEPT),
     );
+  }
+
+  poolsAtMost(): Promise<number | undefined> {
+    return this.#poolCount.read();
+  }
+
+  async setPoolsAtMost(next: (stored: number | undefined) => number): Promise<void> {
+    await this.#poolCount.update(next);
+  }
+
+  unreadableRows(): Promise<string[]> {
+    return this.state.faults.ofOtherRows();
   }
 }

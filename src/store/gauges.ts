@@ -1,26 +1,27 @@
-import type { Clock } from "../model/ports/services.ts";
 import type { Gauge, Gauges } from "../model/ports/store.ts";
-import type { Instant } from "../model/time.ts";
-import { Cell, decodeIfReadable } from "./cell.ts";
-import type { Table } from "./table.ts";
+import { HOUR, type Instant } from "../model/time.ts";
+import { BucketTimes, type TimesByBucket } from "./bucket-times.ts";
+import { SpareCells, type State } from "./cell.ts";
+import { SHAPES } from "./shapes.ts";
+
+/** No bucket takes longer to fill, even one that has been overdrawn. */
+const LONGEST_REFILL = HOUR;
 
 /** In a row of their own, so that a busy spell cannot keep a 429's deadline from being stored. */
 export class TableGauges implements Gauges {
-  constructor(
-    private readonly table: Table,
-    private readonly clock: Clock,
-  ) {}
+  readonly #cells: SpareCells<TimesByBucket>;
 
-  async read(subscription: string): Promise<Record<string, Instant>> {
-    return (await this.#cell(subscription).read()) ?? {};
+  constructor(private readonly state: State) {
+    this.#cells = new SpareCells(state, { shape: SHAPES.timesByBucket });
   }
 
-  async record(
-    subscription: string,
-    decide: (fullAt: Readonly<Record<string, Instant>>) => readonly Gauge[],
-  ): Promise<void> {
-    await this.#cell(subscription).update((stored = {}) => {
-      const now = this.clock.now();
+  read(subscription: string): Promise<TimesByBucket> {
+    return this.#row(subscription).read();
+  }
+
+  record(subscription: string, decide: (fullAt: Readonly<TimesByBucket>) => readonly Gauge[]): Promise<void> {
+    return this.#row(subscription).update((stored) => {
+      const now = this.state.clock.now();
       const lower = decide(stored).flatMap((gauge): [string, Instant][] => {
         const was = Math.max(now, stored[gauge.bucket] ?? 0);
         if ("spentMs" in gauge) return [[gauge.bucket, was + gauge.spentMs]];
@@ -31,7 +32,7 @@ export class TableGauges implements Gauges {
     });
   }
 
-  #cell(subscription: string): Cell<Record<string, Instant>> {
-    return new Cell(this.table, `gauge~${subscription}`, decodeIfReadable<Record<string, Instant>>);
+  #row(subscription: string): BucketTimes {
+    return new BucketTimes(this.state, this.#cells.at(`gauge~${subscription}`), LONGEST_REFILL);
   }
 }

@@ -1,14 +1,17 @@
 import { digest } from "../model/digest.ts";
+import { UnreadableRow, unlessUnreadable } from "../model/errors.ts";
 import { LOOK_FORMAT, type Look, type LookMessage } from "../model/look.ts";
-import type { Runtime } from "../model/ports/services.ts";
 import type { LookOptions, Looks, WaitingLook } from "../model/ports/store.ts";
-import { type Instant, MINUTE, SECOND } from "../model/time.ts";
-import { Cell, decodeIfReadable } from "./cell.ts";
-import { type Queue, STATE_PARTITION, type Table } from "./table.ts";
+import { DAY, type Instant, MINUTE, SECOND } from "../model/time.ts";
+import { Cell, type CellKind, decodeCell, type State } from "./cell.ts";
+import { isOfLaterFormat } from "./codec.ts";
+import { SHAPES } from "./shapes.ts";
+import { type Queue, STATE_PARTITION } from "./table.ts";
 
 export const MARK_PREFIX = "look~";
 /** A mark whose message has not come by then no longer stands in the way of another. */
 const MARK_LIFE = 2 * MINUTE;
+const UNMARKED = "unmarked";
 
 /** The "already queued" mark. Only the message with its token counts, so follow-ups cannot multiply. */
 export interface QueuedMark {
@@ -24,30 +27,54 @@ export interface QueuedMark {
   isSafetyNet?: boolean;
 }
 
+export const QUEUED_MARK: CellKind<QueuedMark> = {
+  shape: SHAPES.mark,
+  // No look is put off for longer than the longest Retry-After, which is a day.
+  writtenAt: ({ dueAt, lastTakenAt = 0 }) => Math.max(dueAt - 2 * DAY, lastTakenAt),
+};
+
+type QueueOptions = LookOptions & { safetyNetMs?: number };
+
 export class QueuedLooks implements Looks {
   constructor(
-    private readonly table: Table,
+    private readonly state: State,
     private readonly queue: Queue,
-    private readonly runtime: Runtime,
   ) {}
 
   async request(look: Look, options: LookOptions = {}): Promise<void> {
-    await this.#queue(look, options);
+    await this.#queueUnlessBarred(look, options);
   }
 
   claim(look: Look, options: { spacingMs: number; safetyNetMs: number }): Promise<LookMessage | undefined> {
-    return this.#queue(look, options);
+    return this.#queueUnlessBarred(look, options);
   }
 
   async withdraw({ look, token }: LookMessage): Promise<void> {
-    await this.#mark(look).update((mark) => (mark?.token === token ? { ...mark, token: "", taken: true } : undefined));
+    await this.#mark(look)
+      .update((mark) => (mark?.token === token ? { ...mark, token: "", taken: true } : undefined))
+      .catch(unlessUnreadable);
+  }
+
+  /**
+   * Where a later release's mark is in the way, nothing collapses messages. So that follow-ups cannot multiply, only a
+   * look that is due now is sent. The sweep asks again for the others.
+   */
+  async #queueUnlessBarred(look: Look, options: QueueOptions): Promise<LookMessage | undefined> {
+    try {
+      return await this.#queue(look, options);
+    } catch (error) {
+      unlessUnreadable(error);
+      const message: LookMessage = { format: LOOK_FORMAT, token: UNMARKED, look };
+      if ((options.at ?? 0) <= this.state.clock.now()) await this.queue.send(message, 0);
+      return undefined;
+    }
   }
 
   /** Gives the message if it is a safety net. */
-  async #queue(look: Look, options: LookOptions & { safetyNetMs?: number }): Promise<LookMessage | undefined> {
+  async #queue(look: Look, options: QueueOptions): Promise<LookMessage | undefined> {
     const { at = 0, spacingMs = 0, paced, safetyNetMs } = options;
-    const now = this.runtime.clock.now();
-    const token = this.runtime.uuid();
+    const now = this.state.clock.now();
+    const token = this.state.uuid();
     let dueAt = now;
     let isSafetyNet = false;
     const marked = await this.#mark(look).update((mark) => {
@@ -76,17 +103,21 @@ export class QueuedLooks implements Looks {
 
   take({ look, token }: LookMessage): Promise<boolean> {
     // The token stays, so that a message that comes again after a crash still gets its look.
-    return this.#mark(look).update((mark) =>
-      mark?.token === token ? { ...mark, taken: true, lastTakenAt: this.runtime.clock.now() } : undefined,
-    );
+    return this.#mark(look)
+      .update((mark) =>
+        mark?.token === token ? { ...mark, taken: true, lastTakenAt: this.state.clock.now() } : undefined,
+      )
+      .catch((error: unknown) => unlessUnreadable(error) ?? token === UNMARKED);
   }
 
   async waiting(): Promise<WaitingLook[]> {
-    const marks = (await this.table.list(STATE_PARTITION, { prefix: MARK_PREFIX })).flatMap(
-      (row) => decodeIfReadable<QueuedMark>(row) ?? [],
-    );
-    const now = this.runtime.clock.now();
-    return marks
+    const rows = await this.state.table.list(STATE_PARTITION, { prefix: MARK_PREFIX });
+    const now = this.state.clock.now();
+    const later = rows.find(isOfLaterFormat);
+    if (later) await this.state.faults.noteLaterFormat(later);
+    return rows
+      .map((row) => decodeCell(row, QUEUED_MARK, now))
+      .flatMap((mark) => (mark instanceof UnreadableRow ? [] : mark))
       .filter(({ taken }) => !taken)
       .map(({ look, dueAt, firstDueAt, paced }) => ({
         look,
@@ -99,9 +130,9 @@ export class QueuedLooks implements Looks {
 
   #mark(look: Look): Cell<QueuedMark> {
     return new Cell(
-      this.table,
+      this.state,
       `${MARK_PREFIX}${look.kind}~${"pool" in look ? look.pool : digest(look.resourceId.toLowerCase())}`,
-      decodeIfReadable<QueuedMark>,
+      QUEUED_MARK,
     );
   }
 }

@@ -31,7 +31,7 @@ interface Format1Detail extends Omit<PoolDetail, "machines" | "pacing"> {
 }
 
 /** Format 1's clocks also counted time in which nobody looked, so each wait that was under way starts again. */
-export function detailFromFormat1({ report }: PoolSummary): (stored: Format1Detail) => PoolDetail {
+export function detailFromFormat1({ report }: Partial<PoolSummary>): (stored: Format1Detail) => PoolDetail {
   return ({ departed, machines, pacing: stored, ...detail }) => {
     const { gap, missed = [], unlisted = [], mismatch: _, absentSince: __, ...pacing } = stored;
     const missingAt = (readAt: Instant): Streak => ({ state: "missing", seenMs: 0, readAt });
@@ -42,7 +42,7 @@ export function detailFromFormat1({ report }: PoolSummary): (stored: Format1Deta
     ];
     const byMachine = new Map<string, Absence>();
     for (const absence of absences) byMachine.set(absence.vmId, { ...byMachine.get(absence.vmId), ...absence });
-    const wasBelieved = gap !== undefined && gap.believedAt <= (report.observedAt ?? 0);
+    const wasBelieved = gap !== undefined && gap.believedAt <= (report?.observedAt ?? 0);
     return {
       ...detail,
       machines: machines.map(({ noPower: _, unreadySince: __, ...machine }) => machine),

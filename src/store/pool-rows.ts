@@ -1,20 +1,29 @@
+import * as z from "zod";
+import { isObject } from "../model/collections.ts";
 import { digest } from "../model/digest.ts";
+import { UnreadableRow } from "../model/errors.ts";
+import { UnreadablePool } from "../model/ports/store.ts";
 import type { PoolDetail, PoolRecord, PoolSummary } from "../model/record.ts";
-import { claimsOf, linkKeysOf } from "../model/relations.ts";
 import type { Instant } from "../model/time.ts";
-import { columnsOf, decode, encode } from "./codec.ts";
+import { columnsOf, damageError, encode, parsed, tryDecode, type ValueKind } from "./codec.ts";
+import { MACHINE_HASHES, machineHashesOf } from "./machine-hashes.ts";
 import { detailFromFormat1, summaryFromFormat1 } from "./migrations.ts";
-import type { Fields, Row, TableWrite } from "./table.ts";
+import { detailShape, summaryShape } from "./pool-shapes.ts";
+import { SHAPES } from "./shapes.ts";
+import type { Fields, Row } from "./table.ts";
 
 export const POOL_PREFIX = "pool~";
 export const CLAIM_PREFIX = "claim~";
+export const LINK_PREFIX = "link~";
 export const REQUEST_PREFIX = "request~";
-export const SUMMARY_COLUMNS = columnsOf("summary");
+/** Tells a reader of summaries that the row has a detail, so that a summary which is lost cannot pass for a forgotten pool. */
+const HAS_DETAIL = "hasDetail";
+export const SUMMARY_COLUMNS = [...columnsOf("summary"), HAS_DETAIL];
 
 export const keys = {
   pool: (name: string): string => POOL_PREFIX + name,
   claim: (resourceKey: string): string => CLAIM_PREFIX + digest(resourceKey),
-  links: (linkKey: string): string => `link~${digest(linkKey)}~`,
+  links: (linkKey: string): string => `${LINK_PREFIX}${digest(linkKey)}~`,
   request: (name: string, key: string): string => `${REQUEST_PREFIX}${digest([name, key])}`,
 };
 
@@ -27,50 +36,63 @@ export interface RequestRow {
 export interface PoolRow {
   record?: PoolRecord;
   /** The tokens of the latest writes, by which a writer whose reply was lost can tell whether its own landed. */
-  writes: string[];
+  writes?: string[];
 }
 
 const WRITES_REMEMBERED = 64;
 
+export const REQUEST: ValueKind<RequestRow> = { shape: SHAPES.request };
+const SUMMARY: ValueKind<PoolSummary | null> = { shape: summaryShape.nullable(), fromFormat1: summaryFromFormat1 };
+const WRITES: ValueKind<string[]> = { shape: z.string().array() };
+
+export function poolNameOf({ key }: Pick<Row, "key">): string {
+  return key.slice(POOL_PREFIX.length);
+}
+
+/** Like `decodePool`, throws `UnreadablePool`. */
 export function summaryOf(row: Row): PoolSummary | undefined {
-  return decode(row, "summary", summaryFromFormat1) ?? undefined;
+  const summary = tryDecode(row, SUMMARY, "summary");
+  if (summary instanceof UnreadableRow) throw unreadablePool(row, summary);
+  if (summary && summary.spec.name !== poolNameOf(row))
+    throw unreadablePool(row, damageError(row, "its spec has another name"));
+  if (!summary && [HAS_DETAIL, "detail", "detail0"].some((column) => column in row.fields))
+    throw unreadablePool(row, damageError(row, "it has no summary"));
+  return summary ?? undefined;
 }
 
 export function decodePool(row: Row | undefined): PoolRow {
   if (!row) return { writes: [] };
   const summary = summaryOf(row);
-  return {
-    record: summary && { ...summary, ...decode(row, "detail", detailFromFormat1(summary)) },
-    writes: decode<string[]>(row, "writes"),
-  };
+  const tokens = tryDecode(row, WRITES, "writes");
+  const writes = tokens instanceof UnreadableRow ? undefined : tokens;
+  if (!summary) return { writes };
+  const detail = tryDecode(row, { shape: detailShape, fromFormat1: detailFromFormat1(summary) }, "detail");
+  if (detail instanceof UnreadableRow) throw unreadablePool(row, detail);
+  return { record: { ...summary, ...detail }, writes };
 }
 
-export function encodePool({ record, writes }: PoolRow): Fields {
+/** A later release's fields are never guessed at, so nothing remains of its row. */
+export function unreadablePool(row: Row, fault: Pick<UnreadableRow, "message" | "isOfLaterFormat">): UnreadablePool {
+  const name = poolNameOf(row);
+  if (fault.isOfLaterFormat) return new UnreadablePool(name, fault, row.etag, {});
+  const { spec, ...summary } = soundFields<PoolSummary>(summaryShape, parsed(row, "summary", summaryFromFormat1));
+  const detail = soundFields<PoolDetail>(detailShape, parsed(row, "detail", detailFromFormat1(summary)));
+  return new UnreadablePool(name, fault, row.etag, { ...summary, ...detail, ...(spec?.name === name && { spec }) });
+}
+
+function soundFields<T>({ shape }: z.ZodObject, value: unknown): Partial<T> {
+  const sound = Object.entries(isObject(value) ? value : {}).filter(
+    ([field, stored]) => Object.hasOwn(shape, field) && z.validate(shape[field], stored),
+  );
+  return Object.fromEntries(sound) as Partial<T>;
+}
+
+export function encodePool({ record, writes = [] }: PoolRow): Fields {
   const recent = writes.slice(-WRITES_REMEMBERED);
-  if (!record) return encode({ summary: null, writes: recent });
+  const hashes = machineHashesOf(record);
+  const searchable = hashes === undefined ? undefined : { [MACHINE_HASHES]: hashes };
+  if (!record) return { ...encode({ summary: null, writes: recent }), ...searchable };
   const { machines, operations, ledger, history, pacing, aks, model, ...summary } = record;
   const detail: PoolDetail = { machines, operations, ledger, history, pacing, aks, model };
-  return encode({ summary, detail, writes: recent });
-}
-
-/** Keeps the rows that lead to a pool, from its resources and from the pools that it names, in step with its record. */
-export function indexWrites(before: PoolSummary | undefined, after: PoolSummary | undefined): TableWrite[] {
-  const rowsOf = (pool: PoolSummary | undefined): Map<string, string> => {
-    if (!pool) return new Map();
-    const { name } = pool.spec;
-    return new Map(
-      [...claimsOf(pool).map(keys.claim), ...linkKeysOf(pool).map((link) => keys.links(link) + name)].map((key) => [
-        key,
-        name,
-      ]),
-    );
-  };
-  const [was, is] = [rowsOf(before), rowsOf(after)];
-  const changed = [...is].filter(([key, name]) => was.get(key) !== name);
-  return [
-    ...changed.map(
-      ([key, value]): TableWrite => ({ op: was.has(key) ? "upsert" : "insert", key, fields: encode({ value }) }),
-    ),
-    ...[...was.keys()].filter((key) => !is.has(key)).map((key): TableWrite => ({ op: "delete", key })),
-  ];
+  return { ...encode({ summary, detail, writes: recent }), [HAS_DETAIL]: 1, ...searchable };
 }

@@ -1,77 +1,91 @@
-import { alreadyManaged, messageOf, Refusal, StorageError } from "../model/errors.ts";
-import type { Runtime } from "../model/ports/services.ts";
-import { type Change, type ChangeOptions, LeaseLost, type Pools } from "../model/ports/store.ts";
-import type { PoolRecord, PoolSummary } from "../model/record.ts";
-import { claimsOf } from "../model/relations.ts";
-import { jitter } from "../model/retry.ts";
-import { decode, encode } from "./codec.ts";
-import { type TableLeases, unlessStorage } from "./leases.ts";
+import { Refusal, StorageError, UnreadableRow } from "../model/errors.ts";
 import {
-  decodePool,
-  encodePool,
-  indexWrites,
-  keys,
-  POOL_PREFIX,
-  type RequestRow,
-  SUMMARY_COLUMNS,
-  summaryOf,
-} from "./pool-rows.ts";
-import { overwrite, type Row, STATE_PARTITION, type Table, type TableWrite } from "./table.ts";
+  type Change,
+  type ChangeOptions,
+  type FleetListing,
+  LeaseLost,
+  type PoolListing,
+  type Pools,
+  type UnreadablePool,
+} from "../model/ports/store.ts";
+import type { PoolRecord, PoolSummary } from "../model/record.ts";
+import { resourceOf } from "../model/resource-id.ts";
+import { jitter } from "../model/retry.ts";
+import type { Instant } from "../model/time.ts";
+import type { State } from "./cell.ts";
+import { encode, tryDecode } from "./codec.ts";
+import { LEASE_PREFIX, type TableLeases, unlessStorage } from "./leases.ts";
+import { indexRowsOf, PoolIndex } from "./pool-index.ts";
+import type { PoolReads } from "./pool-reads.ts";
+import { CLAIM_PREFIX, encodePool, keys, REQUEST, type RequestRow } from "./pool-rows.ts";
+import { overwrite, STATE_PARTITION, type TableWrite } from "./table.ts";
 
 const MOST_TRIES = 25;
 const MOST_STORAGE_ERRORS = 3;
 
 export class TablePools implements Pools {
+  readonly #index: PoolIndex;
+
   constructor(
-    private readonly table: Table,
+    private readonly state: State,
+    private readonly reads: PoolReads,
     private readonly leases: TableLeases,
-    private readonly runtime: Runtime,
-  ) {}
+  ) {
+    this.#index = new PoolIndex(state, reads);
+  }
 
   async read(name: string): Promise<PoolRecord | undefined> {
-    return decodePool(await this.table.get(STATE_PARTITION, keys.pool(name))).record;
+    return (await this.reads.whole(name)).record;
   }
 
-  async summary(name: string): Promise<PoolSummary | undefined> {
-    const row = await this.table.get(STATE_PARTITION, keys.pool(name), SUMMARY_COLUMNS);
-    return row && summaryOf(row);
+  summary(name: string): Promise<PoolSummary | undefined> {
+    return this.reads.summary(name);
   }
 
-  summaries(): Promise<PoolSummary[]> {
-    return this.#each(summaryOf, SUMMARY_COLUMNS);
+  list(): Promise<FleetListing> {
+    return this.reads.list();
   }
 
-  records(): Promise<PoolRecord[]> {
-    return this.#each((row) => decodePool(row).record);
+  version(): Promise<string> {
+    return this.reads.version();
   }
 
-  async #each<T>(read: (row: Row) => T | undefined, select?: string[]): Promise<T[]> {
-    const rows = await this.table.list(STATE_PARTITION, { prefix: POOL_PREFIX, select });
-    return rows.flatMap((row) => {
-      try {
-        return read(row) ?? [];
-      } catch (error) {
-        // One row that cannot be read must not hide the other pools.
-        this.runtime.log({ event: "warning", pool: row.key.slice(POOL_PREFIX.length), message: messageOf(error) });
-        return [];
-      }
-    });
+  async summaries(): Promise<PoolSummary[]> {
+    return (await this.list()).pools;
   }
 
-  async managerOf(resourceKey: string): Promise<string | undefined> {
-    const row = await this.table.get(STATE_PARTITION, keys.claim(resourceKey));
-    return row && decode<string>(row);
+  records(): Promise<PoolListing<PoolRecord>> {
+    return this.reads.records();
+  }
+
+  recordsNaming(alias: string): Promise<PoolListing<PoolRecord>> {
+    return this.reads.recordsNaming(alias);
+  }
+
+  named(names: readonly string[]): Promise<PoolListing> {
+    return this.reads.named(names);
+  }
+
+  managerOf(resourceKey: string): Promise<string | undefined> {
+    return this.#index.managerOf(resourceKey);
+  }
+
+  namesLinkedTo(linkKey: string): Promise<string[]> {
+    return this.#index.namesLinkedTo(linkKey);
   }
 
   async linkedTo(linkKey: string): Promise<PoolSummary[]> {
-    const links = await this.table.list(STATE_PARTITION, { prefix: keys.links(linkKey) });
-    const pools = await Promise.all(links.map((link) => this.summary(decode<string>(link))));
-    return pools.filter((pool) => pool !== undefined);
+    return this.reads.summariesNamed(await this.namesLinkedTo(linkKey));
   }
 
   async entryIdsOfRequest(name: string, key: string): Promise<string[] | undefined> {
-    const row = await this.table.get(STATE_PARTITION, keys.request(name, key));
-    return row && decode<RequestRow>(row).entryIds;
+    const row = await this.state.table.get(STATE_PARTITION, keys.request(name, key));
+    if (!row) return undefined;
+    const request = tryDecode(row, REQUEST);
+    if (!(request instanceof UnreadableRow)) return request.entryIds;
+    if (request.isOfLaterFormat) await this.state.faults.note(row, request);
+    const advice = "This Idempotency-Key was used before. Look in the ledger before you ask again with another.";
+    throw new UnreadableRow(`${request.message} ${advice}`, request.isOfLaterFormat);
   }
 
   async change<T>(
@@ -79,64 +93,76 @@ export class TablePools implements Pools {
     decide: (record: PoolRecord | undefined) => Change<T> | Promise<Change<T>>,
     options: ChangeOptions = {},
   ): Promise<T> {
+    const { table, clock, uuid } = this.state;
     const { lease, renamedFrom } = options;
     const attempts = new Map<string, Change<T>>();
     let storageErrors = 0;
     for (let tries = 0; tries < MOST_TRIES; tries++) {
-      const row = await this.table.get(STATE_PARTITION, keys.pool(name));
-      const stored = decodePool(row);
+      const stored = await this.reads.whole(name);
+      if (!stored.writes && attempts.size > 0)
+        throw new StorageError(`The row of "${name}" no longer shows whether the change was stored.`);
+      const { writes: tokens = [] } = stored;
       const stillOurs = !lease || tries === 0 || (await this.leases.refresh(lease));
-      const landed = stored.writes.map((token) => attempts.get(token)).find(Boolean);
+      const landed = tokens.map((token) => attempts.get(token)).find(Boolean);
       if (landed) return landed.result;
       if (!stillOurs) throw new LeaseLost(`Another host took over the pool "${name}".`);
 
-      const sourceRow =
-        renamedFrom && !stored.record ? await this.table.get(STATE_PARTITION, keys.pool(renamedFrom)) : undefined;
-      const source = decodePool(sourceRow);
-      const before = stored.record ?? source.record;
+      const source = renamedFrom && !stored.record ? await this.reads.whole(renamedFrom) : undefined;
+      const before = stored.record ?? source?.record;
       const change = await decide(before);
       if (change.record === undefined || change.record === before) {
         const keyOnly = this.#requestWrites(name, change);
-        if (keyOnly.length > 0 && (await this.table.transact(STATE_PARTITION, keyOnly)) === "conflict") continue;
+        if (keyOnly.length > 0 && (await table.transact(STATE_PARTITION, keyOnly)) === "conflict") continue;
         return change.result;
       }
       const after = change.record ?? undefined;
-      await this.#refuseRivalClaims(before, after);
+      const indexWrites = await this.#index.writes(before && indexRowsOf(before), after);
 
-      const token = this.runtime.uuid().slice(0, 13);
+      const token = uuid().slice(0, 13);
       attempts.set(token, change);
       const writes: TableWrite[] = [
         ...(lease ? [this.leases.fence(lease, change.release ?? false)] : []),
-        overwrite(keys.pool(name), encodePool({ record: after, writes: [...stored.writes, token] }), row),
-        ...(renamedFrom && source.record
-          ? [overwrite(keys.pool(renamedFrom), encodePool({ writes: source.writes }), sourceRow)]
+        overwrite(keys.pool(name), encodePool({ record: after, writes: [...tokens, token] }), stored.row),
+        ...(renamedFrom && source?.record
+          ? [overwrite(keys.pool(renamedFrom), encodePool({ writes: source.writes }), source.row)]
           : []),
-        ...indexWrites(before, after),
+        ...indexWrites,
         ...this.#requestWrites(name, change),
       ];
-      const written = await this.table.transact(STATE_PARTITION, writes).catch(unlessStorage);
+      const written = await table.transact(STATE_PARTITION, writes).catch(unlessStorage);
       if (Array.isArray(written)) {
         if (lease) Object.assign(lease, { etag: written[0], released: change.release });
         return change.result;
       }
       if (written instanceof StorageError && ++storageErrors >= MOST_STORAGE_ERRORS) throw written;
-      await this.runtime.clock.sleep(jitter(token) * 20 * Math.min(tries, 10));
+      await clock.sleep(jitter(token) * 20 * Math.min(tries, 10));
     }
     throw new Refusal("Contended", `The pool "${name}" is being changed by too many callers at once. Try again.`);
   }
 
-  async #refuseRivalClaims(before: PoolSummary | undefined, after: PoolSummary | undefined): Promise<void> {
-    const held = before ? claimsOf(before) : [];
-    for (const claim of after ? claimsOf(after).filter((key) => !held.includes(key)) : []) {
-      const manager = await this.managerOf(claim);
-      // Our own name there means that a racing write made this pool; the transaction will say so.
-      if (manager && manager !== after?.spec.name) throw alreadyManaged(claim, manager);
+  async mend(damaged: UnreadablePool, record: PoolRecord | undefined, quietUntil: Instant): Promise<boolean> {
+    if (damaged.isOfLaterFormat) throw damaged;
+    const { pool: name, remains } = damaged;
+    const before = await this.#index.search(name);
+    const claims = before.keys.filter((key) => key.startsWith(CLAIM_PREFIX));
+    const claim = [record?.spec, remains.spec].flatMap((spec) => (spec ? keys.claim(resourceOf(spec).key) : []));
+    if (record && !remains.spec && claims.length > 0 && !claims.some((key) => claim.includes(key))) {
+      const message = `The pool "${name}" manages another resource, and a name keeps its resource. Forget the pool first, or use another name.`;
+      throw new Refusal("ResourceIdFixed", message);
     }
+    // A lease and a claim are keyed alike.
+    const leases = [...new Set([...claims, ...claim])].map((key) => key.replace(CLAIM_PREFIX, LEASE_PREFIX));
+    const writes = [
+      overwrite(keys.pool(name), encodePool({ record }), damaged),
+      ...(await this.#index.writes(before, record, true)),
+      ...(await Promise.all(leases.map((key) => this.leases.block(key, quietUntil)))),
+    ];
+    return (await this.state.table.transact(STATE_PARTITION, writes)) !== "conflict";
   }
 
   #requestWrites(name: string, { request }: Change<unknown>): TableWrite[] {
     if (!request) return [];
-    const value: RequestRow = { at: this.runtime.clock.now(), entryIds: request.entryIds };
+    const value: RequestRow = { at: this.state.clock.now(), entryIds: request.entryIds };
     return [{ op: "insert", key: keys.request(name, request.key), fields: encode({ value }) }];
   }
 }

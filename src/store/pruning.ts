@@ -1,21 +1,23 @@
-import { messageOf } from "../model/errors.ts";
-import type { Runtime } from "../model/ports/services.ts";
+import { messageOf, UnreadableRow } from "../model/errors.ts";
 import type { Pruning } from "../model/ports/store.ts";
 import { DAY, type Instant } from "../model/time.ts";
 import type { TableArchive } from "./archive.ts";
-import { Cell, decodeIfReadable } from "./cell.ts";
-import { decode } from "./codec.ts";
-import { LEASE_PREFIX, type LeaseRow } from "./leases.ts";
-import { MARK_PREFIX, type QueuedMark } from "./looks.ts";
-import { CLAIM_PREFIX, POOL_PREFIX, REQUEST_PREFIX, type RequestRow, SUMMARY_COLUMNS, summaryOf } from "./pool-rows.ts";
-import { type Row, STATE_PARTITION, type Table } from "./table.ts";
+import { type Cell, type CellKind, decodeCell, SpareCells, type State } from "./cell.ts";
+import { isOfLaterFormat, tryDecode } from "./codec.ts";
+import { LEASE, LEASE_PREFIX } from "./leases.ts";
+import { MARK_PREFIX, QUEUED_MARK } from "./looks.ts";
+import type { PoolReads } from "./pool-reads.ts";
+import { CLAIM_PREFIX, POOL_PREFIX, poolNameOf, REQUEST, REQUEST_PREFIX } from "./pool-rows.ts";
+import { SHAPES } from "./shapes.ts";
+import { type Row, STATE_PARTITION } from "./table.ts";
 
 /** For history, finished ledger entries and idempotency keys. */
 const KEPT_FOR = 30 * DAY;
 const ROWS_READ_PER_STEP = 1000;
 const ROWS_DELETED_PER_STEP = 100;
 
-const STAGES = [MARK_PREFIX, LEASE_PREFIX, REQUEST_PREFIX, POOL_PREFIX] as const;
+/** A stored round has an index into this list, so new stages go at its end. */
+const STAGES = [MARK_PREFIX, LEASE_PREFIX, REQUEST_PREFIX, POOL_PREFIX, "index"] as const;
 
 /** How far the day's round through the table has come. */
 interface Round {
@@ -25,81 +27,96 @@ interface Round {
   after?: string;
 }
 
+const ROUND: CellKind<Round> = { shape: SHAPES.round, writtenAt: ({ startedAt }) => startedAt };
+
 /** Goes through the table once a day, a few rows at each sweep. Every delete is safe to repeat or to lose. */
 export class TablePruning implements Pruning {
-  readonly #round: Cell<Round>;
+  readonly #round: Pick<Cell<Round>, "read" | "update">;
 
   constructor(
-    private readonly table: Table,
+    private readonly state: State,
+    private readonly reads: PoolReads,
     private readonly archive: TableArchive,
-    private readonly runtime: Runtime,
   ) {
-    this.#round = new Cell<Round>(table, "fleet~pruning", decodeIfReadable);
+    this.#round = new SpareCells(state, ROUND).at("fleet~pruning");
   }
 
   async step(pools: number): Promise<void> {
-    const now = this.runtime.clock.now();
+    await this.archive.backfill.step();
+    const now = this.state.clock.now();
     const stored = await this.#round.read();
     const beginAgain = !stored || (stored.stage >= STAGES.length && now >= stored.startedAt + DAY);
     const { startedAt, stage, after }: Round = beginAgain ? { startedAt: now, stage: 0 } : stored;
-    const prefix = STAGES[stage];
-    if (!prefix) return;
-    const reached = await (prefix === POOL_PREFIX ? this.#prunePools(after, pools) : this.#pruneRows(prefix, after));
+    const current = STAGES[stage];
+    if (!current) return;
+    if (beginAgain) await this.state.faults.prune();
+    const reached = await this.#prune(current, after, pools);
     await this.#round.update(() => ({ startedAt, stage: reached === undefined ? stage + 1 : stage, after: reached }));
   }
 
-  /** Like `#prunePools`, gives the key to go on after, or nothing at the end. */
+  /** Gives the key to go on after, or nothing at the end. */
+  #prune(stage: (typeof STAGES)[number], after: string | undefined, pools: number): Promise<string | undefined> {
+    if (stage === "index") return this.archive.index.prune(after, this.state.clock.now() - KEPT_FOR);
+    return stage === POOL_PREFIX ? this.#prunePools(after, pools) : this.#pruneRows(stage, after);
+  }
+
   async #pruneRows(prefix: string, after: string | undefined): Promise<string | undefined> {
-    const rows = await this.table.list(STATE_PARTITION, { prefix, after, limit: ROWS_READ_PER_STEP });
+    const { table, faults } = this.state;
+    const rows = await table.list(STATE_PARTITION, { prefix, after, limit: ROWS_READ_PER_STEP });
+    const later = rows.find(isOfLaterFormat);
+    if (later) await faults.noteLaterFormat(later);
     const isSpent = await this.#testFor(prefix);
     let deleted = 0;
-    for (const row of rows) {
-      if (!this.#unlessDamaged(() => isSpent(row))) continue;
-      await this.table.remove(STATE_PARTITION, row.key, row.etag);
+    for (const row of rows.filter((each) => !isOfLaterFormat(each) && isSpent(each))) {
+      await table.remove(STATE_PARTITION, row.key, row.etag);
       if (++deleted >= ROWS_DELETED_PER_STEP) return row.key;
     }
     return rows[ROWS_READ_PER_STEP - 1]?.key;
   }
 
   async #testFor(prefix: string): Promise<(row: Row) => boolean> {
-    const now = this.runtime.clock.now();
-    if (prefix === REQUEST_PREFIX) return (row) => decode<RequestRow>(row).at < now - KEPT_FOR;
+    const now = this.state.clock.now();
+    if (prefix === REQUEST_PREFIX) {
+      // A damaged key stays: its age is unknown, and without it a late retry would remove a machine again.
+      return (row) => {
+        const request = tryDecode(row, REQUEST);
+        return !(request instanceof UnreadableRow) && request.at < now - KEPT_FOR;
+      };
+    }
     if (prefix === MARK_PREFIX) {
       return (row) => {
-        const mark = decodeIfReadable<QueuedMark>(row);
-        return !mark || (mark.taken && mark.dueAt < now - DAY);
+        const mark = decodeCell(row, QUEUED_MARK, now);
+        return mark instanceof UnreadableRow || (mark.taken && mark.dueAt < now - DAY);
       };
     }
     // A lease and a claim are keyed alike. The lease of a resource that is still managed would only be made again.
-    const claims = await this.table.list(STATE_PARTITION, { prefix: CLAIM_PREFIX, select: ["format"] });
+    const claims = await this.state.table.list(STATE_PARTITION, { prefix: CLAIM_PREFIX, select: ["format"] });
     const inUse = new Set(claims.map(({ key }) => key.replace(CLAIM_PREFIX, LEASE_PREFIX)));
-    return (row) => !inUse.has(row.key) && decode<LeaseRow>(row).expiresAt < now - DAY;
+    return (row) => {
+      const lease = decodeCell(row, LEASE, now);
+      return !inUse.has(row.key) && (lease instanceof UnreadableRow || lease.expiresAt < now - DAY);
+    };
   }
 
   /** A forgotten pool's row is the only way to find its archive, so it goes last. */
   async #prunePools(after: string | undefined, limit: number): Promise<string | undefined> {
-    const rows = await this.table.list(STATE_PARTITION, { prefix: POOL_PREFIX, after, limit, select: SUMMARY_COLUMNS });
+    const { table, clock, log } = this.state;
+    const rows = await table.list(STATE_PARTITION, { prefix: POOL_PREFIX, after, limit });
     let reached = after ?? POOL_PREFIX;
     for (const row of rows) {
-      const name = row.key.slice(POOL_PREFIX.length);
-      const hasMore = await this.archive.prune(name, this.runtime.clock.now() - KEPT_FOR).catch((error: unknown) => {
-        this.runtime.log({ event: "warning", pool: name, message: `Its archive was not pruned. ${messageOf(error)}` });
-      });
-      if (hasMore) return reached;
-      if (this.#unlessDamaged(() => !summaryOf(row)) && (await this.archive.isEmpty(name)))
-        await this.table.remove(STATE_PARTITION, row.key, row.etag);
+      const name = poolNameOf(row);
+      const { pools, unreadable } = await this.reads.recordsIn([row]);
+      // A later release may keep its pools' archives for longer.
+      if (!isOfLaterFormat(row)) {
+        const hasMore = await this.archive.prune(name, clock.now() - KEPT_FOR).catch((error: unknown) => {
+          log({ event: "warning", pool: name, message: `Its archive was not pruned. ${messageOf(error)}` });
+        });
+        if (hasMore) return reached;
+      }
+      const isForgotten = pools.length + unreadable.length === 0;
+      if (isForgotten && (await this.archive.isEmpty(name))) await table.remove(STATE_PARTITION, row.key, row.etag);
       reached = row.key;
     }
     return rows.length < limit ? undefined : reached;
-  }
-
-  /** A row that this release cannot read is left alone, and does not stop the round. */
-  #unlessDamaged(test: () => boolean): boolean {
-    try {
-      return test();
-    } catch (error) {
-      this.runtime.log({ event: "warning", message: `A row was not pruned. ${messageOf(error)}` });
-      return false;
-    }
   }
 }

@@ -7,7 +7,9 @@ export interface Credentials {
   name?: string;
 }
 
-interface ApiCall {
+interface ApiCall<Body> {
+  /** An earlier reply, which is given again if the app says that nothing has changed. */
+  known?: Reply<Body>;
   body?: object;
   headers?: Record<string, string>;
   timeoutMs?: number;
@@ -43,15 +45,30 @@ export function poolPath(name: string, ...rest: string[]): string {
 }
 
 export class DashboardApi {
+  readonly #latest = new Map<string, Reply<unknown>>();
+
   constructor(readonly credentials: Credentials) {}
+
+  /** Like `get`, for a list that is asked for again and again. While it is unchanged, the app sends no body. */
+  async poll<Body>(path: string): Promise<Body> {
+    const known = this.#latest.get(path) as Reply<Body> | undefined;
+    const reply = await this.call<Body>("GET", path, { known });
+    this.#latest.set(path, reply);
+    return reply.body;
+  }
 
   async get<Body>(path: string): Promise<Body> {
     return (await this.call<Body>("GET", path)).body;
   }
 
   /** `path` is relative to /api/. */
-  async call<Body>(method: ApiMethod, path: string, { body, headers, timeoutMs }: ApiCall = {}): Promise<Reply<Body>> {
+  async call<Body>(
+    method: ApiMethod,
+    path: string,
+    { body, headers, timeoutMs, known }: ApiCall<Body> = {},
+  ): Promise<Reply<Body>> {
     const { key, name } = this.credentials;
+    const etag = known?.headers.get("etag");
     const response = await fetch(new URL(path, `${location.origin}/api/`), {
       method,
       // The key must not follow a link or a redirect to anywhere else.
@@ -60,11 +77,13 @@ export class DashboardApi {
         "x-poolkeeper-actor": encodeURIComponent(name ? `${name} (dashboard)` : "the dashboard"),
         ...(key && { "x-functions-key": key }),
         ...(body && { "content-type": "application/json" }),
+        ...(etag && { "if-none-match": etag }),
         ...headers,
       },
       body: body && JSON.stringify(body),
       signal: AbortSignal.timeout(timeoutMs ?? (method === "GET" ? READ_TIMEOUT_MS : WRITE_TIMEOUT_MS)),
     }).catch(() => undefined);
+    if (known && response?.status === 304) return known;
     if (response?.status === 401) throw new ApiError("Unauthorized", "The key was not accepted.");
     const reply: unknown = await response?.json().catch(() => undefined);
     // Forgetting a pool answers 202 or 204 without a body.

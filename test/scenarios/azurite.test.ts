@@ -1,5 +1,6 @@
 import { afterEach, expect, test } from "vitest";
 import { openStorage } from "../../src/store/azure-storage.ts";
+import { alter, damagesTo } from "../storage/rows.ts";
 import { callApi } from "../support/api-client.ts";
 import { startAzurite } from "../support/azurite.ts";
 import { MINUTE, World } from "../support/world.ts";
@@ -59,4 +60,23 @@ test("one request for 1,000 machines is admitted whole or not at all", async () 
   expect(repeated.body.removals.map(({ id, state }) => `${id} ${state}`)).toEqual(
     admitted.body.removals.map(({ id }) => `${id} done`),
   );
+});
+
+test("a machine is found by the index, an unchanged list is not sent, and a damaged row is mended", async () => {
+  const { azure, api, ok, pool, advance, storage } = await twoHosts({ running: 3 }, { capacity: {} });
+  const { vmId } = azure.machine(pool, "2");
+  await pool.remove(["2"]);
+  await advance(5 * MINUTE);
+  for (const path of ["removals", "pools/runners/removals"])
+    expect((await ok("GET", `${path}?instance=${vmId}`)).removals).toMatchObject([{ vmId, state: "done" }]);
+
+  const { etag } = (await api("GET", "pools")).headers;
+  const poll = () => api("GET", "pools", undefined, { "If-None-Match": etag });
+  expect(await poll()).toMatchObject({ status: 304 });
+  await alter(storage.state, "state", "pool~runners", damagesTo("detail")["does not parse"]);
+  expect((await poll()).body.pools).toMatchObject([{ status: { held: [{ reason: "RecordUnreadable" }] } }]);
+
+  await pool.apply({ capacity: {} });
+  await advance(5 * MINUTE);
+  expect(await pool.status()).toMatchObject({ desired: 2, counts: { running: 2 }, held: [] });
 });

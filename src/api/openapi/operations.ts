@@ -11,6 +11,8 @@ export interface RouteDescription {
 
 export const HEADERS = {
   "If-Match": "The ETag of an earlier reply. The write is refused with 412 if the spec or desired count has changed.",
+  "If-None-Match":
+    "The ETag of an earlier list. The answer is 304 if no pool has changed, and nor has the suspension of all. parkedMachineHours may then be up to an hour old.",
   "Idempotency-Key": "Repeating it returns the entries of the first request, and removes nothing more.",
 };
 
@@ -19,15 +21,20 @@ function reply(name: string, shape: z.ZodRawShape): z.ZodType {
 }
 
 const next = z.string().optional().describe("Give this as `next` for the following page.");
+const { unreadable } = view;
 const removals = view.removal.array();
-const removalList = reply("RemovalList", { removals });
+const removalList = reply("RemovalList", { removals, unreadable });
 
 const previews = view.preview.array().optional().describe("Of the whole file. Left out when they are not known.");
 
 export const PREVIEW_REPLIES = { 200: view.previews };
 
 export const OPERATIONS: Record<string, RouteDescription> = {
-  "GET pools": { id: "listPools", replies: { 200: reply("PoolList", { pools: view.pool.array() }) } },
+  "GET pools": {
+    id: "listPools",
+    replies: { 200: reply("PoolList", { pools: view.pool.array() }), 304: null },
+    header: "If-None-Match",
+  },
   "GET pools/{name}": { id: "getPool", replies: { 200: view.pool } },
   "PUT pools/{name}": { id: "applyPool", replies: { 200: view.pool, 201: view.pool }, header: "If-Match" },
   "DELETE pools/{name}": { id: "forgetPool", replies: { 202: null, 204: null } },
@@ -38,14 +45,17 @@ export const OPERATIONS: Record<string, RouteDescription> = {
   "POST pools/{name}/resume": { id: "resumePool", replies: { 200: view.pool } },
   "GET pools/{name}/history": {
     id: "listHistory",
-    replies: { 200: reply("HistoryPage", { entries: view.historyEntry.array(), next }) },
+    replies: { 200: reply("HistoryPage", { entries: view.historyEntry.array(), next, unreadable }) },
   },
   "POST pools/{name}/removals": {
     id: "removeMachines",
     replies: { 202: removalList },
     header: "Idempotency-Key",
   },
-  "GET pools/{name}/removals": { id: "listRemovals", replies: { 200: reply("RemovalPage", { removals, next }) } },
+  "GET pools/{name}/removals": {
+    id: "listRemovals",
+    replies: { 200: reply("RemovalPage", { removals, next, unreadable }) },
+  },
   "DELETE pools/{name}/removals/{id}": { id: "cancelRemoval", replies: { 200: view.removal } },
   "GET removals": { id: "findRemovals", replies: { 200: removalList } },
   "GET machines": { id: "findMachine", replies: { 200: view.whereabouts } },

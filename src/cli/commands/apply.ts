@@ -1,6 +1,7 @@
 import { sameJson } from "../../model/collections.ts";
 import { linksOf } from "../../model/spec/links.ts";
 import type { PoolSpec } from "../../model/spec/schema.ts";
+import { isUnreadable } from "../../model/view-wording.ts";
 import type { PoolView } from "../../model/views.ts";
 import { listed } from "../../model/wording.ts";
 import { type Client, connect, poolRoute } from "../client.ts";
@@ -80,8 +81,7 @@ async function store(
         const notes = [`Someone changed pool "${spec.name}" meanwhile, and the file would undo that.`];
         await reviewAndSend(client, { ...storing(spec, "always"), notes }, options);
       }
-      const before = current.get(spec.name)?.spec;
-      results.push({ name: spec.name, result: !before ? "created" : sameJson(before, spec) ? "unchanged" : "changed" });
+      results.push({ name: spec.name, result: resultOf(spec, current.get(spec.name)) });
     }
     for (const name of pruned) {
       await sendReviewed(client, reviewed.get(name) ?? forgetting(name));
@@ -93,11 +93,16 @@ async function store(
   }
 }
 
+function resultOf(spec: PoolSpec, before: PoolView | undefined): Result["result"] {
+  if (!before) return "created";
+  return sameJson(before.spec, spec) && !isUnreadable(before.status) ? "unchanged" : "changed";
+}
+
 /** Storing such a spec again changes nothing, so it needs no preview. */
 function isInForce(spec: PoolSpec, stored: StoredPools): boolean {
   const pool = stored.get(spec.name);
   if (pool?.status.source !== "applied" || !sameJson(pool.spec, spec)) return false;
-  return !pool.status.held.some(({ reason }) => reason === "Forgetting");
+  return !pool.status.held.some(({ reason }) => reason === "Forgetting" || reason === "RecordUnreadable");
 }
 
 function storing(spec: PoolSpec, needsYes: ReviewableChange["needsYes"]): ReviewableChange {

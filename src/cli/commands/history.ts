@@ -1,5 +1,5 @@
 import type { HistoryView, RemovalView, WhereaboutsView } from "../../model/views.ts";
-import { type Client, connect, lacksRoute, poolRoute } from "../client.ts";
+import { type Client, connect, lacksRoute, poolRoute, warnOfUnreadable } from "../client.ts";
 import type { GlobalOptions } from "../definitions/options.ts";
 import { Failure } from "../failure.ts";
 import { historyTable, removalTable } from "../render/removals.ts";
@@ -38,7 +38,9 @@ async function findMachine(options: ListOptions): Promise<void> {
 /** Undefined from an older app, which can only search its ledgers. */
 async function whereabouts(client: Client, instance: string): Promise<WhereaboutsView | undefined> {
   try {
-    return await client.call<WhereaboutsView>("GET", `machines?${new URLSearchParams({ instance })}`);
+    const found = await client.call<WhereaboutsView>("GET", `machines?${new URLSearchParams({ instance })}`);
+    warnOfUnreadable(found);
+    return found;
   } catch (error) {
     if (lacksRoute(error)) return undefined;
     throw error;

@@ -1,4 +1,5 @@
 import { stringify } from "yaml";
+import { isUnreadable } from "../../model/view-wording.ts";
 import type { PoolView } from "../../model/views.ts";
 import { colour } from "../terminal.ts";
 import { withFlags } from "./flags.ts";
@@ -25,7 +26,12 @@ export function describePool(pool: PoolView): string[] {
     SINCE: ({ since }) => moment(since),
   });
   return [
-    ...aligned([["Name:", name], ["Resource:", resourceId], ["Status:", headline(pool)], ...facts(pool)]),
+    ...aligned([
+      ["Name:", name],
+      ["Resource:", resourceId || "unknown"],
+      ["Status:", headline(pool)],
+      ...(isUnreadable(status) ? [] : facts(pool)),
+    ]),
     ...section(status.source === "tags" ? "Spec, from tags" : "Spec", stringify(declared).trimEnd().split("\n")),
     ...section("Conditions", status.conditions.length > 0 ? conditions : []),
     ...section("Settings that differ", status.diff.map(differenceLine)),

@@ -1,3 +1,4 @@
+import { problemsOf } from "../../model/view-wording.ts";
 import type { AlertView, HealthView } from "../../model/views.ts";
 import { plural } from "../../model/wording.ts";
 import { colour } from "../terminal.ts";
@@ -14,7 +15,7 @@ export function renderHealth(health: HealthReport): string[] {
   const facts = [
     ["Sweep:", PAINT_OF_STATUS[status](status)],
     ["Last sweep:", lastSweep ? `${moment(lastSweep.at)}, ${plural(lastSweep.pools, "pool")}` : "none yet"],
-    ...(lastSweep?.problems ?? []).map((problem) => ["Problem:", problem]),
+    ...problemsOf(health).map((problem) => ["Problem:", problem]),
     ...(hints?.reason ? [["Without Resource Graph:", hints.reason]] : []),
     ...throttles.map(({ bucket, until }) => ["Throttled:", `${bucket}, until ${moment(until)}`]),
     ...(suspended ? [["Suspended:", `every pool, by ${suspended.by}: ${suspended.reason}`]] : []),

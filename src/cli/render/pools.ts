@@ -1,7 +1,8 @@
+import { sum } from "../../model/collections.ts";
 import { ASKED_FOR, DETAILS_MARK } from "../../model/held.ts";
-import { MACHINE_STATES, type MachineCounts } from "../../model/machine.ts";
+import { MACHINE_STATES, type MachineCounts, type MachineState } from "../../model/machine.ts";
 import { describeTally } from "../../model/tally.ts";
-import { describeNextChange, splitDetails } from "../../model/view-wording.ts";
+import { describeNextChange, isUnreadable, splitDetails } from "../../model/view-wording.ts";
 import type { PoolView, StatusView } from "../../model/views.ts";
 import { colour } from "../terminal.ts";
 import { withFlags } from "./flags.ts";
@@ -18,15 +19,19 @@ export function countsInWords(counts: MachineCounts): string {
   return present.map((state) => `${counts[state]} ${state}`).join(", ") || "no machines";
 }
 
+function counted(...states: MachineState[]): (pool: PoolView) => number | undefined {
+  return ({ status }) => (isUnreadable(status) ? undefined : sum(states.map((state) => status.counts[state])));
+}
+
 export function poolTable(pools: PoolView[]): string[] {
   return table(pools, {
     NAME: ({ name }) => name,
     DESIRED: ({ status }) => status.desired,
     TARGET: ({ status }) => status.target,
-    RUNNING: ({ status }) => status.counts.running,
-    STARTING: ({ status }) => status.counts.starting + status.counts.warming,
-    PARKED: ({ status }) => status.counts.parked,
-    LEAVING: ({ status: { counts } }) => counts.draining + counts.parking + counts.deleting,
+    RUNNING: counted("running"),
+    STARTING: counted("starting", "warming"),
+    PARKED: counted("parked"),
+    LEAVING: counted("draining", "parking", "deleting"),
     STATUS: headline,
   });
 }

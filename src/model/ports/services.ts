@@ -33,7 +33,7 @@ export interface ReadServices extends Runtime, Pick<Services, "cluster"> {
   settings: Pick<Settings, "scopes" | "leaseMs" | "observeOnly">;
   azure: Omit<Azure, "send">;
   store: {
-    pools: Pick<Pools, "read" | "summary" | "managerOf" | "linkedTo">;
+    pools: Pick<Pools, "read" | "summary" | "managerOf" | "namesLinkedTo" | "named">;
     fleet: Pick<Fleet, "suspension" | "lastSweep">;
   };
 }

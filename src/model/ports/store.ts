@@ -1,9 +1,11 @@
 import type { Alert } from "../alert.ts";
+import { UnreadableRow } from "../errors.ts";
 import type { HistoryEntry } from "../history.ts";
 import type { Entry } from "../ledger.ts";
 import type { Look, LookMessage } from "../look.ts";
 import type { PoolRecord, PoolSummary, Suspension } from "../record.ts";
 import type { Scope } from "../resource-id.ts";
+import type { PoolSpec } from "../spec/schema.ts";
 import type { SweepMemory } from "../sweep.ts";
 import type { Instant } from "../time.ts";
 
@@ -41,14 +43,57 @@ export interface ChangeOptions {
   renamedFrom?: string;
 }
 
+/** A pool whose row cannot be read. It is still a pool: it keeps its name, its resource and its links. */
+export class UnreadablePool extends UnreadableRow {
+  constructor(
+    readonly pool: string,
+    readonly fault: Pick<UnreadableRow, "message" | "isOfLaterFormat">,
+    /** Of the row as it was found. */
+    readonly etag: string,
+    /** Each field of the record that can still be read. A list gives only the summary's. */
+    readonly remains: Partial<PoolRecord>,
+  ) {
+    const remedy = ` Nothing is done for "${pool}" until its spec is applied again, or it is forgotten.`;
+    super(fault.message + (fault.isOfLaterFormat ? "" : remedy), fault.isOfLaterFormat);
+  }
+}
+
+/** Stands in for a spec that is lost. Its `resourceId` is empty. */
+export function shownSpecOf({ pool, remains }: UnreadablePool): PoolSpec {
+  return remains.spec ?? { name: pool, resourceId: "" };
+}
+
+export interface PoolListing<Pool = PoolSummary> {
+  pools: Pool[];
+  unreadable: UnreadablePool[];
+}
+
+export interface FleetListing extends PoolListing {
+  /** Changes whenever one of the pools does. */
+  version: string;
+  /** If not, there is no need to ask for `Fleet.unreadableRows`. */
+  mayHaveUnreadableRows: boolean;
+}
+
+/** What is asked of one pool throws `UnreadablePool` if its row cannot be read. */
 export interface Pools {
   read(name: string): Promise<PoolRecord | undefined>;
+  list(): Promise<FleetListing>;
+  /** What `list` would give as its `version`, from the rows' keys and ETags alone. */
+  version(): Promise<string>;
+  /** Only those that can be read. */
   summaries(): Promise<PoolSummary[]>;
-  records(): Promise<PoolRecord[]>;
+  records(): Promise<PoolListing<PoolRecord>>;
+  /** Every record that names a machine of this alias, which is in lower case, and seldom one that does not. */
+  recordsNaming(alias: string): Promise<PoolListing<PoolRecord>>;
   summary(name: string): Promise<PoolSummary | undefined>;
   managerOf(resourceKey: string): Promise<string | undefined>;
-  /** The pools that have this link; see `linkKeysOf`. */
+  /** The names of the pools that have this link; see `linkKeysOf`. */
+  namesLinkedTo(linkKey: string): Promise<string[]>;
+  /** Those of them that can be read. */
   linkedTo(linkKey: string): Promise<PoolSummary[]>;
+  /** Those of these pools that exist. */
+  named(names: readonly string[]): Promise<PoolListing>;
   entryIdsOfRequest(name: string, key: string): Promise<string[] | undefined>;
   /**
    * Reads the record, decides, and writes only if it is unchanged; after a lost race it decides again.
@@ -59,6 +104,11 @@ export interface Pools {
     decide: (record: PoolRecord | undefined) => Change<T> | Promise<Change<T>>,
     options?: ChangeOptions,
   ): Promise<T>;
+  /**
+   * Puts a record in the place of a damaged row, or with none forgets the pool. No pass runs on its resource before
+   * `quietUntil`. False if the row has changed since it was found.
+   */
+  mend(damaged: UnreadablePool, record: PoolRecord | undefined, quietUntil: Instant): Promise<boolean>;
 }
 
 export interface Page {
@@ -67,6 +117,10 @@ export interface Page {
   /** And that id itself. */
   orAt?: boolean;
   limit: number;
+  /** Only what may name a machine of this alias, which is in lower case. The caller still has to check. */
+  alias?: string;
+  /** Is told of each row that is left out because it cannot be read. */
+  onUnreadable?: (message: string) => void;
 }
 
 /** What every pool has recorded of one machine's leaving. */
@@ -82,7 +136,7 @@ export interface Archive {
   entries(name: string, page: Page): Promise<Entry[]>;
   history(name: string, page: Page): Promise<HistoryEntry[]>;
   /** By any of the machine's names, in lower case. */
-  ofMachine(alias: string): Promise<MachinePast>;
+  ofMachine(alias: string, onUnreadable?: Page["onUnreadable"]): Promise<MachinePast>;
 }
 
 export interface SweepReport {
@@ -115,6 +169,11 @@ export interface Fleet {
   /** The latest few poisoned messages, one for each pool, newest first. */
   poisoned(): Promise<Alert[]>;
   recordPoisoned(alert: Alert): Promise<void>;
+  /** A count that new pools raise between sweeps, and that forgetting does not lower. Only a large fleet has one. */
+  poolsAtMost(): Promise<number | undefined>;
+  setPoolsAtMost(next: (stored: number | undefined) => number): Promise<void>;
+  /** What is wrong with the rows that some host could not read, and that are still so. Pools' rows are left out. */
+  unreadableRows(): Promise<string[]>;
 }
 
 /** What a call showed of a bucket: when it will be full again, or only how much refilling it cost. */

@@ -4,7 +4,10 @@ import type { Services } from "../../model/ports/services.ts";
 import type { Settings } from "../../model/settings.ts";
 import { isoTime, SECOND } from "../../model/time.ts";
 import { plural } from "../../model/wording.ts";
+import { damageIn } from "../damage.ts";
 import { checkClusters } from "./clusters.ts";
+
+const MOST_DAMAGE_SHOWN = 10;
 
 export function describeSettings({ scopes, sweepMs, observeOnly }: Settings): Check {
   const mode = observeOnly ? " Observe only: every pool is suspended." : "";
@@ -15,9 +18,12 @@ export function describeSettings({ scopes, sweepMs, observeOnly }: Settings): Ch
 /** Storage, and all that only storage can tell: whether the timer and the queue work, and which clusters matter. */
 export async function checkState(services: Services): Promise<Check[]> {
   try {
-    const pools = await services.store.pools.summaries();
+    const { store } = services;
+    const listing = await store.pools.list();
+    const { pools, unreadable } = listing;
+    const damage = await damageIn(store, await store.fleet.suspension(), listing);
     return [
-      { subject: "storage", status: "ok", message: `It holds ${plural(pools.length, "pool")}.` },
+      checkStorage(pools.length + unreadable.length, damage),
       await checkSweep(services),
       await checkQueue(services),
       ...(await checkClusters(services, pools)),
@@ -27,6 +33,12 @@ export async function checkState(services: Services): Promise<Check[]> {
     const remedy = "Check AzureWebJobsStorage. An identity needs Storage Table Data Contributor on the account.";
     return [{ subject: "storage", status: "failed", message: error.message, remedy }];
   }
+}
+
+function checkStorage(pools: number, damage: readonly string[]): Check {
+  const message = [`It holds ${plural(pools, "pool")}.`, ...damage.slice(0, MOST_DAMAGE_SHOWN)].join(" ");
+  if (damage.length === 0) return { subject: "storage", status: "ok", message };
+  return { subject: "storage", status: "failed", message, remedy: "See the runbook, under Unreadable rows." };
 }
 
 async function checkSweep({ store, settings, clock }: Services): Promise<Check> {

@@ -10,7 +10,7 @@ import { type Filtering, PoolList } from "./pool-list.tsx";
 
 export function FleetPage({ health, ...filtering }: { health: Live<HealthView> } & Filtering): VNode {
   const { api } = useSession();
-  const live = useLive(() => api.get<{ pools: PoolView[] }>("pools"), []);
+  const live = useLive(() => api.poll<{ pools: PoolView[] }>("pools"), []);
   const pools = live.data?.pools;
   const suspended = health.data?.suspended;
   // A pool that was resumed by itself runs during a suspension of all, and must be stoppable with the rest.

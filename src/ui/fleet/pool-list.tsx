@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import { describeNextChange } from "../../model/view-wording.ts";
+import { describeNextChange, isUnreadable } from "../../model/view-wording.ts";
 import type { PoolView } from "../../model/views.ts";
 import { HEALTH_STYLES, HealthBadge } from "../../ui/parts/badge.tsx";
 import { Card, DataTable } from "../../ui/parts/card.tsx";
@@ -118,11 +118,9 @@ function PoolListRow({ row }: { row: ListedPool }): VNode {
         {(health === "Blocked" || health === "Waiting") && <span class="reason">{inWords(reason)}</span>}
         <Explanation row={row} />
       </td>
+      <td>{isUnreadable(status) ? "Unknown" : <StateBar counts={status.counts} target={status.target} />}</td>
       <td>
-        <StateBar counts={status.counts} target={status.target} />
-      </td>
-      <td>
-        <strong>{status.target ?? "None"}</strong>
+        <strong>{status.target ?? (isUnreadable(status) ? "Unknown" : "None")}</strong>
         <small>{capitalized(status.targetReason)}</small>
         {nextChange && <small class="next">{nextChange}</small>}
       </td>

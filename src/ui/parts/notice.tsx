@@ -26,3 +26,13 @@ export function Notice({ tone, icon, title, children, urgent }: Props): VNode {
     </div>
   );
 }
+
+/** An answer that leaves rows out must not pass for a whole one. */
+export function IncompleteNotice({ unreadable }: { unreadable?: string[] }): VNode | null {
+  if (!unreadable) return null;
+  return (
+    <Notice tone="warn" icon="unknown" title="This may be incomplete">
+      {unreadable.slice(0, 3).join(" ")}
+    </Notice>
+  );
+}

@@ -9,7 +9,7 @@ import { useSession } from "../session.ts";
 import { explain } from "../words.ts";
 import { Actor } from "./badge.tsx";
 import { DataTable } from "./card.tsx";
-import { Notice } from "./notice.tsx";
+import { IncompleteNotice, Notice } from "./notice.tsx";
 import { Stamp, serverTime } from "./time.tsx";
 
 /** Each press of Enter makes a new one, and so asks again. */
@@ -51,7 +51,7 @@ function eventsOf({ removals, history }: WhereaboutsView, wanted: string): Machi
   return [...ours, ...theirs].sort((a, b) => compareText(b.at, a.at));
 }
 
-/** The app reads every pool to answer, so this asks once and does not poll. */
+/** The app goes through the list of all pools to answer, so this asks once and does not poll. */
 export function Whereabouts({ lookup }: { lookup: Lookup }): VNode {
   const { api } = useSession();
   const { machine } = lookup;
@@ -62,6 +62,7 @@ export function Whereabouts({ lookup }: { lookup: Lookup }): VNode {
       <div role="status">
         {answer.kind === "waiting" && <p>Looking for {machine}…</p>}
         {answer.kind === "given" && <Presence machine={machine} found={answer.value} />}
+        {answer.kind === "given" && <IncompleteNotice unreadable={answer.value.unreadable} />}
         {answer.kind === "failed" && (
           <Notice tone="bad" icon="failed" title={`Where ${machine} is cannot be read`}>
             {explain(answer.error)} Press Enter to ask again.

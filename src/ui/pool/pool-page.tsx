@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { boundsOf } from "../../model/spec/policy.ts";
+import { isUnreadable } from "../../model/view-wording.ts";
 import type { PoolView } from "../../model/views.ts";
 import { HealthBadge } from "../../ui/parts/badge.tsx";
 import { Freshness } from "../../ui/parts/freshness.tsx";
@@ -33,7 +34,8 @@ export function PoolPage({ name }: { name: string }): VNode {
   const history = useHistory(name);
   const gone = failedWith(live.error, "PoolNotFound");
   const pool = gone ? undefined : live.data?.body;
-  const bounds = pool && boundsOf(pool.spec);
+  const readable = pool && !isUnreadable(pool.status);
+  const bounds = readable ? boundsOf(pool.spec) : undefined;
 
   return (
     <>
@@ -50,8 +52,8 @@ export function PoolPage({ name }: { name: string }): VNode {
           {pool && <Subtitle pool={pool} />}
         </div>
         <div class="tools">
-          {pool && <RetryButton pool={pool} />}
-          {pool && <SuspensionButton pool={name} suspended={Boolean(pool.status.suspended)} />}
+          {readable && <RetryButton pool={pool} />}
+          {readable && <SuspensionButton pool={name} suspended={Boolean(pool.status.suspended)} />}
           {bounds && may.write && (
             <button type="button" class="button primary" onClick={() => setScaling(true)}>
               Scale
@@ -60,9 +62,9 @@ export function PoolPage({ name }: { name: string }): VNode {
         </div>
       </div>
       <Freshness live={gone ? { error: live.error } : live} />
-      {pool && (
+      {pool && <HeldNotices held={pool.status.held} />}
+      {readable && (
         <>
-          <HeldNotices held={pool.status.held} />
           <SuspensionNotice suspended={pool.status.suspended} of={pool.status} />
           <PoolStats pool={pool} />
           <div class="columns">
@@ -80,7 +82,7 @@ export function PoolPage({ name }: { name: string }): VNode {
         <HistoryCard key="history" history={history} />,
       ]}
       {pool && <SpecCard pool={pool} />}
-      {pool?.status.source === "applied" && <ForgetButton pool={name} />}
+      {pool && (pool.status.source === "applied" || !readable) && <ForgetButton pool={name} />}
       {scaling && pool && bounds && (
         <ScaleDialog
           pool={pool}

@@ -3,6 +3,7 @@ import type { ComponentChildren, VNode } from "preact";
 import { useState } from "preact/hooks";
 import { Card } from "../../ui/parts/card.tsx";
 import { Freshness } from "../../ui/parts/freshness.tsx";
+import { IncompleteNotice } from "../../ui/parts/notice.tsx";
 import { type Live, useLive } from "../live.ts";
 import { useSession } from "../session.ts";
 
@@ -12,7 +13,7 @@ const MORE_ROWS = 50;
 const MOST_ROWS = 1000;
 
 export interface Records<Page> {
-  live: Live<Page & { next?: string }>;
+  live: Live<Page & { next?: string; unreadable?: string[] }>;
   rows: number;
   showMore(): void;
 }
@@ -38,6 +39,7 @@ export function RecordsCard({ title, records: { live, rows, showMore }, count, w
   return (
     <Card title={title}>
       <Freshness live={live} />
+      <IncompleteNotice unreadable={live.data?.unreadable} />
       {count > 0 ? children : live.data && <p class="empty">{whenEmpty}</p>}
       {(count > rows || live.data?.next) && (
         <footer>

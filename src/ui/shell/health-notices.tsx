@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import { messageOf } from "../../model/errors.ts";
+import { problemsOf } from "../../model/view-wording.ts";
 import type { AlertView, HealthView } from "../../model/views.ts";
 import { listed } from "../../model/wording.ts";
 import { HeldMessage } from "../../ui/parts/held-message.tsx";
@@ -53,9 +54,9 @@ export function HealthNotices({ health, pool }: { health: Live<HealthView>; pool
           is running, with <code>poolkeeper doctor</code>.
         </Notice>
       )}
-      {status === "degraded" && !fires("sweep-degraded") && lastSweep && (
+      {status === "degraded" && !fires("sweep-degraded") && (
         <Notice tone="warn" icon="failed" title="The last sweep could not read everything">
-          {listed(lastSweep.problems, 3)}
+          {listed(problemsOf(health.data), 3)}
         </Notice>
       )}
       {lastDeadline && (

@@ -1,0 +1,43 @@
+// `GET pools`, and the ETag by which a poller is spared it.
+import { version } from "../../package.json";
+import { compareText } from "../model/collections.ts";
+import { digest } from "../model/digest.ts";
+import type { Services } from "../model/ports/services.ts";
+import { HOUR, type Instant } from "../model/time.ts";
+import type { FleetState } from "../plan/requests/suspension.ts";
+import { fleetState } from "../reconcile/changes.ts";
+import type { ApiResponse } from "./http.ts";
+import { poolView, unreadablePoolView } from "./views.ts";
+
+/**
+ * The clock moves only `parkedMachineHours`. So the tags are weak, and that of a fleet with parked machines lasts to the
+ * end of the hour. Which kind a fleet has follows from its rows, so a tag of either kind that matches is the right one.
+ */
+function etagsOf(rows: string, fleet: FleetState, now: Instant): { lasting: string; hourly: string } {
+  const stored = digest([version, rows, fleet]);
+  return { lasting: `W/"${stored}"`, hourly: `W/"${stored}-${Math.floor(now / HOUR)}"` };
+}
+
+function isAmong(etag: string, ifNoneMatch: string): boolean {
+  const opaque = (tag: string): string => tag.trim().replace(/^W\//, "").replaceAll('"', "");
+  return ifNoneMatch.split(",").some((tag) => opaque(tag) === opaque(etag));
+}
+
+export async function poolListReply(services: Services, ifNoneMatch: string | null): Promise<ApiResponse> {
+  const { store, clock } = services;
+  if (ifNoneMatch?.trim() === "*") return { status: 304 };
+  if (ifNoneMatch) {
+    const [rows, fleet] = await Promise.all([store.pools.version(), fleetState(services)]);
+    const etag = Object.values(etagsOf(rows, fleet, clock.now())).find((each) => isAmong(each, ifNoneMatch));
+    if (etag) return { status: 304, headers: { etag } };
+  }
+  const [listing, fleet] = await Promise.all([store.pools.list(), fleetState(services)]);
+  const now = clock.now();
+  const { lasting, hourly } = etagsOf(listing.version, fleet, now);
+  const etag = listing.pools.some(({ report }) => report.counts.parked > 0) ? hourly : lasting;
+  const pools = [
+    ...listing.pools.map((pool) => poolView(pool, fleet, now)),
+    ...listing.unreadable.map(unreadablePoolView),
+  ];
+  return { status: 200, headers: { etag }, body: { pools: pools.sort((a, b) => compareText(a.name, b.name)) } };
+}

@@ -1,0 +1,159 @@
+// The shapes of a pool's row and of its archive. Text that a release may add values to is left open.
+import * as z from "zod";
+import { ORDERED_ID } from "../model/history.ts";
+import { MACHINE_STATES } from "../model/machine.ts";
+import type { PoolDetail, PoolSummary } from "../model/record.ts";
+import { parsePoolId } from "../model/resource-id.ts";
+import { instantShape as instant, suspensionShape } from "./shapes.ts";
+
+const string = z.string();
+const count = z.number();
+const flag = z.boolean();
+const machines = z.int().min(0);
+const action = z.enum(["Delete", "Deallocate"]);
+const counts = z.object(Object.fromEntries(MACHINE_STATES.map((state) => [state, count])));
+const failure = z.object({ kind: string, code: string, message: string });
+const backoff = z.object({ attempts: count, until: instant, failure });
+const streak = z.object({ state: string, seenMs: count, readAt: instant });
+const delay = z.object({ since: instant, message: string });
+const reasoned = z.object({ reason: string, message: string });
+const bootTimes = z.object({ count, totalMs: count });
+const machineName = z.object({
+  id: string,
+  vmId: string,
+  name: string,
+  computerName: string.optional(),
+  nodeName: string.optional(),
+});
+
+function allOptional(shape: z.ZodRawShape): z.ZodObject {
+  return z.object(shape).partial();
+}
+
+/** Not the schema that reads a user's spec: that one may grow stricter, and what it once accepted must still open. */
+const spec = allOptional({
+  owner: string,
+  suspended: flag,
+  capacity: allOptional({ min: machines, max: machines, desired: machines }),
+  scaleDownMode: action,
+  scaleIn: z.enum(["Auto", "OnRequest"]),
+  maxRemovalsPerHour: count,
+  parked: allOptional({ min: machines, max: machines, maxAge: string }),
+  warmUp: string,
+  startTimeout: string,
+  schedules: z.object({ name: string, timeZone: string }).array(),
+  fallbackTo: string,
+  fallbackFor: string.array(),
+  replacedBy: string,
+  replaces: string,
+  kubernetes: allOptional({ cluster: string, autoscale: flag, unneededTime: string, startupTaints: string.array() }),
+  properties: z.object({}),
+}).extend({ name: string, resourceId: string.refine((id) => parsePoolId(id) !== undefined) });
+
+const report = allOptional({
+  observedAt: instant,
+  target: count,
+  setback: z.object({ since: instant, blocker: reasoned.optional() }),
+  atMaximum: delay,
+  creating: delay,
+  diff: z.object({ field: string }).array(),
+  unplaceable: z.object({ pod: string, reason: string }).array(),
+  schedule: allOptional({ nextChangeAt: instant }),
+  ifResumed: z.object({}),
+}).extend({
+  targetReason: string,
+  counts,
+  conditions: reasoned.extend({ type: string, status: string, since: instant }).array(),
+  held: reasoned.extend({ lookAgainAt: instant.optional() }).array(),
+});
+
+const offered = z.object({}).array();
+const nodes = z.object({
+  cluster: string,
+  scaleSet: string,
+  offer: z.object({
+    name: string,
+    priority: count,
+    template: z.object({}).optional(),
+    zones: string.array(),
+    headroom: count,
+    startupTaints: string.array(),
+    running: offered,
+    arriving: offered,
+    parked: offered,
+  }),
+  unavailable: string.array(),
+  marked: count,
+  orphans: z.object({ name: string, since: instant }).array(),
+});
+
+export const summaryShape = z.object({
+  spec,
+  source: z.enum(["applied", "tags"]),
+  declaredAt: instant,
+  declarationId: string.optional(),
+  replacedId: string.optional(),
+  tagProblem: string.optional(),
+  desired: machines.optional(),
+  desiredIsProvisional: flag.optional(),
+  desiredIsAdopted: flag.optional(),
+  suspension: suspensionShape.optional(),
+  resumedFrom: instant.optional(),
+  resumption: z.object({}).optional(),
+  forgettingSince: instant.optional(),
+  mendedAt: instant.optional(),
+  nextLookAt: instant.optional(),
+  report,
+  savings: z.object({ parkedMs: count, started: bootTimes, created: bootTimes }),
+  shortfall: z.object({ count, expiresAt: instant }).optional(),
+  scaleSetId: string.optional(),
+  retires: string.optional(),
+  nodes: nodes.optional(),
+  fingerprints: z.object({ orchestration: string, set: string, machines: string }).optional(),
+} satisfies Partial<Record<keyof PoolSummary, z.ZodType>>);
+
+const orderedId = string.regex(ORDERED_ID);
+
+export const entryShape = z.object({
+  id: orderedId,
+  machine: machineName,
+  action,
+  state: z.enum(["pending", "draining", "sent", "done", "cancelled"]),
+  requestedAt: instant,
+  sentAt: instant.optional(),
+  finishedAt: instant.optional(),
+  retry: backoff.optional(),
+});
+
+export const historyShape = z.object({
+  id: orderedId,
+  at: instant,
+  action: string,
+  machines: machineName.array().optional(),
+});
+
+const machine = machineName.extend({
+  state: z.enum(MACHINE_STATES),
+  since: instant,
+  stage: string,
+  stageSince: instant,
+  failedStart: backoff.optional(),
+  trouble: streak.optional(),
+});
+
+export const detailShape = z.object({
+  machines: machine.array(),
+  operations: z
+    .object({ id: string, kind: string, phase: string, sentAt: instant, expiresAt: instant, vmIds: string.array() })
+    .array(),
+  ledger: entryShape.array(),
+  history: historyShape.array(),
+  pacing: z.object({
+    backoffs: z.record(string, backoff),
+    absences: z.object({ vmId: string, streak }).array().optional(),
+    removals: instant.array(),
+    rivalry: z.object({ reversals: instant.array() }),
+  }),
+  aks: z.object({ applied: z.object({}), breaker: z.object({}).array() }).optional(),
+  model: z.object({ resource: z.object({ key: string }), sku: z.object({}), tags: z.object({}) }).optional(),
+} satisfies Partial<Record<keyof PoolDetail, z.ZodType>>);
