@@ -8,22 +8,26 @@ rules:
   # Cordon a Node, and remove the Node of a deleted machine.
   - apiGroups: [""]
     resources: [nodes]
-    verbs: [list, patch, delete]
+    verbs: [list, watch, patch, delete]
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
-  # Work out where pods fit. Namespaces are listed only for an affinity with a namespace selector.
+  # Work out where pods fit.
   - apiGroups: [""]
-    resources: [pods, persistentvolumeclaims, persistentvolumes, namespaces]
-    verbs: [list]
+    resources: [pods, persistentvolumeclaims, persistentvolumes]
+    verbs: [list, watch]
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses]
-    verbs: [list]
+    verbs: [list, watch]
   - apiGroups: [apps]
     resources: [daemonsets]
-    verbs: [list]
+    verbs: [list, watch]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  # Only for an affinity with a namespace selector.
+  - apiGroups: [""]
+    resources: [namespaces]
     verbs: [list]
   # Notice a Cluster Autoscaler that manages the same machines.
   - apiGroups: [""]

@@ -1,4 +1,5 @@
 import { AsyncLocalStorage } from "node:async_hooks";
+import { ClusterCopies } from "../kubernetes/copy/copies.ts";
 import type { LogRecord } from "../model/log.ts";
 import type { Services } from "../model/ports/services.ts";
 import { processEnvironment } from "./environment.ts";
@@ -16,10 +17,13 @@ function log(record: LogRecord): void {
   else logger.log(line);
 }
 
-/** Made as the app loads, so that a bad setting stops it with the reason. It holds clients and tokens, and no state. */
-export const services: Services = servicesFrom(processEnvironment(), systemRuntime(log));
+const clusterCopies = new ClusterCopies(Date.now);
+
+/** Made as the app loads, so that a bad setting stops it with the reason. It holds only clients and caches. */
+export const services: Services = servicesFrom(processEnvironment(), systemRuntime(log), clusterCopies);
 
 /** Runs a handler with its log lines tied to its invocation. */
 export function invoke<T>(context: Logger, handler: (services: Services) => T): T {
+  clusterCopies.dropUnused();
   return invocation.run(context, handler, services);
 }

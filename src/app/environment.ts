@@ -23,6 +23,7 @@ const OPTIONAL = {
   POOLKEEPER_SWEEP_SECONDS: wholeNumber(10, 3600).optional(),
   POOLKEEPER_LEASE_SECONDS: wholeNumber(5, 3600).optional(),
   POOLKEEPER_OBSERVE_ONLY: flag().optional(),
+  POOLKEEPER_LIVE_WATCH: flag().optional(),
 };
 
 /** Everything but the scopes, which a dry run from the command line has no need of. */
@@ -38,6 +39,7 @@ export function readTuning(env: Environment): Omit<Settings, "scopes"> {
     sweepMs: (values.POOLKEEPER_SWEEP_SECONDS ?? 60) * SECOND,
     leaseMs: (values.POOLKEEPER_LEASE_SECONDS ?? 60) * SECOND,
     observeOnly: values.POOLKEEPER_OBSERVE_ONLY ?? false,
+    liveWatch: values.POOLKEEPER_LIVE_WATCH ?? false,
   };
 }
 

@@ -1,6 +1,7 @@
 import type { TokenCredential } from "@azure/core-auth";
 import type { HttpClient } from "@azure/core-rest-pipeline";
 import { createAzure } from "../azure/azure.ts";
+import type { ClusterCopies } from "../kubernetes/copy/copies.ts";
 import { clusterDirectory } from "../kubernetes/directory.ts";
 import { httpsTransport } from "../kubernetes/https-transport.ts";
 import type { ClusterAccess } from "../kubernetes/kubeconfig.ts";
@@ -21,6 +22,8 @@ export interface Parts {
   /** In place of the network. */
   httpClient?: HttpClient;
   kubernetesTransport?: (access: ClusterAccess) => Transport;
+  /** For a process that makes its services more than once, or tidies the copies up. */
+  clusterCopies?: ClusterCopies;
 }
 
 /** Wires the real adapters to whatever clock, storage and network it is given. */
@@ -31,6 +34,7 @@ export function createServices({
   credential,
   httpClient,
   kubernetesTransport = httpsTransport,
+  clusterCopies,
 }: Parts): Services {
   const store = createStore(storage, runtime, settings.leaseMs);
   const azure = createAzure({
@@ -45,6 +49,7 @@ export function createServices({
     azure,
     notes: store.clusters,
     clock: runtime.clock,
+    copies: clusterCopies,
     token: () => aksToken(credential),
     kubeconfig: settings.kubeconfig,
     connect: kubernetesTransport,
@@ -52,11 +57,11 @@ export function createServices({
   return { ...runtime, cluster, settings, store, azure };
 }
 
-export function servicesFrom(env: Environment, runtime: Runtime): Services {
+export function servicesFrom(env: Environment, runtime: Runtime, clusterCopies?: ClusterCopies): Services {
   const settings = readSettings(env);
   const account = readStorageSettings(env);
   const storage = openStorage(
     "connectionString" in account ? account : { ...account, credential: defaultCredential(account.clientId) },
   );
-  return createServices({ settings, runtime, storage, credential: defaultCredential() });
+  return createServices({ settings, runtime, storage, credential: defaultCredential(), clusterCopies });
 }

@@ -1,6 +1,10 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { Cron } from "croner";
 import { expandSettings } from "./configuration.ts";
 import type { AppSettings, HostedFunction, Listener } from "./protocol.ts";
+
+/** A run may last until the next tick, as the live watch does. What it leaves undone, the next start's run makes up for. */
+const graceMs = 1000;
 
 /** Runs the function on its six-field schedule, in UTC. A run that falls due during another is left out. */
 export function timerTrigger(target: HostedFunction, settings: AppSettings): Listener {
@@ -17,7 +21,7 @@ export function timerTrigger(target: HostedFunction, settings: AppSettings): Lis
   return {
     async stop(): Promise<void> {
       cron.stop();
-      await running;
+      await Promise.race([running, sleep(graceMs, undefined, { ref: false })]);
     },
   };
 }

@@ -11,31 +11,60 @@ const MOST_PAGES = 2000;
 /** An object as it is sent: the client's types have dates where JSON has text. */
 export type Wire<T> = T extends Date ? string : T extends object ? { [K in keyof T]: Wire<T[K]> } : T;
 
+/** A resource version. Those of one kind grow with each write. */
+export type Version = bigint;
+
+export function versionOf(text: unknown): Version | undefined {
+  return typeof text === "string" && /^[1-9]\d{0,38}$/.test(text) ? BigInt(text) : undefined;
+}
+
+export interface Page<Item> {
+  readonly items: Wire<Item>[];
+  readonly next?: string;
+  readonly version?: Version;
+}
+
 /** The API server for the length of one call on the cluster. Every method throws a `ClusterError` on failure. */
 export class KubernetesApi {
   constructor(
     private readonly transport: Transport,
-    private readonly signal: AbortSignal,
+    readonly signal: AbortSignal,
   ) {}
+
+  throwIfLate(): void {
+    if (this.signal.aborted) throw new ClusterError("unreachable", "The cluster did not answer in time.");
+  }
 
   async send(request: ClusterRequest): Promise<ApiReply> {
     try {
-      this.signal.throwIfAborted();
+      this.throwIfLate();
       return await this.transport(request, this.signal);
     } catch (error) {
       if (error instanceof ClusterError) throw error;
+      this.throwIfLate();
       const code = isObject(error) && /^[A-Z_]{1,64}$/.test(String(error.code)) ? ` (${error.code})` : "";
-      throw new ClusterError("unreachable", `The cluster did not answer${this.signal.aborted ? " in time" : code}.`);
+      throw new ClusterError("unreachable", `The cluster did not answer${code}.`);
     }
   }
 
-  async page<Item>(path: string, query: Record<string, string>): Promise<{ items: Wire<Item>[]; next?: string }> {
+  async page<Item>(path: string, query: Record<string, string>): Promise<Page<Item>> {
     const request: ClusterRequest = { method: "GET", path: `${path}?${new URLSearchParams(query)}` };
     const reply = await this.send(request);
     if (reply.status !== 200) throw refusal(request, reply);
     const list = reply.body as { items?: Wire<Item>[]; metadata?: V1ListMeta & { continue?: string } } | undefined;
     if (!Array.isArray(list?.items)) throw new ClusterError("badReply", `The cluster's reply for ${path} is no list.`);
-    return { items: list.items, next: list.metadata?.continue };
+    return { items: list.items, next: list.metadata?.continue, version: versionOf(list.metadata?.resourceVersion) };
+  }
+
+  async *pages<Item>(path: string, query: Record<string, string> = {}): AsyncGenerator<Page<Item>> {
+    let next: string | undefined;
+    for (let pages = 0; pages < MOST_PAGES; pages++) {
+      const page = await this.page<Item>(path, { ...query, limit: String(PAGE_SIZE), ...(next && { continue: next }) });
+      yield page;
+      next = page.next;
+      if (!next) return;
+    }
+    throw new ClusterError("badReply", `The cluster's list of ${path} did not end after ${MOST_PAGES} pages.`);
   }
 
   /** Keeps only what `compact` makes of each item, so that one page at a time is in memory. */
@@ -45,17 +74,9 @@ export class KubernetesApi {
     query: Record<string, string> = {},
   ): Promise<Kept[]> {
     const kept: Kept[] = [];
-    let next: string | undefined;
-    for (let pages = 0; pages < MOST_PAGES; pages++) {
-      const page = await this.page<Item>(path, { ...query, limit: String(PAGE_SIZE), ...(next && { continue: next }) });
-      for (const item of page.items) {
-        const value = compact(item);
-        if (value !== undefined) kept.push(value);
-      }
-      next = page.next;
-      if (!next) return kept;
-    }
-    throw new ClusterError("badReply", `The cluster's list of ${path} did not end after ${MOST_PAGES} pages.`);
+    for await (const { items } of this.pages<Item>(path, query))
+      kept.push(...items.map((item) => compact(item)).filter((value) => value !== undefined));
+    return kept;
   }
 }
 

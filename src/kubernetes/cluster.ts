@@ -1,22 +1,34 @@
 import type { V1Node, V1Pod } from "@kubernetes/client-node";
 import type { Cluster, ClusterResult, Eviction, Failed, NodeDeletion, NodeWrite } from "../model/kubernetes/cluster.ts";
 import type { Node, Pod, PodRef } from "../model/kubernetes/objects.ts";
-import type { Instant } from "../model/time.ts";
+import { type Instant, MINUTE, SECOND } from "../model/time.ts";
 import { shorten } from "../model/wording.ts";
 import { failed, KubernetesApi, kubernetesStatusOf, refusal, type Wire } from "./api.ts";
+import { ClusterCopy } from "./copy/cluster-copy.ts";
+import { RetryPause } from "./copy/retry-pause.ts";
 import { compactNode, MARK, writeMark } from "./nodes.ts";
-import { compactPod, isUnschedulable, sharing, UNFINISHED } from "./pods.ts";
-import { readSnapshot } from "./snapshot.ts";
+import { compactPod, isUnschedulable, SharedValues, UNFINISHED } from "./pods.ts";
 import type { ApiReply, ClusterRequest, Transport } from "./transport.ts";
+import { watch } from "./watch.ts";
 
-export function createCluster(transport: Transport, now: () => Instant): Cluster {
+/** `copy` gives the process's copy of the cluster. Without it, this adapter keeps one of its own. */
+export function createCluster(transport: Transport, now: () => Instant, copy = ownCopy(now)): Cluster {
   const call = <T>(signal: AbortSignal, work: (api: KubernetesApi) => Promise<T>): Promise<T | Failed> =>
     work(new KubernetesApi(transport, signal)).catch(failed);
   const read = <T>(signal: AbortSignal, work: (api: KubernetesApi) => Promise<T>): Promise<ClusterResult<T>> =>
     call(signal, async (api) => ({ kind: "read" as const, value: await work(api) }));
+  const [polls, follows] = [backingOff<string[]>(now), backingOff<void>(now)];
   return {
-    read: (signal) => read(signal, (api) => readSnapshot(api, now())),
-    pendingPods: (signal) => read(signal, pendingPods),
+    read: (signal) => read(signal, (api) => copy().read(api, "confirmed")),
+    readRecent: (signal) => read(signal, (api) => copy().read(api, "recent")),
+    pendingPods: async (signal) => {
+      const value = copy().pods.pendingIfLive;
+      return value ? { kind: "read", value } : polls(() => read(signal, pendingPods));
+    },
+    follow: async (until, onPending, signal) => {
+      await follows(() => read(signal, (api) => copy().follow(api, until, onPending)));
+    },
+    mayWatch: (signal) => read(signal, mayWatch),
     nodes: (signal) => read(signal, (api) => api.list<V1Node, Node>("/api/v1/nodes", compactNode)),
     podsOn: (nodeName, signal) => read(signal, (api) => podsOn(api, nodeName)),
     mark: (node, signal) => call(signal, (api) => mark(api, node, now())),
@@ -24,6 +36,32 @@ export function createCluster(transport: Transport, now: () => Instant): Cluster
     evict: (pod, signal) => call(signal, (api) => evict(api, pod)),
     deleteNode: (node, signal) => call(signal, (api) => deleteNode(api, node)),
   };
+}
+
+function ownCopy(now: () => Instant): () => ClusterCopy {
+  const copy = new ClusterCopy(now);
+  return () => copy;
+}
+
+/** For a call that the timer repeats: while it keeps failing it is made less often, and its last failure answers in between. */
+function backingOff<T>(now: () => Instant): (call: () => Promise<ClusterResult<T>>) => Promise<ClusterResult<T>> {
+  const pause = new RetryPause({ tolerated: 2, firstMs: 15 * SECOND, longestMs: MINUTE });
+  let last: ClusterResult<T> | undefined;
+  return async (call) => {
+    if (last && pause.holds(now())) return last;
+    last = await call();
+    if (last.kind === "failed") pause.failed(now());
+    else pause.succeeded();
+    return last;
+  };
+}
+
+async function mayWatch(api: KubernetesApi): Promise<boolean> {
+  const ends = ["/api/v1/nodes", "/api/v1/pods"].map(async (path) => {
+    const { version } = await api.page(path, { limit: "1" });
+    return version ? watch(api, { path, from: version, seconds: 1, onEvents: () => false }) : "refused";
+  });
+  return !(await Promise.all(ends)).includes("refused");
 }
 
 async function pendingPods(api: KubernetesApi): Promise<string[]> {
@@ -34,9 +72,9 @@ async function pendingPods(api: KubernetesApi): Promise<string[]> {
 }
 
 function podsOn(api: KubernetesApi, nodeName: string): Promise<Pod[]> {
-  const share = sharing();
+  const shared = new SharedValues();
   const fieldSelector = `spec.nodeName=${nodeName.replace(/[\\,=]/g, "\\$&")},${UNFINISHED}`;
-  return api.list<V1Pod, Pod>("/api/v1/pods", (pod) => compactPod(pod, share), { fieldSelector });
+  return api.list<V1Pod, Pod>("/api/v1/pods", (pod) => compactPod(pod, shared), { fieldSelector });
 }
 
 async function mark(api: KubernetesApi, node: Node, at: Instant): Promise<NodeWrite> {

@@ -7,6 +7,7 @@ import type { ClusterNotes, KnownAddress } from "../model/ports/store.ts";
 import { type ClusterId, parseResourceId } from "../model/resource-id.ts";
 import { HOUR, MINUTE } from "../model/time.ts";
 import { createCluster } from "./cluster.ts";
+import { ClusterCopies } from "./copy/copies.ts";
 import { addressOf, type ClusterAccess } from "./kubeconfig.ts";
 import { ClusterError, type Transport } from "./transport.ts";
 
@@ -18,6 +19,7 @@ export interface DirectoryParts {
   azure: Pick<Azure, "readKubeconfig">;
   notes: Pick<ClusterNotes, "address" | "setAddress">;
   clock: Clock;
+  copies?: ClusterCopies;
   /** An Entra token for AKS's API servers. */
   token(): Promise<string>;
   kubeconfig?: string;
@@ -27,6 +29,7 @@ export interface DirectoryParts {
 /** Finds a cluster by the name that a spec gives it. Nothing is loaded or asked before a cluster's first call. */
 export function clusterDirectory(parts: DirectoryParts): (name: string) => Cluster {
   const clusters = new Map<string, Cluster>();
+  const { copies = new ClusterCopies(parts.clock.now) } = parts;
   return (name) => {
     const resource = parseResourceId(name);
     const cluster =
@@ -34,6 +37,7 @@ export function clusterDirectory(parts: DirectoryParts): (name: string) => Clust
       createCluster(
         resource?.kind === "cluster" ? aksTransport(parts, resource) : contextTransport(parts, name),
         parts.clock.now,
+        () => copies.of(name),
       );
     clusters.set(name, cluster);
     return cluster;
@@ -50,14 +54,22 @@ function contextTransport({ kubeconfig, connect }: DirectoryParts, context: stri
 
 function aksTransport(parts: DirectoryParts, cluster: ClusterId): Transport {
   let transport: Transport | undefined;
+  let connecting: Promise<Transport> | undefined;
   let failing = false;
+  const connect = async (): Promise<Transport> => {
+    const { address, problem = "" } = await knownAddress(parts, cluster, failing).catch((error: unknown) => {
+      throw new ClusterError("unreachable", messageOf(error));
+    });
+    if (!address) throw new ClusterError("misconfigured", problem);
+    return parts.connect({ ...address, token: parts.token });
+  };
   return async (request, signal) => {
     if (!transport || failing) {
-      const { address, problem = "" } = await knownAddress(parts, cluster, failing).catch((error: unknown) => {
-        throw new ClusterError("unreachable", messageOf(error));
+      // A read asks for several kinds at once, and AKS must be asked for the address only once.
+      connecting ??= connect().finally(() => {
+        connecting = undefined;
       });
-      if (!address) throw new ClusterError("misconfigured", problem);
-      transport = parts.connect({ ...address, token: parts.token });
+      transport = await connecting;
     }
     try {
       const reply = await transport(request, signal);

@@ -5,24 +5,31 @@ import { text } from "node:stream/consumers";
 import { createGunzip } from "node:zlib";
 import type { KubeConfig } from "@kubernetes/client-node";
 import { type ClusterAccess, loadConfig } from "./kubeconfig.ts";
-import { type ApiReply, ClusterError, type ClusterRequest, type Transport } from "./transport.ts";
+import { type ApiReply, ClusterError, type ClusterRequest, type Transport, untilAborted } from "./transport.ts";
 
 /**
  * The Kubernetes client supplies TLS, proxies and every kind of kubeconfig login. Its generated calls are not used:
  * they copy each reply into class instances, which doubles the memory that a page of pods takes.
  */
 export function httpsTransport(access: ClusterAccess): Transport {
-  let loaded: KubeConfig | undefined;
+  let loaded: Promise<KubeConfig> | undefined;
   return async (request, signal) => {
-    const config = loaded ?? (await loadConfig(access));
+    loaded ??= loadConfig(access);
     // Kept only while it works, so that a mended or rotated kubeconfig is read again.
-    loaded = undefined;
-    const server = config.getCurrentCluster()?.server ?? "";
-    if (!server.startsWith("https://")) throw new ClusterError("misconfigured", "The cluster's server must use https.");
-    const options = await untilAborted(credentials(config, access), signal);
-    const reply = await exchange(server.replace(/\/+$/, "") + request.path, { ...options, signal }, request);
-    if (reply.status !== 401) loaded = config;
-    return reply;
+    let works = false;
+    try {
+      const config = await loaded;
+      const server = config.getCurrentCluster()?.server ?? "";
+      if (!server.startsWith("https://"))
+        throw new ClusterError("misconfigured", "The cluster's server must use https.");
+      // A login plugin takes no signal, and may hang.
+      const options = await untilAborted(credentials(config, access), signal);
+      const reply = await exchange(server.replace(/\/+$/, "") + request.path, { ...options, signal }, request);
+      works = reply.status !== 401;
+      return reply;
+    } finally {
+      if (!works) loaded = undefined;
+    }
   };
 }
 
@@ -39,17 +46,8 @@ async function credentials(config: KubeConfig, access: ClusterAccess): Promise<R
   }
 }
 
-/** A login plugin takes no signal, and may hang. */
-function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal.reason);
-    if (signal.aborted) abort();
-    signal.addEventListener("abort", abort);
-    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
-  });
-}
-
-async function exchange(url: string, options: RequestOptions, { method, body }: ClusterRequest): Promise<ApiReply> {
+async function exchange(url: string, options: RequestOptions, request: ClusterRequest): Promise<ApiReply> {
+  const { method, body, streamSilenceMs } = request;
   const payload = body === undefined ? undefined : JSON.stringify(body);
   const headers = {
     ...options.headers,
@@ -62,14 +60,16 @@ async function exchange(url: string, options: RequestOptions, { method, body }: 
     }),
   };
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
-    send(url, { ...options, method, headers }, resolve)
-      .on("error", reject)
-      .end(payload);
+    const sent = send(url, { ...options, method, headers }, resolve).on("error", reject);
+    if (streamSilenceMs) sent.setTimeout(streamSilenceMs, () => sent.destroy());
+    sent.end(payload);
   });
   const isZipped = response.headers["content-encoding"] === "gzip";
   // A failure in the pipeline also fails the reading of its last stream.
-  const received = await text(isZipped ? pipeline(response, createGunzip(), () => {}) : response);
+  const content = isZipped ? pipeline(response, createGunzip(), () => {}) : response;
   const status = response.statusCode ?? 0;
+  if (streamSilenceMs && status === 200) return { status, body: undefined, stream: content.setEncoding("utf8") };
+  const received = await text(content);
   try {
     return { status, body: JSON.parse(received) };
   } catch {

@@ -10,15 +10,24 @@ export const UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed";
 const AUTOSCALER = "cluster-autoscaler.kubernetes.io";
 
 /** Gives equal values one shared object: a controller's pods differ in little but their names. */
-export type Share = <T>(value: T) => T;
+export class SharedValues {
+  readonly #known = new Map<string, unknown>();
+  #sizeWhenPruned = 0;
 
-export function sharing(): Share {
-  const known = new Map<string, unknown>();
-  return <T>(value: T): T => {
+  of<T>(value: T): T {
     const key = JSON.stringify(value);
-    if (!known.has(key)) known.set(key, value);
-    return known.get(key) as T;
-  };
+    if (!this.#known.has(key)) this.#known.set(key, value);
+    return this.#known.get(key) as T;
+  }
+
+  /** Forgets what only departed pods had, each time that the values have doubled in number. */
+  keepOnlyThoseOf(pods: readonly Pod[]): void {
+    if (this.#known.size <= 2 * this.#sizeWhenPruned) return;
+    const used = new Set<unknown>();
+    for (const { labels, needs, controller } of pods) used.add(labels).add(needs).add(controller);
+    for (const [key, value] of this.#known) if (!used.has(value)) this.#known.delete(key);
+    this.#sizeWhenPruned = this.#known.size;
+  }
 }
 
 export function isUnschedulable({ spec, status, metadata }: Wire<V1Pod>): boolean {
@@ -26,7 +35,7 @@ export function isUnschedulable({ spec, status, metadata }: Wire<V1Pod>): boolea
   return !spec?.nodeName && !metadata?.deletionTimestamp && scheduled?.reason === "Unschedulable";
 }
 
-export function compactPod(raw: Wire<V1Pod>, share: Share): Pod {
+export function compactPod(raw: Wire<V1Pod>, shared: SharedValues): Pod {
   const { metadata = {}, spec, status = {} } = raw;
   const { uid, namespace, name, labels = {}, annotations = {} } = metadata;
   if (!uid || !namespace || !name || !spec) throw new ClusterError("badReply", "The cluster sent an incomplete pod.");
@@ -37,14 +46,14 @@ export function compactPod(raw: Wire<V1Pod>, share: Share): Pod {
     uid,
     namespace,
     name,
-    labels: share(labels),
-    needs: share(needsOf(spec, namespace, labels)),
+    labels: shared.of(labels),
+    needs: shared.of(needsOf(spec, namespace, labels)),
     priority: spec.priority ?? 0,
     nodeName: spec.nodeName || undefined,
     unschedulable: isUnschedulable(raw),
     nominatedNode: status.nominatedNodeName || undefined,
     ready: status.conditions?.some((condition) => condition.type === "Ready" && condition.status === "True"),
-    controller: owner && share({ kind: owner.kind, name: owner.name }),
+    controller: owner && shared.of({ kind: owner.kind, name: owner.name }),
     nodeBound:
       owner?.kind === "DaemonSet" ||
       "kubernetes.io/config.mirror" in annotations ||

@@ -1,6 +1,7 @@
 import type { V1PersistentVolume, V1PersistentVolumeClaim, V1StorageClass } from "@kubernetes/client-node";
 import type { Needs, NodeRule } from "../model/kubernetes/objects.ts";
-import type { KubernetesApi, Wire } from "./api.ts";
+import type { Wire } from "./api.ts";
+import type { Kind } from "./copy/replica.ts";
 import { nodeRuleOf } from "./needs.ts";
 
 const ZONE = "topology.kubernetes.io/zone";
@@ -8,25 +9,38 @@ const ZONE = "topology.kubernetes.io/zone";
 /** For each claim, by `namespace/name`, where its volume can be used. One that waits for no node has no entry. */
 export type ClaimRules = ReadonlyMap<string, NodeRule[] | undefined>;
 
-export async function readClaimRules(api: KubernetesApi): Promise<ClaimRules> {
-  const claims = await api.list<V1PersistentVolumeClaim, { key: string; volume?: string; storageClass?: string }>(
-    "/api/v1/persistentvolumeclaims",
-    ({ metadata, spec }) => ({
-      key: `${metadata?.namespace}/${metadata?.name}`,
-      volume: spec?.volumeName,
-      storageClass: spec?.storageClassName,
-    }),
-  );
-  const volumes = new Map(await api.list<V1PersistentVolume, VolumeListItem>("/api/v1/persistentvolumes", volumeEntry));
-  const classes = new Map(
-    await api.list<V1StorageClass, VolumeListItem>("/apis/storage.k8s.io/v1/storageclasses", classEntry),
-  );
+type Claim = { key: string; volume?: string; storageClass?: string };
+type VolumeListItem = [name: string | undefined, rules: NodeRule[]];
+
+export const CLAIMS: Kind<V1PersistentVolumeClaim, Claim> = {
+  path: "/api/v1/persistentvolumeclaims",
+  compact: ({ metadata, spec }) => ({
+    key: `${metadata?.namespace}/${metadata?.name}`,
+    volume: spec?.volumeName,
+    storageClass: spec?.storageClassName,
+  }),
+};
+
+export const VOLUMES: Kind<V1PersistentVolume, VolumeListItem> = {
+  path: "/api/v1/persistentvolumes",
+  compact: volumeEntry,
+};
+
+export const STORAGE_CLASSES: Kind<V1StorageClass, VolumeListItem> = {
+  path: "/apis/storage.k8s.io/v1/storageclasses",
+  compact: classEntry,
+};
+
+export function claimRulesOf(
+  claims: readonly Claim[],
+  volumes: readonly VolumeListItem[],
+  classes: readonly VolumeListItem[],
+): ClaimRules {
+  const [ofVolume, ofClass] = [new Map(volumes), new Map(classes)];
   return new Map(
-    claims.map(({ key, volume, storageClass }) => [key, volume ? volumes.get(volume) : classes.get(storageClass)]),
+    claims.map(({ key, volume, storageClass }) => [key, volume ? ofVolume.get(volume) : ofClass.get(storageClass)]),
   );
 }
-
-type VolumeListItem = [name: string | undefined, rules: NodeRule[]];
 
 function volumeEntry({ metadata, spec }: Wire<V1PersistentVolume>): VolumeListItem {
   // Volumes from before CSI name their zones in a label.

@@ -11,4 +11,6 @@ export interface Settings {
   leaseMs: number;
   /** Every pool is suspended, and nothing can resume it. */
   observeOnly: boolean;
+  /** The pod watch keeps watching between the timer's ticks. */
+  liveWatch?: boolean;
 }

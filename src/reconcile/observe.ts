@@ -37,12 +37,14 @@ export interface ReadingOptions {
   poll: "none" | "due" | "all";
   /** A machine may be removed on the strength of this reading. */
   beforeRemoval?: boolean;
+  /** The caller confirms the cluster's snapshot itself, if its plan needs that. */
+  confirmsCluster?: boolean;
 }
 
 export async function observe(
   services: ReadServices,
   record: PoolRecord,
-  { poll, beforeRemoval }: ReadingOptions,
+  { poll, beforeRemoval, confirmsCluster }: ReadingOptions,
 ): Promise<Reading> {
   const { azure, store, clock } = services;
 
@@ -60,7 +62,8 @@ export async function observe(
     : await readOwnPool(services, record, checkUpgrade);
   const peers = distinctPeers(record, [...linked.peers, ...(await poolsNamedBy(services, record, observation))]);
   // The pods last of all: they are what a stopped machine would take with it.
-  const cluster = observation.kind === "found" ? await readCluster(services, record, observation) : undefined;
+  const cluster =
+    observation.kind === "found" ? await readCluster(services, record, observation, confirmsCluster) : undefined;
   const endedAt = clock.now();
   return {
     resourceKey: resourceOf(record.spec).key,

@@ -11,6 +11,7 @@ import { act } from "./act.ts";
 import { archive, hasUnarchived } from "./archiving.ts";
 import { followUp } from "./follow-up.ts";
 import { observe, planInput, type Reading, withUpgradeChecked } from "./observe.ts";
+import { confirmCluster, needsConfirming } from "./read-cluster.ts";
 
 export type PassResult = { kind: "done"; plan: Plan } | { kind: "busy"; until: Instant } | { kind: "noSuchPool" };
 
@@ -33,7 +34,7 @@ export async function runPass(services: Services, name: string, options: PassOpt
   try {
     const observed = await pass.observe(manual);
     if (inline && clock.now() > inline.commitBy) return { kind: "busy", until: clock.now() };
-    const { committed, reading } = await pass.commit(observed);
+    const { committed, reading } = await pass.commit(observed, inline?.commitBy);
     const outcomes = await act(services, committed, reading);
     const plan = await pass.conclude(committed, reading, outcomes);
     await followUp(services, pool, plan, reading);
@@ -66,15 +67,24 @@ class Pass {
   async observe(manual: boolean): Promise<Reading> {
     const { services } = this;
     const record = this.#own(await services.store.pools.read(this.name));
-    return observe(services, record, { poll: manual ? "all" : "due" });
+    return observe(services, record, { poll: manual ? "all" : "due", confirmsCluster: true });
   }
 
   /** Committed before any call: the host may stop after ARM accepts one, and the next pass must know. */
-  async commit(observed: Reading): Promise<{ committed: Plan; reading: Reading }> {
+  async commit(observed: Reading, commitBy = Infinity): Promise<{ committed: Plan; reading: Reading }> {
     const { services } = this;
     let reading = observed;
     const decide = async (stored: PoolRecord | undefined): Promise<Change<Plan>> => {
       const plan = planPass(planInput(services, this.#own(stored), reading));
+      if (reading.cluster && needsConfirming(plan, reading.cluster)) {
+        reading = {
+          ...reading,
+          cluster: await confirmCluster(services, reading.cluster),
+          endedAt: services.clock.now(),
+        };
+        if (reading.endedAt > commitBy) throw new LeaseLost("The cluster was confirmed too late for an inline pass.");
+        return decide(stored);
+      }
       if (!plan.needsUpgradeCheck) return { record: plan.record, result: plan, release: !needsConclusion(plan) };
       reading = await withUpgradeChecked(services, reading);
       return decide(stored);

@@ -1,5 +1,6 @@
 import type { Found } from "../model/observation.ts";
-import type { ClusterReading } from "../model/plan.ts";
+import type { Write } from "../model/operation.ts";
+import type { ClusterReading, Plan } from "../model/plan.ts";
 import type { ReadServices } from "../model/ports/services.ts";
 import type { PoolSummary, SizeLookup } from "../model/record.ts";
 import { clusterOf } from "../model/spec/policy.ts";
@@ -9,15 +10,36 @@ export async function readCluster(
   services: ReadServices,
   pool: PoolSummary,
   found: Found,
+  mayBeUnconfirmed = false,
 ): Promise<ClusterReading | undefined> {
   // A cluster that the spec has dropped is still read while it holds marks of ours.
   const name = clusterOf(pool.spec) ?? (pool.nodes?.marked ? pool.nodes.cluster : undefined);
   if (!name) return undefined;
   const size = await sizeOf(services, pool, found);
-  const snapshot = await services.clock.within(services.settings.leaseMs / 2, (signal) =>
-    services.cluster(name).read(signal),
-  );
-  return { name, snapshot, size };
+  return { name, snapshot: await snapshotOf(services, name, mayBeUnconfirmed ? "readRecent" : "read"), size };
+}
+
+function snapshotOf(
+  { clock, settings, cluster }: ReadServices,
+  name: string,
+  how: "read" | "readRecent",
+): Promise<ClusterReading["snapshot"]> {
+  return clock.within(settings.leaseMs / 2, (signal) => cluster(name)[how](signal));
+}
+
+/** The copy of a cluster is only a cache. A plan that may stop a machine or evict a pod is made again from proof. */
+export function needsConfirming({ actions, nodeActions = [] }: Plan, { snapshot }: ClusterReading): boolean {
+  if (snapshot.kind === "failed" || !snapshot.value.unconfirmed) return false;
+  return nodeActions.some(({ kind }) => kind === "evict") || !actions.every(({ write }) => onlyAdds(write));
+}
+
+function onlyAdds(write: Write): boolean {
+  if (write.kind === "putPool") return !write.from || (write.count > write.from.count && write.fields.length === 0);
+  return write.kind === "start" || write.kind === "grow";
+}
+
+export async function confirmCluster(services: ReadServices, reading: ClusterReading): Promise<ClusterReading> {
+  return { ...reading, snapshot: await snapshotOf(services, reading.name, "read") };
 }
 
 async function sizeOf(

@@ -1,52 +1,73 @@
 import { groupBy } from "../model/collections.ts";
-import { digest } from "../model/digest.ts";
 import { messageOf } from "../model/errors.ts";
 import type { Services } from "../model/ports/services.ts";
 import type { PoolSummary } from "../model/record.ts";
 import { WITH_NODES } from "../model/relations.ts";
 import { clusterOf } from "../model/spec/policy.ts";
-import { type Instant, MINUTE, SECOND } from "../model/time.ts";
-import { clusterDigestsOf } from "../plan/sweep/cluster-digests.ts";
+import { type Instant, SECOND } from "../model/time.ts";
+import { CLUSTER_READ_TIMEOUT, passOnNews } from "./cluster-news.ts";
 
 export const POD_WATCH_INTERVAL = 10 * SECOND;
-/** Nodes that turn idle or unready are noticed within this long. */
-const FULL_READ_INTERVAL = MINUTE;
-const READ_TIMEOUT = 30 * SECOND;
+/** The pods of one job turn unschedulable within moments of each other, and should cause one write. */
+const GATHERING = 200;
+/** Each pass lists its pool, so a stream of pods must not cause one for each. */
+const AFTER_PASSES = 3 * SECOND;
+/** Keeps a run well inside the functions' timeout. */
+const MOST_INTERVALS = 6;
 
-/** One cheap look at each cluster, with no ARM call. It only queues passes, and only for pools that have news. */
+/** Looks at each cluster for news. With the live watch, it goes on watching until just before the timer's next tick. */
 export async function watchPods(services: Services): Promise<void> {
-  // A pool that no pass has joined to its cluster is due for one anyway.
-  const pools = (await services.store.pools.linkedTo(WITH_NODES)).filter(
-    ({ spec, nodes }) => nodes?.cluster === clusterOf(spec),
-  );
-  const watches = [...groupBy(pools, ({ nodes }) => nodes?.cluster ?? "")].map(([name, members]) =>
-    watchCluster(services, name, members).catch((error: unknown) => {
-      services.log({ event: "warning", message: `The look at the cluster ${name} failed. ${messageOf(error)}` });
-    }),
-  );
-  await Promise.all(watches);
+  const { clock, settings } = services;
+  for (let intervals = 0; intervals < MOST_INTERVALS; intervals++) {
+    const nextTick = tickAfter(clock.now());
+    const watches = [...(await poolsByCluster(services))].map(([name, pools]) =>
+      settings.liveWatch && pools.some(({ spec }) => spec.kubernetes?.autoscale)
+        ? watchLive(services, name, pools, nextTick)
+        : passOnNews(services, name, pools).catch(warnOf(services, name)),
+    );
+    await Promise.all(watches);
+    // The host leaves out a tick that falls during a run, so this run must stand in for it.
+    if (!settings.liveWatch || clock.now() < nextTick) return;
+  }
 }
 
-async function watchCluster({ cluster, store, clock }: Services, name: string, pools: PoolSummary[]): Promise<void> {
-  const last = await store.clusters.watch(name);
-  const autoscales = pools.some(({ spec }) => spec.kubernetes?.autoscale);
-  const waiting = autoscales
-    ? await clock.within(POD_WATCH_INTERVAL, (signal) => cluster(name).pendingPods(signal))
-    : undefined;
-  const pods = waiting?.kind === "read" ? waiting.value : [];
-  // While pods wait, a pool that runs out of room is news for the others.
-  const pending = digest([waiting?.kind, pods, pods.length > 0 && pools.map(({ nodes }) => nodes?.offer.headroom)]);
-  // What a pass saw may be over before the next full read, which would then find no news.
-  const isRecent = (at: Instant): boolean =>
-    clock.now() < at + FULL_READ_INTERVAL && pools.every(({ report }) => (report.observedAt ?? 0) <= at);
-  if (last?.pending === pending && isRecent(last.readAt)) return;
+/** A timer may fire a moment early. */
+function tickAfter(now: Instant): Instant {
+  return Math.ceil((now + SECOND / 2) / POD_WATCH_INTERVAL) * POD_WATCH_INTERVAL;
+}
 
-  const readAt = clock.now();
-  const reading = await clock.within(READ_TIMEOUT, (signal) => cluster(name).read(signal));
-  const { digests, outdated } = clusterDigestsOf(pools, reading);
-  for (const [pool, seen] of Object.entries(digests)) {
-    const isNewlyOutdated = pool in outdated && outdated[pool] !== last?.outdated?.[pool];
-    if (seen !== last?.digests[pool] || isNewlyOutdated) await store.looks.request({ kind: "pass", pool });
-  }
-  await store.clusters.setWatch(name, { pending, readAt, digests, outdated });
+async function poolsByCluster({ store }: Services): Promise<Map<string, PoolSummary[]>> {
+  // A pool that no pass has joined to its cluster is due for one anyway.
+  const pools = (await store.pools.linkedTo(WITH_NODES)).filter(
+    ({ spec, nodes }) => nodes?.cluster === clusterOf(spec),
+  );
+  return groupBy(pools, ({ nodes }) => nodes?.cluster ?? "");
+}
+
+/** Looks at once, and again whenever a pod turns unschedulable, one look at a time. */
+async function watchLive(services: Services, name: string, pools: PoolSummary[], until: Instant): Promise<void> {
+  const { clock, cluster } = services;
+  let quietUntil = 0;
+  let isDue = false;
+  const look = async (members: PoolSummary[] | undefined): Promise<void> => {
+    if (members && (await passOnNews(services, name, members))) quietUntil = clock.now() + AFTER_PASSES;
+  };
+  const lookAgain = async (): Promise<void> => {
+    const waitMs = Math.max(GATHERING, quietUntil - clock.now());
+    if (clock.now() + waitMs >= until) return;
+    await clock.sleep(waitMs);
+    isDue = false;
+    await look((await poolsByCluster(services)).get(name));
+  };
+  let looks = look(pools).catch(warnOf(services, name));
+  const onPending = (): void => {
+    if (!isDue) looks = looks.then(lookAgain).catch(warnOf(services, name));
+    isDue = true;
+  };
+  await clock.within(CLUSTER_READ_TIMEOUT, (signal) => cluster(name).follow(until, onPending, signal));
+  await looks;
+}
+
+function warnOf({ log }: Services, name: string): (error: unknown) => void {
+  return (error) => log({ event: "warning", message: `The look at the cluster ${name} failed. ${messageOf(error)}` });
 }

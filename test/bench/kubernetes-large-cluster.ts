@@ -20,7 +20,7 @@ const managedFields = (count) => [
   },
 ];
 
-function node(index) {
+export function node(index) {
   const name = nodeName(index);
   const set = `/subscriptions/0/resourceGroups/mc/providers/Microsoft.Compute/virtualMachineScaleSets/pool${index % POOLS}`;
   const labels = {
@@ -60,7 +60,7 @@ function constraints(app, labels) {
   ][app % 5];
 }
 
-function pod(index, nodes) {
+export function pod(index, nodes) {
   const app = Math.floor(index / PODS_PER_APP);
   const isBound = index < 30 * nodes;
   // A fifth of the nodes is lightly used, which gives scale-down work to do.

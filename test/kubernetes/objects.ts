@@ -1,5 +1,5 @@
 import { needsOf } from "../../src/kubernetes/needs.ts";
-import { compactPod, sharing } from "../../src/kubernetes/pods.ts";
+import { compactPod, SharedValues } from "../../src/kubernetes/pods.ts";
 import { parseResources } from "../../src/model/kubernetes/quantity.ts";
 
 // Builders for the pure rules. Pods are written as manifests, so that their reading is tested too.
@@ -8,7 +8,7 @@ export const NOW = Date.UTC(2026, 0, 5);
 export const ZONE = "topology.kubernetes.io/zone";
 export const HOST = "kubernetes.io/hostname";
 
-const share = sharing();
+const share = new SharedValues();
 
 export const container = (requests, more = {}) => ({
   name: "main",

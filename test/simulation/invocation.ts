@@ -4,6 +4,7 @@ import { createServices } from "../../src/app/services.ts";
 import type { ClusterAccess } from "../../src/kubernetes/kubeconfig.ts";
 import type { ApiReply, ClusterRequest } from "../../src/kubernetes/transport.ts";
 import { StorageError } from "../../src/model/errors.ts";
+import type { Cluster } from "../../src/model/kubernetes/cluster.ts";
 import type { Clock, Services } from "../../src/model/ports/services.ts";
 import type { Leases } from "../../src/model/ports/store.ts";
 import { answerRequest, sandboxCredential } from "../../src/sandbox/http-client.ts";
@@ -29,6 +30,11 @@ export const wireFaults = {
   clusterRequestLost: "Kubernetes calls: never arrive",
   clusterReplyLost: "Kubernetes calls: land, and the reply is lost",
   clusterLandsLate: "Kubernetes writes: the caller gives up, and then they land",
+  watchCut: "watches: the stream breaks in the middle of a line",
+  watchSilent: "watches: the stream carries nothing",
+  watchGone: "watches: 410 as the reply's status",
+  watchCompacted: "watches: the API server has forgotten all versions, and says so in an event",
+  watchCacheStalls: "watches: the API server's cache hears of no write for a while",
   nodeNeverJoins: "boots of new machines: no Node comes, or only as the machine is about to be stopped",
   podBindsLate: "cordons: a pod that the scheduler had just placed on the Node is bound seconds later",
   podToleratesCordon: "reads that show a cordoned Node empty: a pod that tolerates the cordon comes at once",
@@ -123,11 +129,21 @@ export class Invocation {
         },
       },
       credential: sandboxCredential,
+      clusterCopies: host.clusterCopies,
       httpClient: this.httpClient,
       kubernetesTransport: (access) => (request, signal) => this.#caller().#cluster(access, request, signal),
     });
     services.store.leases = this.#tellingPassesApart(services.store.leases);
-    return services;
+    return { ...services, cluster: (name) => this.#countingReads(services.cluster(name)) };
+  }
+
+  /** A read may be waiting for the list that another invocation on the host has begun, which is no call of its own. */
+  #countingReads(cluster: Cluster): Cluster {
+    const counted = (read: Cluster["read"]) => (signal: AbortSignal) => {
+      this.waits.count++;
+      return read(signal).finally(() => this.waits.count--);
+    };
+    return { ...cluster, read: counted(cluster.read), readRecent: counted(cluster.readRecent) };
   }
 
   /** Only an inline pass asks for a short lease. */

@@ -184,11 +184,13 @@ export class Monitor {
     const { invocation, commit } = exchange;
     const { method, path, body } = request;
     if (method === "GET") {
-      const reply = cluster.handle({ ...request, caller: invocation.name });
+      const reply = cluster.handleAtOnce({ ...request, caller: invocation.name });
       if (invocation.kind === "pods") return reply;
       const reads = this.#clusterReads(invocation);
       reads.add(cluster, request, reply.body, this.sim.now, commit !== undefined);
-      if (reply.status >= 300 && reply.status !== 404) this.clusterCallFailed(exchange);
+      // A watch that is refused or too old leads to a list.
+      const answers = request.streamSilenceMs ? [403, 410] : [404];
+      if (reply.status >= 300 && !answers.includes(reply.status)) this.clusterCallFailed(exchange);
       if (path.endsWith("autoscaler-status")) this.tell("readCluster");
       return reply;
     }

@@ -1,3 +1,4 @@
+import { ClusterCopies } from "../../src/kubernetes/copy/copies.ts";
 import { Refusal, StorageError } from "../../src/model/errors.ts";
 import type { Services } from "../../src/model/ports/services.ts";
 import { CLOCK_SKEW } from "../../src/model/time.ts";
@@ -22,6 +23,7 @@ export interface Host {
   skewMs: number;
   frozenUntil: number;
   dead: boolean;
+  clusterCopies: ClusterCopies;
 }
 
 /** `failed`: an error that the platform would retry. */
@@ -169,6 +171,7 @@ export class Platform {
 
   #newHost(): Host {
     const skewMs = this.sim.random.between(-CLOCK_SKEW / 2, CLOCK_SKEW / 2);
-    return { name: `h${++this.#hostsMade}`, skewMs, frozenUntil: 0, dead: false };
+    const clusterCopies = new ClusterCopies(() => this.sim.scheduler.now + skewMs);
+    return { name: `h${++this.#hostsMade}`, skewMs, frozenUntil: 0, dead: false, clusterCopies };
   }
 }

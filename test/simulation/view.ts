@@ -82,6 +82,7 @@ export class ClusterReads {
   source?: SimulatedCluster;
   /** After the commit: when the pods of each Node were listed, and when the Nodes were, under "". */
   readonly lastLookAt = new Map<string, number>();
+  #shownPods: (SimulatedPod & { isNodeAlive?: boolean })[] = [];
 
   get complete(): boolean {
     return this.autoscalerGroups !== undefined && !this.failed;
@@ -91,6 +92,8 @@ export class ClusterReads {
     const [resource, query = ""] = path.split("?");
     this.source ??= cluster;
     if (query.includes("continue=")) return;
+    // A pass reads again to confirm what it would stop.
+    if (!committed) this.autoscalerGroups = undefined;
     if (committed) {
       this.lastLookAt.set(/spec\.nodeName=([^,]+)/.exec(decodeURIComponent(query))?.[1] ?? "", now);
     } else if (resource.endsWith("/nodes")) {
@@ -101,8 +104,10 @@ export class ClusterReads {
         cores: 0,
       });
       this.nodes = new Map(cluster.nodes().map((node) => [node.name, shown(node)]));
+      this.#placePods();
     } else if (resource.endsWith("/pods")) {
       this.#addPods(cluster);
+      this.#placePods();
     } else if (resource.endsWith("autoscaler-status")) {
       this.autoscalerGroups = [...String(Object(body).data?.status).matchAll(/- name: (.+)/g)].map(([, name]) => name);
     }
@@ -111,11 +116,18 @@ export class ClusterReads {
   #addPods(cluster: SimulatedCluster): void {
     const pods = cluster.pods().filter(({ workload, phase }) => workload.kind !== "DaemonSet" && phase !== "Succeeded");
     this.pods = pods.filter(({ nodeName }) => nodeName);
-    for (const { nodeName = "", workload, goneBy } of pods) {
+    this.#shownPods = pods.map((pod) => ({ ...pod, isNodeAlive: cluster.findNode(pod.nodeName ?? "")?.alive }));
+  }
+
+  /** Nodes and pods are read side by side, so either may come last. */
+  #placePods(): void {
+    this.unplaced = 0;
+    for (const node of this.nodes.values()) Object.assign(node, { hasPods: undefined, cores: 0 });
+    for (const { nodeName = "", workload, goneBy, isNodeAlive } of this.#shownPods) {
       const node = this.nodes.get(nodeName);
       if (node) node.hasPods = true;
       if (node && goneBy === undefined) node.cores += workload.cores ?? 0.1;
-      if (!node?.ready || node.cordoned || !cluster.findNode(nodeName)?.alive) this.unplaced++;
+      if (!node?.ready || node.cordoned || !isNodeAlive) this.unplaced++;
     }
   }
 }

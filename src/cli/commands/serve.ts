@@ -6,5 +6,6 @@ import { keepServing, logFrom } from "../serving.ts";
 export async function serve(options: GlobalOptions & { port: number; data: string }): Promise<void> {
   const { port, data } = options;
   const log = logFrom("information");
-  await keepServing(options, () => startHost({ port, dataFolder: resolve(data), settings: process.env, log }));
+  const settings = { ...process.env, POOLKEEPER_LIVE_WATCH: process.env.POOLKEEPER_LIVE_WATCH?.trim() || "true" };
+  await keepServing(options, () => startHost({ port, dataFolder: resolve(data), settings, log }));
 }

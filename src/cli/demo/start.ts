@@ -55,6 +55,7 @@ export async function startCloud(options: Partial<SandboxOptions> = {}): Promise
     POOLKEEPER_ARM_CA: server.ca,
     POOLKEEPER_SWEEP_SECONDS: "10",
     POOLKEEPER_LEASE_SECONDS: "10",
+    POOLKEEPER_LIVE_WATCH: "true",
   };
   return { azure, server, settings };
 }

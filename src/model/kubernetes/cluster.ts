@@ -1,3 +1,4 @@
+import type { Instant } from "../time.ts";
 import type { ClusterSnapshot, Node, Pod, PodRef } from "./objects.ts";
 
 export interface ClusterFailure {
@@ -16,11 +17,20 @@ export type NodeWrite = { kind: "done"; node: Node } | Missed | Failed;
 export type NodeDeletion = { kind: "done" } | Missed | Failed;
 export type Eviction = { kind: "done" } | { kind: "refusedByBudget"; message: string } | Missed | Failed;
 
-/** One Kubernetes cluster. No call throws, and none retries. */
+/** One Kubernetes cluster. No call throws, and no write is retried. */
 export interface Cluster {
-  /** Everything, or a failure: never a part. */
+  /** Everything, proven to be as fresh as a consistent list begun now, or a failure: never a part. */
   read(signal: AbortSignal): Promise<ClusterResult<ClusterSnapshot>>;
-  /** The sorted uids of the unschedulable pods, in one call. */
+  /**
+   * The same, but only as fresh as the API server's watch cache or an open watch, where proof would take a wait or a
+   * whole list. The snapshot is then `unconfirmed`.
+   */
+  readRecent(signal: AbortSignal): Promise<ClusterResult<ClusterSnapshot>>;
+  /** Keeps the copy up to date until about `until`, and tells of unschedulable pods. Any trouble ends it early. */
+  follow(until: Instant, onPending: () => void, signal: AbortSignal): Promise<void>;
+  /** If not, every read lists the whole cluster. */
+  mayWatch(signal: AbortSignal): Promise<ClusterResult<boolean>>;
+  /** The sorted uids of the unschedulable pods, in at most one call. */
   pendingPods(signal: AbortSignal): Promise<ClusterResult<string[]>>;
   /** Every Node, read afresh for the last check before a machine without one stops. */
   nodes(signal: AbortSignal): Promise<ClusterResult<Node[]>>;

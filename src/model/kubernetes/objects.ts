@@ -138,9 +138,16 @@ export interface DisruptionBudget {
   readonly disruptionsAllowed: number;
 }
 
-/** A whole cluster. The pods were listed after the Nodes, so they are no older than any cordon seen here. */
+/**
+ * A whole cluster. Unless it is `unconfirmed`, the pods are no older than any cordon seen here.
+ * An object or a list that has not changed since the process's last read is the same object, and is never modified.
+ */
 export interface ClusterSnapshot {
   readonly readAt: Instant;
+  /** It may lack changes from before `readAt`, so it must stop no machine and evict no pod. */
+  readonly unconfirmed?: boolean;
+  /** Two snapshots with the same `pods` and `generation` differ in no more than the time and the Nodes' heartbeats. */
+  readonly generation?: number;
   readonly nodes: readonly Node[];
   readonly pods: readonly Pod[];
   readonly daemonSets: readonly DaemonSet[];

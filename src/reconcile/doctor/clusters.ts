@@ -23,9 +23,16 @@ export function checkClusters({ cluster, clock }: Services, pools: readonly Pool
   const check = async (name: string): Promise<Check> => {
     const subject = `cluster ${name}`;
     const reading = await clock.within(READ_TIMEOUT, (signal) => cluster(name).read(signal));
-    return reading.kind === "read"
-      ? { subject, status: "ok", message: `Read ${plural(reading.value.nodes.length, "node")}.` }
-      : { subject, status: "failed", message: reading.failure.message, remedy: REMEDIES[reading.failure.kind] };
+    if (reading.kind === "failed")
+      return { subject, status: "failed", message: reading.failure.message, remedy: REMEDIES[reading.failure.kind] };
+    const message = `Read ${plural(reading.value.nodes.length, "node")}.`;
+    const mayWatch = await clock.within(READ_TIMEOUT, (signal) => cluster(name).mayWatch(signal));
+    if (mayWatch.kind === "read" && mayWatch.value) return { subject, status: "ok", message };
+    const [why, remedy] =
+      mayWatch.kind === "read"
+        ? ["It allows no watch.", "Apply infra/kubernetes/cluster-role.yaml again: it grants watch."]
+        : [`A watch failed. ${mayWatch.failure.message}`, REMEDIES[mayWatch.failure.kind]];
+    return { subject, status: "warning", message: `${message} ${why} Every pass lists the whole cluster.`, remedy };
   };
   return Promise.all([...new Set(pools.flatMap(({ spec }) => clusterOf(spec) ?? []))].map(check));
 }

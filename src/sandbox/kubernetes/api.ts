@@ -1,6 +1,7 @@
+import { Journal, objectsAt, type Stored } from "./journal.ts";
 import { deleteNode } from "./nodes.ts";
 import { terminate, wake } from "./pods.ts";
-import { renderAutoscalerStatus, renderBudget, renderDaemonSet, renderNode, renderPod } from "./render.ts";
+import { renderAutoscalerStatus } from "./render.ts";
 import {
   allPods,
   changeNode,
@@ -11,9 +12,10 @@ import {
   type SimulatedNode,
   type SimulatedPod,
 } from "./state.ts";
+import { type OpenWatch, selectedBy, WatchCache } from "./watch-cache.ts";
 
 export type KubeRequest = { method: string; path: string; body?: unknown; caller?: string };
-export type KubeReply = { status: number; body: unknown };
+export type KubeReply = { status: number; body: unknown; watch?: OpenWatch };
 
 type Preconditions = { uid?: string; resourceVersion?: string };
 type NodePatch = {
@@ -21,7 +23,7 @@ type NodePatch = {
   spec?: { unschedulable?: boolean | null };
 };
 
-const openListsKept = 16;
+const openListsKept = 256;
 
 export function status(code: number, message: string, details?: object): KubeReply {
   return { status: code, body: { kind: "Status", status: code < 300 ? "Success" : "Failure", code, message, details } };
@@ -34,9 +36,17 @@ export class KubeApi {
   /** The most items on a page, whatever the caller asks for. */
   pageSize = Number.POSITIVE_INFINITY;
   /** The rest of each list that is being paged, as it was when its first page was served. */
-  private readonly openLists = new Map<string, object[]>();
+  private readonly openLists = new Map<string, { items: Stored[]; version: number }>();
+  private listsOpened = 0;
+  /** False plays the role of a release that did not watch. */
+  allowsWatch = true;
+  readonly journal: Journal;
+  readonly watchCache: WatchCache;
 
-  constructor(private readonly state: KubernetesState) {}
+  constructor(private readonly state: KubernetesState) {
+    this.journal = new Journal(state);
+    this.watchCache = new WatchCache(this.journal);
+  }
 
   answer({ method, path: target, body, caller = "" }: KubeRequest): KubeReply {
     const [path = "", search] = target.split("?");
@@ -61,50 +71,58 @@ export class KubeApi {
       if (!autoscaler) return status(404, 'configmaps "cluster-autoscaler-status" not found');
       return { status: 200, body: renderAutoscalerStatus(autoscaler.groups, autoscaler.stoppedAt ?? world.now) };
     }
-    const token = query.get("continue");
-    const items = token ? this.openLists.get(token) : this.list(path, query.get("fieldSelector") ?? "");
-    if (!items) return token ? status(410, "the continue token has expired") : status(403, `GET ${path} is forbidden`);
-    const size = query.has("limit") ? Math.min(Number(query.get("limit")), this.pageSize) : items.length;
-    const next = items.length > size ? String(++this.state.serial) : undefined;
-    if (token) this.openLists.delete(token);
-    if (next) this.openLists.set(next, items.slice(size));
-    if (this.openLists.size > openListsKept) this.openLists.delete(this.openLists.keys().next().value ?? "");
-    return { status: 200, body: { metadata: { continue: next }, items: items.slice(0, size) } };
+    return query.has("watch") ? this.watch(path, query) : this.page(path, query);
   }
 
-  private list(path: string, fieldSelector: string): object[] | undefined {
-    const { state } = this;
-    switch (path) {
-      case "/api/v1/nodes":
-        return [...state.nodes.values()].map((node) => renderNode(state, node));
-      case "/api/v1/pods":
-        return allPods(state)
-          .filter(selectedBy(fieldSelector))
-          .map((pod) => renderPod(state, pod));
-      case "/apis/apps/v1/daemonsets":
-        return [...state.workloads.values()].filter(({ kind }) => kind === "DaemonSet").map(renderDaemonSet);
-      case "/apis/policy/v1/poddisruptionbudgets":
-        return [...state.budgets.values()].map((budget) => renderBudget(state, budget));
-      default:
-        return undefined;
-    }
+  private page(path: string, query: URLSearchParams): KubeReply {
+    const token = query.get("continue");
+    const list = token ? this.openLists.get(token) : this.list(path, query);
+    if (!list) return token ? status(410, "the continue token has expired") : status(403, `GET ${path} is forbidden`);
+    const { items, version } = list;
+    const size = query.has("limit") ? Math.min(Number(query.get("limit")), this.pageSize) : items.length;
+    const next = items.length > size ? String(++this.listsOpened) : undefined;
+    if (token) this.openLists.delete(token);
+    if (next) this.openLists.set(next, { items: items.slice(size), version });
+    if (this.openLists.size > openListsKept) this.openLists.delete(this.openLists.keys().next().value ?? "");
+    const metadata = { continue: next, resourceVersion: String(version) };
+    return { status: 200, body: { metadata, items: items.slice(0, size) } };
+  }
+
+  private list(path: string, query: URLSearchParams): { items: Stored[]; version: number } | undefined {
+    const collection = this.journal.collection(path);
+    if (!collection) return undefined;
+    const isCached = query.get("resourceVersion") === "0";
+    const version = isCached ? this.watchCache.versionOf(collection) : this.journal.version;
+    return { items: objectsAt(collection, version).filter(selectedBy(query)), version };
+  }
+
+  private watch(path: string, query: URLSearchParams): KubeReply {
+    if (!this.allowsWatch || !this.journal.collection(path)) return status(403, `watching ${path} is forbidden`);
+    const watch = this.watchCache.open(path, query);
+    return watch ? { status: 200, body: undefined, watch } : status(410, "too old resource version");
+  }
+
+  private stored({ uid }: SimulatedNode): Stored | undefined {
+    return this.journal.collection("/api/v1/nodes")?.objects.get(uid)?.stored;
+  }
+
+  private meets(node: SimulatedNode, { uid = node.uid, resourceVersion }: Preconditions): boolean {
+    return uid === node.uid && [undefined, this.stored(node)?.metadata.resourceVersion].includes(resourceVersion);
   }
 
   private patch(node: SimulatedNode, { metadata = {}, spec = {} }: NodePatch): KubeReply {
-    const { uid = node.uid, resourceVersion = String(node.version) } = metadata;
-    if (uid !== node.uid || resourceVersion !== String(node.version)) return conflict;
+    if (!this.meets(node, metadata)) return conflict;
     const merged = Object.entries({ ...node.annotations, ...metadata.annotations });
     changeNode(this.state, node, {
       annotations: Object.fromEntries(merged.flatMap(([key, value]) => (value === null ? [] : [[key, value]]))),
       cordoned: spec.unschedulable === undefined ? node.cordoned : spec.unschedulable === true,
     });
     wake(this.state);
-    return { status: 200, body: renderNode(this.state, node) };
+    return { status: 200, body: this.stored(node) };
   }
 
   private delete(node: SimulatedNode, preconditions: Preconditions = {}): KubeReply {
-    const { uid = node.uid, resourceVersion = String(node.version) } = preconditions;
-    if (uid !== node.uid || resourceVersion !== String(node.version)) return conflict;
+    if (!this.meets(node, preconditions)) return conflict;
     deleteNode(this.state, node);
     return status(200, "");
   }
@@ -122,13 +140,4 @@ export class KubeApi {
     terminate(state, pod);
     return status(201, "");
   }
-}
-
-function selectedBy(fieldSelector: string): (pod: SimulatedPod) => boolean {
-  const terms = [...fieldSelector.matchAll(/([\w.]+)(!?=)([^,]*)/g)];
-  return (pod) =>
-    terms.every(([, field, operator, value]) => {
-      const actual = field === "status.phase" ? pod.phase : (pod.nodeName ?? "");
-      return (actual === value) === (operator === "=");
-    });
 }

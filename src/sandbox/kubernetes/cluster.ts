@@ -15,6 +15,9 @@ import {
   type SimulatedNode,
   type SimulatedPod,
 } from "./state.ts";
+import { type OpenWatch, streamAtOnce } from "./watch-cache.ts";
+
+type StreamedReply = KubeReply & { stream?: AsyncIterable<string> };
 
 export type ClusterOptions = {
   /** An AKS cluster of the sandbox. All of its agent pools join, also those that are created later. */
@@ -72,12 +75,18 @@ export class SimulatedCluster {
     const { method, path, caller = "" } = request;
     if (method === "GET") audit.reads++;
     else audit.writes.push({ at: now, caller, method, path, status: reply.status });
-    return reply;
+    return reply.watch ? { ...reply, watch: this.whileReachable(reply.watch) } : reply;
   }
 
   /** Stands in for HTTPS in a client. */
-  transport(caller = ""): (request: KubeRequest) => Promise<KubeReply> {
-    return async (request) => this.handle({ ...request, caller });
+  transport(caller = ""): (request: KubeRequest) => Promise<StreamedReply> {
+    return async (request) => this.handleAtOnce({ ...request, caller });
+  }
+
+  /** Like `handle`, on a virtual clock: a watch gives what it has, and ends. */
+  handleAtOnce(request: KubeRequest): StreamedReply {
+    const { watch, ...reply } = this.handle(request);
+    return watch ? { ...reply, stream: streamAtOnce(watch) } : reply;
   }
 
   /** Makes a scale set's machines Nodes, or says more about those of an agent pool. */
@@ -96,7 +105,9 @@ export class SimulatedCluster {
     this.azure.advance();
     const { workloads } = this.state;
     const fresh = { kind: "Job" as const, namespace: "default", replicas: 1, pods: new Set<SimulatedPod>() };
-    const controller = Object.assign(workloads.get(workload.name) ?? { ...fresh, created: 0, succeeded: 0 }, workload);
+    const controller = Object.assign(workloads.get(workload.name) ?? { ...fresh, created: 0, succeeded: 0 }, workload, {
+      version: ++this.state.serial,
+    });
     workloads.set(workload.name, controller);
     if (on) {
       keepReplicas(this.state, controller);
@@ -174,6 +185,16 @@ export class SimulatedCluster {
   pods(name?: string): SimulatedPod[] {
     this.azure.advance();
     return allPods(this.state).filter((pod) => name === undefined || pod.name === name || pod.workload.name === name);
+  }
+
+  private whileReachable({ seconds, take }: OpenWatch): OpenWatch {
+    return {
+      seconds,
+      take: (withBookmark) => {
+        this.azure.advance();
+        return this.state.world.now < this.unreachableUntil ? { text: "", isBroken: true } : take(withBookmark);
+      },
+    };
   }
 
   private failedPage(request: KubeRequest): KubeReply | undefined {

@@ -23,7 +23,7 @@ export function renderNode(state: KubernetesState, node: SimulatedNode): object 
     lastTransitionTime: timeOf(node.readyChangedAt),
   };
   return {
-    metadata: { name, uid, resourceVersion: String(node.version), labels, annotations },
+    metadata: { name, uid, labels, annotations },
     spec: { providerID, taints, unschedulable: cordoned || undefined },
     status: { allocatable, conditions: [ready] },
   };

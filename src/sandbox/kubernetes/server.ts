@@ -1,11 +1,14 @@
 import { once } from "node:events";
-import type { IncomingMessage } from "node:http";
+import type { IncomingMessage, ServerResponse } from "node:http";
 import { createServer } from "node:https";
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { loopbackCertificate } from "../certificate.ts";
 import { type KubeReply, status } from "./api.ts";
 import { kubeconfigFor, type SimulatedCluster } from "./cluster.ts";
+import { bookmarkDueMs, type OpenWatch } from "./watch-cache.ts";
+
+const POLL_MS = 100;
 
 export type ClusterServer = {
   url: string;
@@ -15,7 +18,10 @@ export type ClusterServer = {
 };
 
 /** Serves the cluster over HTTPS on loopback to callers with this bearer token, and tells its AKS cluster where. */
-export async function serveCluster(cluster: SimulatedCluster, token: string): Promise<ClusterServer> {
+export async function serveCluster(
+  cluster: Pick<SimulatedCluster, "handle" | "publish">,
+  token: string,
+): Promise<ClusterServer> {
   const { cert, key } = await loopbackCertificate();
   const answer = async (request: IncomingMessage): Promise<KubeReply> => {
     const body = await text(request);
@@ -28,8 +34,11 @@ export async function serveCluster(cluster: SimulatedCluster, token: string): Pr
   };
   const server = createServer({ cert, key }, (request, response) => {
     answer(request).then(
-      (reply) =>
-        response.writeHead(reply.status, { "content-type": "application/json" }).end(JSON.stringify(reply.body)),
+      (reply) => {
+        response.writeHead(reply.status, { "content-type": "application/json" });
+        if (reply.watch) stream(reply.watch, response);
+        else response.end(JSON.stringify(reply.body));
+      },
       () => response.destroy(),
     );
   });
@@ -44,4 +53,21 @@ export async function serveCluster(cluster: SimulatedCluster, token: string): Pr
       await once(server, "close");
     },
   };
+}
+
+function stream(watch: OpenWatch, response: ServerResponse): void {
+  const openedAt = Date.now();
+  let bookmarkAt = openedAt + bookmarkDueMs(watch);
+  let timer: NodeJS.Timeout | undefined;
+  const send = (): void => {
+    const withBookmark = Date.now() >= bookmarkAt;
+    if (withBookmark) bookmarkAt = Number.POSITIVE_INFINITY;
+    const { text, isOver, isBroken } = watch.take(withBookmark);
+    response.write(text, () => isBroken && response.destroy());
+    if (isBroken) return;
+    if (isOver || Date.now() >= openedAt + watch.seconds * 1000) response.end();
+    else timer = setTimeout(send, POLL_MS);
+  };
+  response.on("close", () => clearTimeout(timer)).flushHeaders();
+  send();
 }

@@ -39,6 +39,8 @@ export type SimulatedPod = {
 export type Controller = Required<Pick<Workload, "kind" | "namespace" | "replicas">> &
   Workload & {
     pods: Set<SimulatedPod>;
+    /** Counts the changes to its manifest. */
+    version: number;
     created: number;
     succeeded: number;
   };
@@ -65,7 +67,7 @@ export type KubernetesState = {
   budgets: Map<string, SimulatedBudget>;
   audit: ClusterAudit;
   autoscaler?: { groups: string[]; stoppedAt?: number };
-  /** Numbers uids and resource versions. */
+  /** Numbers uids and changes. */
   serial: number;
   isTurnDue: boolean;
 };

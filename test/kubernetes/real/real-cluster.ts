@@ -48,6 +48,7 @@ export class RealCluster {
   watching(transport) {
     return async (request, signal) => {
       this.wasWritten ||= request.method !== "GET";
+      if (request.streamSilenceMs) return transport(request, signal);
       const reply = (!this.wasWritten && this.replies.get(request.path)) || (await transport(request, signal));
       this.replies.set(request.path, reply);
       return reply;

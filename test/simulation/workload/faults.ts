@@ -31,6 +31,8 @@ const HIGHEST: Partial<Record<Fault, number>> = {
   clusterSlow: 0.05,
   clusterRequestLost: 0.04,
   clusterReplyLost: 0.04,
+  watchCompacted: 0.1,
+  watchCacheStalls: 0.1,
   serverError: 0.08,
   throttle: 0.03,
   missingInstanceView: 0.1,
@@ -55,6 +57,7 @@ const CLUSTER_COMBINATIONS: Fault[][] = [
   ["podBindsLate", "clusterLandsLate"],
   ["podBindsLate", "podToleratesCordon"],
   ["podToleratesCordon", "storageSlow"],
+  ["watchCacheStalls", "watchCut", "podBindsLate"],
 ];
 
 /** Swarm testing: most seeds have a few kinds of fault, at high rates. With all at once, the common would hide the rare. */

@@ -56,6 +56,20 @@ function waylayDrains(sim: Simulation, cluster: SimulatedCluster): void {
   });
 }
 
+/** Some clusters have an old API server or the role without `watch`, and any watch may go wrong. */
+function troubleWatches(sim: Simulation, { api }: SimulatedCluster): void {
+  const { random, scheduler } = sim;
+  api.allowsWatch = random.chance(0.85);
+  api.watchCache.hearsOfProgress = random.chance(0.5);
+  api.watchCache.fault = () => {
+    if (sim.strikes("watchCompacted")) api.journal.compact();
+    if (sim.strikes("watchCacheStalls")) scheduler.after(random.between(SECOND, 2 * MINUTE), api.watchCache.stall());
+    if (sim.strikes("watchCut")) return "cut";
+    if (sim.strikes("watchSilent")) return "silent";
+    return sim.strikes("watchGone") ? "gone" : undefined;
+  };
+}
+
 /** While the faults last, some new machines never join, or only once their stop has been decided. */
 export function joinPool(sim: Simulation, pool: WatchedPool): void {
   pool.runsPods = true;
@@ -82,6 +96,7 @@ export function joinCluster(sim: Simulation, pools: readonly WatchedPool[], timi
   cluster.run({ name: "agent", kind: "DaemonSet", cores: 0.1 });
   sim.platform.watchPodsEvery(random.pick([10, 30, 30]) * SECOND);
   waylayDrains(sim, cluster);
+  troubleWatches(sim, cluster);
 }
 
 /** The id of a cluster that no machine joins. */

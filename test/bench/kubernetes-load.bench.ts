@@ -1,0 +1,71 @@
+// The built app on the local host, in a process of its own, keeps ten pools of a large cluster: idle, then with jobs.
+// Only that process is measured. POOLKEEPER_LIVE_WATCH=true measures the live watch; NODE_OPTIONS reach the app too.
+import { fork } from "node:child_process";
+import { once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import { startHost } from "../../src/host/host.ts";
+import { report } from "./measure.ts";
+
+const MINUTE = 60_000;
+const [IDLE_MINUTES, BUSY_MINUTES] = [2, 3];
+
+async function runApp(settings) {
+  const log = (level, message) => level !== "information" && level !== "debug" && console.error(message);
+  const host = await startHost({ port: 0, settings, log, appRoot: process.cwd() });
+  process.on("message", () => {
+    const { user, system } = process.cpuUsage();
+    process.send({ cpuSeconds: (user + system) / 1e6, peakMb: process.resourceUsage().maxRSS / 1024 });
+  });
+  process.on("disconnect", () => host.close().then(() => process.exit()));
+  process.send(host.url);
+}
+
+async function measure() {
+  const { startLargeWorld } = await import("./kubernetes-large-world.ts");
+  const world = await startLargeWorld();
+  const { azure, cluster } = world;
+  const liveWatch = process.env.POOLKEEPER_LIVE_WATCH ?? "false";
+  const app = fork(process.argv[1], ["app"]);
+  const ask = async (message) => {
+    app.send(message);
+    return (await once(app, "message"))[0];
+  };
+  const perMinute = async (minutes, eachHalfMinute = () => {}) => {
+    const [before, bytes] = [await ask("usage"), world.bytesSent()];
+    for (let half = 0; half < 2 * minutes; half++) {
+      eachHalfMinute();
+      await sleep(MINUTE / 2);
+    }
+    const { cpuSeconds, peakMb } = await ask("usage");
+    return { cpu: (cpuSeconds - before.cpuSeconds) / minutes, mb: (world.bytesSent() - bytes) / 1e6 / minutes, peakMb };
+  };
+  try {
+    await world.manageFrom(await ask({ ...world.settings, POOLKEEPER_LIVE_WATCH: liveWatch }));
+    console.log(`  1,000 nodes, 30,000 pods, 10 pools, live watch ${liveWatch}`);
+    report("the cold start: JSON", world.bytesSent() / 1e6, "MB");
+    // The pod watch's first look passes over every pool once more.
+    await sleep(MINUTE);
+    const idle = await perMinute(IDLE_MINUTES);
+    report("idle: JSON a minute", idle.mb, "MB", 2);
+    report("idle: CPU a minute", idle.cpu * 1000, "ms", 500);
+
+    const jobs: string[] = [];
+    const busy = await perMinute(BUSY_MINUTES, () => {
+      jobs.push(`job-${jobs.length}`);
+      cluster.run({ name: jobs.at(-1), cores: 12, runMs: 10 * MINUTE });
+    });
+    report("a job that needs a new node every 30 s: JSON a minute", busy.mb, "MB");
+    report("  CPU a minute", busy.cpu, "s", 6);
+    report("  peak resident memory, the cold start's included", busy.peakMb, "MB", 300);
+    report("  jobs of the first half minute still pending", Number(cluster.pods(jobs[0])[0].phase === "Pending"), "", 0);
+    report("answered with 429", world.throttled(), "calls", 0);
+    if (process.env.BENCH_DETAILS) console.log(azure.audit.callCounts);
+  } finally {
+    app.disconnect();
+    await once(app, "exit");
+    await world.close();
+  }
+}
+
+if (process.argv[2]) process.once("message", runApp);
+else await measure();
