@@ -56,8 +56,8 @@ export class KubernetesApi {
     return { items: list.items, next: list.metadata?.continue, version: versionOf(list.metadata?.resourceVersion) };
   }
 
-  async *pages<Item>(path: string, query: Record<string, string> = {}): AsyncGenerator<Page<Item>> {
-    let next: string | undefined;
+  async *pages<Item>(path: string, query: Record<string, string> = {}, from?: string): AsyncGenerator<Page<Item>> {
+    let next = from;
     for (let pages = 0; pages < MOST_PAGES; pages++) {
       const page = await this.page<Item>(path, { ...query, limit: String(PAGE_SIZE), ...(next && { continue: next }) });
       yield page;

@@ -30,6 +30,10 @@ export class SharedValues {
   }
 }
 
+export function isFinished({ status }: Wire<V1Pod>): boolean {
+  return status?.phase === "Succeeded" || status?.phase === "Failed";
+}
+
 export function isUnschedulable({ spec, status, metadata }: Wire<V1Pod>): boolean {
   const scheduled = status?.conditions?.find(({ type }) => type === "PodScheduled");
   return !spec?.nodeName && !metadata?.deletionTimestamp && scheduled?.reason === "Unschedulable";

@@ -19,7 +19,6 @@ export type WatchEnd = "over" | "cut" | "expired" | "refused";
 
 export interface Watch<Item> {
   readonly path: string;
-  readonly query?: Record<string, string>;
   readonly from: Version;
   readonly seconds: number;
   onOpen?(): void;
@@ -37,11 +36,11 @@ const LONGEST_LINE = 16_000_000;
 
 /** Runs one watch request to its end. Throws a `ClusterError` if the server fails to open it. */
 export async function watch<Item>(api: KubernetesApi, wanted: Watch<Item>): Promise<WatchEnd> {
-  const { path, query, from, seconds } = wanted;
+  const { path, from, seconds } = wanted;
   const options = { watch: "1", allowWatchBookmarks: "true", resourceVersion: `${from}`, timeoutSeconds: `${seconds}` };
   const request: ClusterRequest = {
     method: "GET",
-    path: `${path}?${new URLSearchParams({ ...query, ...options })}`,
+    path: `${path}?${new URLSearchParams(options)}`,
     streamSilenceMs: seconds * SECOND + OVERDUE,
   };
   const reply = await api.send(request);

@@ -76,7 +76,7 @@ class Pass {
     let reading = observed;
     const decide = async (stored: PoolRecord | undefined): Promise<Change<Plan>> => {
       const plan = planPass(planInput(services, this.#own(stored), reading));
-      if (reading.cluster && needsConfirming(plan, reading.cluster)) {
+      if (reading.cluster && needsConfirming(plan, this.#own(stored), reading.cluster)) {
         reading = {
           ...reading,
           cluster: await confirmCluster(services, reading.cluster),

@@ -2,7 +2,7 @@ import type { Found } from "../model/observation.ts";
 import type { Write } from "../model/operation.ts";
 import type { ClusterReading, Plan } from "../model/plan.ts";
 import type { ReadServices } from "../model/ports/services.ts";
-import type { PoolSummary, SizeLookup } from "../model/record.ts";
+import type { PoolRecord, PoolSummary, SizeLookup } from "../model/record.ts";
 import { clusterOf } from "../model/spec/policy.ts";
 import { needsSize } from "../plan/facts/template.ts";
 
@@ -27,10 +27,19 @@ function snapshotOf(
   return clock.within(settings.leaseMs / 2, (signal) => cluster(name)[how](signal));
 }
 
-/** The copy of a cluster is only a cache. A plan that may stop a machine or evict a pod is made again from proof. */
-export function needsConfirming({ actions, nodeActions = [] }: Plan, { snapshot }: ClusterReading): boolean {
+/** The copy of a cluster is only a cache. A plan that chooses or stops a machine, or evicts, is made again from proof. */
+export function needsConfirming(
+  { record, actions, nodeActions = [] }: Plan,
+  before: PoolRecord,
+  { snapshot }: ClusterReading,
+): boolean {
   if (snapshot.kind === "failed" || !snapshot.value.unconfirmed) return false;
-  return nodeActions.some(({ kind }) => kind === "evict") || !actions.every(({ write }) => onlyAdds(write));
+  const known = new Set(before.ledger.map(({ id }) => id));
+  return (
+    record.ledger.some(({ id }) => !known.has(id)) ||
+    nodeActions.some(({ kind }) => kind === "evict") ||
+    !actions.every(({ write }) => onlyAdds(write))
+  );
 }
 
 function onlyAdds(write: Write): boolean {

@@ -22,11 +22,18 @@ function fleshedOut(object) {
   const made = pod(Number(slot) * NODES + Number(host), NODES);
   const containers = [{ ...made.spec.containers[0], resources: spec.containers[0].resources }];
   const { uid, resourceVersion } = metadata;
-  return { metadata: { ...made.metadata, uid, resourceVersion }, spec: { ...made.spec, containers, nodeName: spec.nodeName }, status };
+  return {
+    metadata: { ...made.metadata, uid, resourceVersion },
+    spec: { ...made.spec, containers, nodeName: spec.nodeName },
+    status,
+  };
 }
 
 export async function startLargeWorld() {
-  const [{ azure, server, settings }, azurite] = await Promise.all([startCloud({ timings: {}, throttling: true }), startAzurite()]);
+  const [{ azure, server, settings }, azurite] = await Promise.all([
+    startCloud({ timings: {}, throttling: true }),
+    startAzurite(),
+  ]);
   const cluster = new SimulatedCluster(azure, { aks: azure.addCluster({ name: "prod", systemPool: false }) });
   const pools = Array.from({ length: POOLS }, (_, index) => {
     const properties = { vmSize: "Standard_D16s_v5" };
@@ -35,6 +42,8 @@ export async function startLargeWorld() {
   for (const { name } of pools) cluster.join(name);
   for (const [index, { name }] of cluster.nodes().entries())
     cluster.run({ name: `on-${index}`, kind: "Deployment", replicas: 30, cores: 0.4, memoryGiB: 1 }, name);
+  // Each kubelet writes its status every five minutes, at a time of its own.
+  for (const [index, { name }] of cluster.nodes().entries()) cluster.node(name).reportedAt -= index * 300;
 
   let [bytes, throttled] = [0, 0];
   azure.onCall(({ status }) => status === 429 && throttled++);
@@ -65,7 +74,12 @@ export async function startLargeWorld() {
   return {
     azure,
     cluster,
-    settings: { ...settings, AzureWebJobsStorage: azurite.connectionString, POOLKEEPER_SWEEP_SECONDS: "60", POOLKEEPER_LEASE_SECONDS: "60" },
+    settings: {
+      ...settings,
+      AzureWebJobsStorage: azurite.connectionString,
+      POOLKEEPER_SWEEP_SECONDS: "60",
+      POOLKEEPER_LEASE_SECONDS: "60",
+    },
     bytesSent: () => bytes,
     throttled: () => throttled,
     /** Declares the pools to the app at this address, and waits until it has seen all their Nodes. */

@@ -1,5 +1,5 @@
 // The built app on the local host, in a process of its own, keeps ten pools of a large cluster: idle, then with jobs.
-// Only that process is measured. POOLKEEPER_LIVE_WATCH=true measures the live watch; NODE_OPTIONS reach the app too.
+// Only that process is measured. POOLKEEPER_LIVE_WATCH=true measures the live watch.
 import { fork } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -57,7 +57,12 @@ async function measure() {
     report("a job that needs a new node every 30 s: JSON a minute", busy.mb, "MB");
     report("  CPU a minute", busy.cpu, "s", 6);
     report("  peak resident memory, the cold start's included", busy.peakMb, "MB", 300);
-    report("  jobs of the first half minute still pending", Number(cluster.pods(jobs[0])[0].phase === "Pending"), "", 0);
+    report(
+      "  jobs of the first half minute still pending",
+      Number(cluster.pods(jobs[0])[0].phase === "Pending"),
+      "",
+      0,
+    );
     report("answered with 429", world.throttled(), "calls", 0);
     if (process.env.BENCH_DETAILS) console.log(azure.audit.callCounts);
   } finally {

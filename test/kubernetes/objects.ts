@@ -8,7 +8,7 @@ export const NOW = Date.UTC(2026, 0, 5);
 export const ZONE = "topology.kubernetes.io/zone";
 export const HOST = "kubernetes.io/hostname";
 
-const share = new SharedValues();
+const shared = new SharedValues();
 
 export const container = (requests, more = {}) => ({
   name: "main",
@@ -27,7 +27,7 @@ export function pod(name, { cpu = "1", on, owner = "ReplicaSet", metadata, statu
       spec: { containers: [container({ cpu })], nodeName: on, ...spec },
       status: { conditions: [condition], ...status },
     },
-    share,
+    shared,
   );
 }
 

@@ -4,7 +4,7 @@ import type { Needs, Pod } from "../../model/kubernetes/objects.ts";
 import type { Instant } from "../../model/time.ts";
 import type { KubernetesApi } from "../api.ts";
 import { namespaceSelectorsOf, readNamespaces, type SelectedNamespaces, withNamespaces } from "../namespaces.ts";
-import { compactPod, isUnschedulable, SharedValues, UNFINISHED, volumeClaimsOf } from "../pods.ts";
+import { compactPod, isFinished, isUnschedulable, SharedValues, UNFINISHED, volumeClaimsOf } from "../pods.ts";
 import { CLAIMS, type ClaimRules, claimRulesOf, STORAGE_CLASSES, VOLUMES, withVolumes } from "../volumes.ts";
 import { type Freshness, type Listing, WatchedList } from "./watched-list.ts";
 
@@ -32,8 +32,9 @@ export class PodCopy {
     this.#pods = new WatchedList<V1Pod, ListedPod>(
       {
         path: "/api/v1/pods",
-        query: { fieldSelector: UNFINISHED },
+        listQuery: { fieldSelector: UNFINISHED },
         compact: (raw) => {
+          if (isFinished(raw)) return undefined;
           const [pod, claims] = [compactPod(raw, this.#shared), volumeClaimsOf(raw)];
           return claims.length > 0 ? { ...pod, claims } : pod;
         },

@@ -7,7 +7,8 @@ import type { WatchEvent } from "../watch.ts";
 /** One kind of object, and what is kept of each. */
 export interface Kind<Item, Kept> {
   readonly path: string;
-  readonly query?: Record<string, string>;
+  /** Narrows lists only. A watch must hear of every object, or it could not be known to have reached a version. */
+  readonly listQuery?: Record<string, string>;
   compact(item: Wire<Item>): Kept | undefined;
 }
 
@@ -33,22 +34,15 @@ export class Replica<Item, Kept> {
 
   constructor(private readonly kind: Kind<Item, Kept>) {}
 
-  static async listed<Item, Kept>(
-    kind: Kind<Item, Kept>,
-    pages: AsyncIterable<Page<Item>> | Iterable<Page<Item>>,
-    previous = new Replica(kind),
-  ): Promise<Replica<Item, Kept>> {
-    const replica = new Replica(kind);
-    for await (const { items, version } of pages) {
-      replica.version ??= version;
-      for (const item of items) {
-        const { uid } = identify(item);
-        replica.#entries.set(uid, replica.#entryOf(item, previous.#entries.get(uid)));
-      }
+  /** Takes in a page of its list. Objects that are as they were in the `previous` replica are reused. */
+  addPage({ items, version }: Page<Item>, previous: Replica<Item, Kept> = this): void {
+    this.version ??= version;
+    for (const item of items) {
+      const { uid } = identify(item);
+      this.#entries.set(uid, this.#entryOf(item, previous.#entries.get(uid)));
     }
-    replica.#values = previous.#values;
-    replica.#isChanged = true;
-    return replica;
+    this.#values = previous.#values;
+    this.#isChanged = true;
   }
 
   /** Sorted by name, so that every process plans alike, in whatever order it heard of the objects. */

@@ -1,5 +1,5 @@
 import { type Instant, MINUTE, SECOND } from "../../model/time.ts";
-import type { KubernetesApi, Page, Version } from "../api.ts";
+import type { KubernetesApi, Version } from "../api.ts";
 import { untilAborted } from "../transport.ts";
 import { type Watch, type WatchEnd, type WatchEvent, watch } from "../watch.ts";
 import { type Kind, Replica } from "./replica.ts";
@@ -26,7 +26,10 @@ const FROM_CACHE = { resourceVersion: "0", fieldSelector: "metadata.name=poolkee
 /** One kind of a cluster's objects: listed once, and then brought up to date by each reader with a watch. */
 export class WatchedList<Item, Kept> {
   #replica: Replica<Item, Kept> | undefined;
+  /** The list under way, which readers that start cold together share. It never rejects. */
   #listing: Promise<unknown> | undefined;
+  /** A list whose reader ran out of time. On a small instance, a large cluster can take longer than one read may. */
+  #unfinished: { replica: Replica<Item, Kept>; next: string } | undefined;
   #checkedAt: Instant = 0;
   #live: { replica: Replica<Item, Kept>; until: Instant } | undefined;
   readonly #watchPause = new RetryPause({ tolerated: 2, firstMs: MINUTE, longestMs: 10 * MINUTE });
@@ -59,12 +62,15 @@ export class WatchedList<Item, Kept> {
   async read(api: KubernetesApi, freshness: Freshness): Promise<Listing<Kept>> {
     if (freshness === "recent" && this.isLive) return { values: this.lastValues, isConfirmed: false };
     let listing = await this.#catchUp(api, freshness);
-    // Readers that start cold together share one list, and catch up from it.
-    while (!listing && this.#listing && this.#replica?.version === undefined) {
-      await untilAborted(this.#listing, api.signal).catch(() => api.throwIfLate());
+    while (!listing && this.#replica?.version === undefined) {
+      const firstList = this.#listing ?? this.#finishList(api);
+      if (!firstList) break;
+      // Another reader's list may be older than this read, so it is only a place to catch up from.
+      await untilAborted(firstList, api.signal).catch(() => undefined);
+      api.throwIfLate();
       listing = await this.#catchUp(api, freshness);
     }
-    return listing ?? this.#install(api.pages(this.kind.path, this.kind.query));
+    return listing ?? this.#list(api);
   }
 
   /** Applies changes as they come, until about `until` or the first trouble, which is left to the next read. */
@@ -101,12 +107,16 @@ export class WatchedList<Item, Kept> {
    * Gives nothing if only a whole list will do.
    */
   async #catchUp(api: KubernetesApi, freshness: Freshness): Promise<Listing<Kept> | undefined> {
-    const { path, query } = this.kind;
+    const { path, listQuery } = this.kind;
     const replica = this.#replica;
     const before = replica?.version;
     if (!replica || before === undefined || !this.canResume) return undefined;
-    const head = await api.page<Item>(path, { ...query, limit: "1" });
-    if (!head.next) return this.#install([head]);
+    const head = await api.page<Item>(path, { ...listQuery, limit: "1" });
+    if (!head.next) {
+      const whole = new Replica(this.kind);
+      whole.addPage(head, replica);
+      return this.#install(whole);
+    }
     const present = head.version;
     // The cluster was restored from a backup, or its name now leads to another.
     if (present === undefined || present < before || replica.isContradictedBy(head)) return this.#discard(replica);
@@ -145,9 +155,9 @@ export class WatchedList<Item, Kept> {
     replica: Replica<Item, Kept>,
     listener: Pick<Watch<Item>, "seconds" | "onOpen" | "onEvents">,
   ): Promise<WatchEnd> {
-    const { path, query } = this.kind;
+    const { path } = this.kind;
     try {
-      const end = await watch(api, { path, query, from: replica.version ?? 0n, ...listener });
+      const end = await watch(api, { path, from: replica.version ?? 0n, ...listener });
       if (end === "expired") this.#discard(replica);
       if (end === "refused") this.#watchPause.refused(this.now());
       return end;
@@ -163,12 +173,15 @@ export class WatchedList<Item, Kept> {
     if (this.#live?.replica === replica) this.#live = undefined;
   }
 
-  async #install(pages: AsyncIterable<Page<Item>> | Page<Item>[]): Promise<Listing<Kept>> {
-    const listed = Replica.listed(this.kind, pages, this.#replica).then((replica) => {
-      this.#replica = replica;
-      this.#checkedAt = this.now();
-      return { values: replica.values, isConfirmed: true };
-    });
+  #finishList(api: KubernetesApi): Promise<unknown> | undefined {
+    const unfinished = this.#unfinished;
+    this.#unfinished = undefined;
+    if (unfinished) void this.#list(api, unfinished.replica, unfinished.next);
+    return this.#listing;
+  }
+
+  #list(api: KubernetesApi, replica = new Replica(this.kind), from?: string): Promise<Listing<Kept>> {
+    const listed = this.#fill(api, replica, from);
     const listing: Promise<unknown> = listed
       .catch(() => undefined)
       .then(() => {
@@ -176,5 +189,26 @@ export class WatchedList<Item, Kept> {
       });
     this.#listing = listing;
     return listed;
+  }
+
+  async #fill(api: KubernetesApi, replica: Replica<Item, Kept>, from?: string): Promise<Listing<Kept>> {
+    let next = from;
+    try {
+      for await (const page of api.pages<Item>(this.kind.path, this.kind.listQuery, from)) {
+        replica.addPage(page, this.#replica);
+        next = page.next;
+      }
+      return this.#install(replica);
+    } catch (error) {
+      if (next && api.signal.aborted && !this.isPaused) this.#unfinished = { replica, next };
+      throw error;
+    }
+  }
+
+  #install(replica: Replica<Item, Kept>): Listing<Kept> {
+    this.#replica = replica;
+    this.#unfinished = undefined;
+    this.#checkedAt = this.now();
+    return { values: replica.values, isConfirmed: true };
   }
 }

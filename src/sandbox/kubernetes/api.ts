@@ -81,7 +81,6 @@ export class KubeApi {
     const { items, version } = list;
     const size = query.has("limit") ? Math.min(Number(query.get("limit")), this.pageSize) : items.length;
     const next = items.length > size ? String(++this.listsOpened) : undefined;
-    if (token) this.openLists.delete(token);
     if (next) this.openLists.set(next, { items: items.slice(size), version });
     if (this.openLists.size > openListsKept) this.openLists.delete(this.openLists.keys().next().value ?? "");
     const metadata = { continue: next, resourceVersion: String(version) };

@@ -25,6 +25,8 @@ export type ClusterOptions = {
   timings?: Partial<ClusterTimings>;
 };
 
+const clusterCounts = new WeakMap<SimulatedAzure, number>();
+
 /** A small Kubernetes cluster whose Nodes are the sandbox's machines, on the sandbox's clock. */
 export class SimulatedCluster {
   /** A reserved name that never resolves, until the cluster is served. */
@@ -46,7 +48,9 @@ export class SimulatedCluster {
     const audit = { evictions: [], stops: [], writes: [], reads: 0 };
     const empty = { nodes: new Map(), workloads: new Map(), budgets: new Map(), serial: 0, isTurnDue: false };
     const aks = options.aks === undefined ? undefined : azure.cluster(options.aks);
-    this.state = { ...empty, world: azure.world, timings, audit };
+    const ordinal = clusterCounts.get(azure) ?? 0;
+    clusterCounts.set(azure, ordinal + 1);
+    this.state = { ...empty, ordinal, world: azure.world, timings, audit };
     this.api = new KubeApi(this.state);
     this.aksId = aks?.id;
     this.kubelets = new Kubelets(azure, nodeRegistry(this.state), timings, aks?.id);

@@ -69,6 +69,8 @@ export type KubernetesState = {
   autoscaler?: { groups: string[]; stoppedAt?: number };
   /** Numbers uids and changes. */
   serial: number;
+  /** Among the sandbox's clusters, so that no two share a uid. */
+  ordinal: number;
   isTurnDue: boolean;
 };
 
@@ -77,7 +79,7 @@ export function allPods(state: KubernetesState): SimulatedPod[] {
 }
 
 export function newUid(state: KubernetesState): string {
-  return `00000000-0000-4000-8000-${String(++state.serial).padStart(12, "0")}`;
+  return `${String(state.ordinal).padStart(8, "0")}-0000-4000-8000-${String(++state.serial).padStart(12, "0")}`;
 }
 
 export function changeNode(state: KubernetesState, node: SimulatedNode, patch: Partial<SimulatedNode>): void {

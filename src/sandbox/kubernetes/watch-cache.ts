@@ -73,12 +73,11 @@ export class WatchCache {
       const latest = this.versionOf(collection);
       let text = "";
       for (const revision of collection.revisions.filter(({ version }) => version > heard && version <= latest)) {
-        const line = eventOf(revision, isSelected);
-        if (line) sent = revision.version;
-        text += line;
+        sent = revision.version;
+        text += eventOf(revision, isSelected);
       }
       heard = Math.max(heard, latest);
-      // The real server sends no bookmark that says nothing new.
+      // The real server sends no bookmark for the version of its last event, even if the selector hid that event.
       if (withBookmark && query.get("allowWatchBookmarks") === "true" && latest > sent)
         text += lineOf("BOOKMARK", { metadata: { resourceVersion: String(latest) } });
       return fault === "cut" && text ? { text: text.slice(0, text.length / 2), isBroken: true } : { text };

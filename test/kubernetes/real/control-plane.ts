@@ -51,14 +51,15 @@ async function freePorts(count) {
 
 /** A shell holds each program and ends it when our end of its input closes, which even a killed test run does. */
 function startHeld(folder, name, flags) {
-  const script = 'folder=$1; log=$2; shift 2; "$@" >"$log" 2>&1 & read _; kill -9 $!; wait; rm -rf "$folder"';
+  const script =
+    'folder=$1; log=$2; shift 2; "$@" >"$log" 2>&1 & read keep; kill -9 $!; wait; [ "$keep" ] || rm -rf "$folder"';
   const args = Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`);
   const options = { stdio: ["pipe", "ignore", "ignore"], detached: true };
   return spawn("sh", ["-c", script, "sh", folder, join(folder, `${name}.log`), join(bin, name), ...args], options);
 }
 
 /** etcd, the API server, the scheduler and a few controllers, on loopback. */
-export async function startControlPlane() {
+export async function startControlPlane(etcdFlags = {}) {
   const folder = mkdtempSync(join(tmpdir(), "poolkeeper-kube-"));
   const file = (name, content) => {
     writeFileSync(join(folder, name), content);
@@ -123,8 +124,9 @@ export async function startControlPlane() {
       "listen-peer-urls": peers,
       "initial-advertise-peer-urls": peers,
       "initial-cluster": `default=${peers}`,
+      ...etcdFlags,
     });
-    start("kube-apiserver", {
+    const apiFlags = {
       ...serving,
       "etcd-servers": etcd,
       "secure-port": apiPort,
@@ -137,8 +139,22 @@ export async function startControlPlane() {
       "service-account-signing-key-file": keyFile,
       "service-cluster-ip-range": "10.0.0.0/24",
       "disable-admission-plugins": "ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection",
-    });
-    await until("the API server is ready", () => isUp(`${server}/readyz`));
+    };
+    const startApiServer = () => {
+      start("kube-apiserver", apiFlags);
+      return until("the API server is ready", () => isUp(`${server}/readyz`));
+    };
+    await startApiServer();
+    /** Its watch cache then knows no earlier version. */
+    const restartApiServer = async () => {
+      const [old] = children.splice(
+        children.findIndex(({ spawnargs }) => spawnargs.includes(join(bin, "kube-apiserver"))),
+        1,
+      );
+      old.stdin.end("keep\n");
+      await once(old, "exit");
+      await startApiServer();
+    };
     start("kube-scheduler", {
       ...asAdmin,
       ...serving,
@@ -164,7 +180,7 @@ export async function startControlPlane() {
     const metrics = `https://127.0.0.1:${schedulerPort}/metrics`;
     await until("the scheduler is ready", () => isUp(metrics));
     const schedulerMetrics = async () => (await send(metrics)).text;
-    return { call, close, schedulerMetrics, kubeconfig: kubeconfigFor(server, cert, token) };
+    return { call, close, schedulerMetrics, restartApiServer, kubeconfig: kubeconfigFor(server, cert, token) };
   } catch (error) {
     const logs = ["etcd", "kube-apiserver", "kube-scheduler"]
       .map((name) => join(folder, `${name}.log`))

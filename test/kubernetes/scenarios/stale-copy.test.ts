@@ -1,0 +1,63 @@
+import { describe, expect, test } from "vitest";
+import { autoscaled, kubeWorld, MINUTE, SECOND } from "./kube-world.ts";
+
+describe("while the API server's cache hears of no write", () => {
+  test("a pod that has been protected meanwhile is not evicted", async () => {
+    const { cluster, pool, advance } = await kubeWorld({ running: 3 });
+    const web = { name: "web", kind: "Deployment", replicas: 3 } as const;
+    cluster.run(web, pool.nodes[0]);
+    await advance(MINUTE);
+    await pool.remove([pool.nodes[0]]);
+    await advance(MINUTE, () => cluster.node(pool.nodes[0]).cordoned);
+    await advance(5 * SECOND);
+    await pool.reconcile();
+    cluster.api.watchCache.stall();
+    cluster.run({ ...web, protected: true });
+    await advance(5 * MINUTE);
+    expect(cluster.audit.evictions).toEqual([]);
+    expect(await pool.says()).toContain("web-0");
+  });
+
+  test("a Node that has recovered is not repaired", async () => {
+    const { cluster, pool, advance } = await kubeWorld({ running: 5 });
+    await advance(MINUTE);
+    cluster.flap(pool.nodes[0], 10 * MINUTE);
+    await advance(5 * MINUTE);
+    cluster.api.watchCache.stall();
+    await advance(40 * MINUTE);
+    expect([cluster.audit.stops, pool.machines().everCreated]).toEqual([[], 0]);
+  });
+
+  test("the count that lets AKS pick is not lowered under a pod that must stay", async () => {
+    const spec = autoscaled({ unneededTime: "5m" }, { scaleDownMode: "Deallocate", capacity: { min: 2, max: 5 } });
+    const properties = { scaleDownMode: "Deallocate" };
+    const { cluster, pool, advance } = await kubeWorld({ aks: true, running: 3, properties, spec });
+    cluster.run({ name: "web", kind: "Deployment", replicas: 2 });
+    await advance(3 * MINUTE);
+    const resume = cluster.api.watchCache.stall();
+    cluster.run({ name: "precious", protected: true }, pool.nodes[0]);
+    await advance(15 * MINUTE);
+    expect(pool.machines().running).toBe(3);
+    resume();
+    cluster.delete("precious");
+    await advance(15 * MINUTE);
+    expect(pool.machines().running).toBe(2);
+  });
+});
+
+test.each([
+  ["the role allows watches", true, true, false],
+  ["the server's cache hears of no progress", true, false, false],
+  ["the role allows no watch", false, true, true],
+])("a pool grows for a pod when %s", async (_, allowsWatch, hearsOfProgress, listsAgain) => {
+  const { cluster, pool, advance, phases } = await kubeWorld({ running: 2, spec: autoscaled() });
+  cluster.run({ name: "web", kind: "Deployment", replicas: 2, cores: 3 });
+  Object.assign(cluster.api, { allowsWatch });
+  Object.assign(cluster.api.watchCache, { hearsOfProgress });
+  await advance(MINUTE);
+  let lists = 0;
+  cluster.intercept = ({ path }) => void (path.includes("limit=250") && lists++);
+  cluster.run({ name: "job", cores: 3 });
+  await advance(8 * MINUTE);
+  expect([phases("job"), pool.machines().running, lists > 0]).toEqual([["Running"], 3, listsAgain]);
+});
