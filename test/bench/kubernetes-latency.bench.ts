@@ -1,4 +1,4 @@
-// A job is submitted to a full pool on the local host. Timed: from the scheduler's verdict to poolkeeper's call to ARM.
+// A job is submitted to a full pool without the live watch. Timed: from the scheduler's verdict to poolkeeper's call to ARM.
 import { setTimeout as sleep } from "node:timers/promises";
 import { demoCluster } from "../../src/cli/demo/fleet.ts";
 import { startDemo } from "../../src/cli/demo/start.ts";
@@ -14,7 +14,7 @@ const pool = {
   spec: { name: "batch", capacity: { min: 0, max: 50 }, kubernetes: { autoscale: true } },
 };
 const log = (level, message) => level === "error" && console.error(message);
-const { azure, cluster, close } = await startDemo({ log, fleet: [pool] });
+const { azure, cluster, close } = await startDemo({ log, fleet: [pool], settings: { POOLKEEPER_LIVE_WATCH: "false" } });
 
 async function sample(name: string): Promise<number> {
   let writtenAt = 0;

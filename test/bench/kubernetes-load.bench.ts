@@ -52,7 +52,12 @@ async function measure() {
     const jobs: string[] = [];
     const busy = await perMinute(BUSY_MINUTES, () => {
       jobs.push(`job-${jobs.length}`);
-      cluster.run({ name: jobs.at(-1), cores: 12, runMs: 10 * MINUTE });
+      cluster.run({
+        name: jobs.at(-1),
+        nodeSelector: { agentpool: `pool${jobs.length % 10}` },
+        cores: 12,
+        runMs: 10 * MINUTE,
+      });
     });
     report("a job that needs a new node every 30 s: JSON a minute", busy.mb, "MB");
     report("  CPU a minute", busy.cpu, "s", 6);

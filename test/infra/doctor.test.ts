@@ -61,6 +61,16 @@ describe("in the app", () => {
     expect(await complaints(made)).toContainEqual(expect.stringMatching(/^failed queue: Overdue: 1 message\./));
   });
 
+  test("a cluster whose role allows no watch gets a warning", async () => {
+    const { world, cluster, advance } = await kubeWorld({ running: 1 });
+    await advance(2 * MINUTE);
+    expect(await complaints(world)).toEqual([]);
+    cluster.api.allowsWatch = false;
+    expect(await complaints(world)).toEqual([
+      expect.stringMatching(/^warning cluster sandbox: .*no watch.*cluster-role/),
+    ]);
+  });
+
   test("a cluster that cannot be read gets the remedy for its cause", async () => {
     const { world, cluster, advance } = await kubeWorld({ running: 1 });
     await advance(2 * MINUTE);

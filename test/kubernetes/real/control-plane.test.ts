@@ -8,8 +8,9 @@ import { minutes, rig } from "../../sandbox/rig.ts";
 import { World } from "../../support/world.ts";
 import { container, HOST } from "../objects.ts";
 import { readValue, signal } from "../rig.ts";
-import { hasControlPlane, startControlPlane, until } from "./control-plane.ts";
+import { startControlPlane, until } from "./control-plane.ts";
 import { isDaemon, RealCluster } from "./real-cluster.ts";
+import { hasControlPlane } from "./required.ts";
 import { drawWorkload, submit } from "./workloads.ts";
 
 /** Quick, yet long enough for several passes to see the machines on their way. */

@@ -5,33 +5,23 @@ import { existsSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { Agent, request } from "node:https";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
-import { test } from "vitest";
 import { parse } from "yaml";
 import { loopbackCertificate } from "../../../src/sandbox/certificate.ts";
 import { kubeconfigFor } from "../../../src/sandbox/kubernetes/cluster.ts";
 
-const inProject = (path) => fileURLToPath(new URL(`../../../${path}`, import.meta.url));
-const bin = process.env.POOLKEEPER_KUBE_BIN || inProject(".tools/kube/bin");
+// Tests and benchmarks both run in the project's root.
+const bin = process.env.POOLKEEPER_KUBE_BIN || resolve(".tools/kube/bin");
 const missing = ["etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager"].filter(
   (name) => !existsSync(join(bin, name)),
 );
 
-/** Whether the programs are there. If not, adds a test that says so: skipped, or under CI failing. */
-export function hasControlPlane() {
-  if (missing.length === 0) return true;
-  const reason = `${bin} lacks ${missing.join(", ")}. Set POOLKEEPER_KUBE_BIN to a folder that has them, or run
+export const whyNoControlPlane =
+  missing.length > 0 &&
+  `${bin} lacks ${missing.join(", ")}. Set POOLKEEPER_KUBE_BIN to a folder that has them, or run
   micromamba create -y -p .tools/kube -c conda-forge kubernetes-server=1.34.3 etcd`;
-  test("the suite against a real Kubernetes control plane", ({ skip }) => {
-    if (process.env.CI === "true") throw new Error(reason);
-    process.stderr.write(`Skipped the suite against a real Kubernetes control plane: ${reason}\n`);
-    skip();
-  });
-  return false;
-}
 
 export async function until(what, check, withinMs = 60_000) {
   const deadline = Date.now() + withinMs;
@@ -167,11 +157,7 @@ export async function startControlPlane(etcdFlags = {}) {
       controllers: "disruption,deployment,replicaset,daemonset",
     });
     const rbac = "/apis/rbac.authorization.k8s.io/v1";
-    await call(
-      "POST",
-      `${rbac}/clusterroles`,
-      parse(readFileSync(inProject("infra/kubernetes/cluster-role.yaml"), "utf8")),
-    );
+    await call("POST", `${rbac}/clusterroles`, parse(readFileSync("infra/kubernetes/cluster-role.yaml", "utf8")));
     await call("POST", `${rbac}/clusterrolebindings`, {
       metadata: { name: "poolkeeper" },
       roleRef: { kind: "ClusterRole", name: "poolkeeper" },

@@ -3,7 +3,8 @@ import { createCluster } from "../../../src/kubernetes/cluster.ts";
 import { httpsTransport } from "../../../src/kubernetes/https-transport.ts";
 import { container } from "../objects.ts";
 import { readValue, signal } from "../rig.ts";
-import { hasControlPlane, startControlPlane, until } from "./control-plane.ts";
+import { startControlPlane, until } from "./control-plane.ts";
+import { hasControlPlane } from "./required.ts";
 
 const PODS = "/api/v1/namespaces/default/pods";
 const ROLE = "/apis/rbac.authorization.k8s.io/v1/clusterroles/poolkeeper";
