@@ -62,12 +62,7 @@ async function measure() {
     report("a job that needs a new node every 30 s: JSON a minute", busy.mb, "MB");
     report("  CPU a minute", busy.cpu, "s", 6);
     report("  peak resident memory, the cold start's included", busy.peakMb, "MB", 300);
-    report(
-      "  jobs of the first half minute still pending",
-      Number(cluster.pods(jobs[0])[0].phase === "Pending"),
-      "",
-      0,
-    );
+    report("  jobs for which no pool grew", jobs.length - (azure.audit.callCounts["agentPool.put"] ?? 0), "jobs", 0);
     report("answered with 429", world.throttled(), "calls", 0);
     if (process.env.BENCH_DETAILS) console.log(azure.audit.callCounts);
   } finally {
