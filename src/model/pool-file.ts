@@ -1,16 +1,18 @@
 import { isObject } from "./collections.ts";
 import { InputError, type Problem } from "./errors.ts";
-import { type Path, readDocuments, type SourceDocument } from "./input/documents.ts";
+import { type Path, readParts, type SourceDocument } from "./input/documents.ts";
 import { type Finding, formatPath, UNKNOWN_FIELD, unknownField } from "./input/fields.ts";
 import { nearName } from "./input/suggestions.ts";
 import { LIMITS } from "./limits.ts";
 import { resourceOf } from "./resource-id.ts";
-import { findCycle } from "./spec/links.ts";
+import { cyclicGroups, findCycle, linksOf } from "./spec/links.ts";
 import { readSpec } from "./spec/rules.ts";
 import type { PoolSpec } from "./spec/schema.ts";
 import { listed } from "./wording.ts";
 
 const MOST_PROBLEMS = 100;
+/** Of the parts that have mistakes. A file that is mostly mistakes is not worth reading to its end. */
+const MOST_FAULTY_WEIGHT = 96 * 1024;
 
 interface WrittenPool {
   value: unknown;
@@ -19,44 +21,69 @@ interface WrittenPool {
 
 /** Reads `{pools: [...]}`, a list of pools, one pool, or several YAML documents of those. All or nothing. */
 export function readPoolFile(bytes: Uint8Array, defaults: { name?: string } = {}): PoolSpec[] {
-  const documents = readDocuments(bytes);
-  if (documents.length === 0) {
-    throw new InputError([{ path: "", message: "The file is empty. To declare no pools, write `pools: []`." }]);
-  }
-  const written = documents.flatMap(poolsOf);
-  if (written.length > LIMITS.pools) {
-    const message = `has ${written.length} pools, and the limit is ${LIMITS.pools}`;
-    throw new InputError([{ path: "pools", message }], "LimitExceeded");
-  }
   const specs = new Map<string, PoolSpec>();
   const managers = new Map<string, string>();
+  /** Where each pool with a link is, since the part that has it will be gone when cycles are known. */
+  const places = new Map<string, Problem>();
   const problems: Problem[] = [];
-  for (const { value, locate } of written) {
-    const { spec, findings } = readSpec(isObject(value) && !keyIn(value, "name") ? { ...defaults, ...value } : value);
-    problems.push(...(findings ?? clashes(spec, specs, managers)).slice(0, MOST_PROBLEMS).map(locate));
-    if (problems.length >= MOST_PROBLEMS) break;
-    if (spec) {
+  let faultyWeight = 0;
+  for (const { pools, weight } of writtenParts(bytes)) {
+    const problemsBefore = problems.length;
+    for (const { value, locate } of pools) {
+      const { spec, findings } = readSpec(isObject(value) && !keyIn(value, "name") ? { ...defaults, ...value } : value);
+      problems.push(...(findings ?? clashes(spec, specs, managers)).slice(0, MOST_PROBLEMS).map(locate));
+      if (problems.length >= MOST_PROBLEMS) throw new InputError(problems);
+      if (!spec) continue;
       specs.set(spec.name, spec);
       managers.set(resourceOf(spec).key, spec.name);
+      if (linksOf(spec).length > 0) places.set(spec.name, locate({ path: [], message: "" }));
     }
+    if (problems.length > problemsBefore) faultyWeight += weight;
+    if (faultyWeight > MOST_FAULTY_WEIGHT) throw new InputError(problems);
   }
+  problems.push(...cycleProblems(specs, places));
   if (problems.length > 0) throw new InputError(problems);
   return [...specs.values()];
+}
+
+function* writtenParts(bytes: Uint8Array): Generator<{ pools: WrittenPool[]; weight: number }> {
+  let [inFile, inDocument, parts] = [0, 0, 0];
+  for (const part of readParts(bytes, "pools")) {
+    if (!part.continued) inDocument = 0;
+    const pools = poolsOf(part, inDocument);
+    parts++;
+    inDocument += pools.length;
+    inFile += pools.length;
+    if (inFile > LIMITS.pools) {
+      const message = `There are too many pools: the limit is ${LIMITS.pools}.`;
+      throw new InputError(
+        [{ path: "", line: pools.at(LIMITS.pools - inFile)?.locate({ path: [], message }).line, message }],
+        "LimitExceeded",
+      );
+    }
+    yield { pools, weight: part.weight };
+  }
+  if (parts === 0)
+    throw new InputError([{ path: "", message: "The file is empty. To declare no pools, write `pools: []`." }]);
 }
 
 function keyIn(object: Record<string, unknown>, name: string): string | undefined {
   return Object.keys(object).find((key) => key.trim().toLowerCase() === name);
 }
 
-function poolsOf({ value, lineOf }: SourceDocument): WrittenPool[] {
-  const at =
-    (...prefix: Path) =>
+/** `itemsBefore`: how many of the list's pools were in earlier parts. */
+function poolsOf({ value, lineOf }: SourceDocument, itemsBefore: number): WrittenPool[] {
+  const locator =
+    (shown: Path, inPart: Path) =>
     ({ path, message }: Finding): Problem => ({
-      path: formatPath([...prefix, ...path]),
-      line: lineOf([...prefix, ...path]),
+      path: formatPath([...shown, ...path]),
+      line: lineOf([...inPart, ...path]),
       message,
     });
-  if (Array.isArray(value)) return value.map((pool, index) => ({ value: pool, locate: at(index) }));
+  const at = (...prefix: Path) => locator(prefix, prefix);
+  const itemsOf = (list: unknown[], ...prefix: Path): WrittenPool[] =>
+    list.map((pool, index) => ({ value: pool, locate: locator([...prefix, itemsBefore + index], [...prefix, index]) }));
+  if (Array.isArray(value)) return itemsOf(value);
   if (!isObject(value)) return [{ value, locate: at() }];
   const key = keyIn(value, "pools");
   const stray = Object.keys(value).find((other) => other !== key && other !== "$schema");
@@ -65,7 +92,7 @@ function poolsOf({ value, lineOf }: SourceDocument): WrittenPool[] {
   if (stray || !key) throw new InputError([at(stray ?? "")({ path: [], message: strayMessage(stray ?? "", key) })]);
   const pools = value[key];
   if (!Array.isArray(pools)) throw new InputError([at(key)({ path: [], message: "must be a list of pools" })]);
-  return pools.map((pool, index) => ({ value: pool, locate: at("pools", index) }));
+  return itemsOf(pools, "pools");
 }
 
 function strayMessage(stray: string, poolsKey: string | undefined): string {
@@ -81,10 +108,18 @@ function clashes(
   managers: ReadonlyMap<string, string>,
 ): Finding[] {
   const manager = managers.get(resourceOf(spec).key);
-  const cycle = findCycle(spec, specs);
   if (specs.has(spec.name)) return [{ path: ["name"], message: `"${spec.name}" is used twice` }];
-  if (manager) return [{ path: ["resourceId"], message: `already belongs to the pool "${manager}"` }];
-  return cycle ? [{ path: [], message: cycleMessage(cycle) }] : [];
+  return manager ? [{ path: ["resourceId"], message: `already belongs to the pool "${manager}"` }] : [];
+}
+
+/** A cycle is reported at the pool that closes it, which is the last of its group in the file. */
+function cycleProblems(specs: ReadonlyMap<string, PoolSpec>, places: ReadonlyMap<string, Problem>): Problem[] {
+  const groupOf = new Map(cyclicGroups(specs).flatMap((group) => group.map((name) => [name, group] as const)));
+  const inGroups = [...specs.values()].filter(({ name }) => groupOf.has(name));
+  const closing = new Map(inGroups.map((spec) => [groupOf.get(spec.name), spec]));
+  return [...closing.values()]
+    .slice(0, MOST_PROBLEMS)
+    .map((spec) => ({ path: "", ...places.get(spec.name), message: cycleMessage(findCycle(spec, specs) ?? []) }));
 }
 
 export function cycleMessage(cycle: string[]): string {

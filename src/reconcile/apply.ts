@@ -6,7 +6,7 @@ import type { UnreadablePool } from "../model/ports/store.ts";
 import type { PoolRecord, PoolSummary } from "../model/record.ts";
 import { claimsOf } from "../model/relations.ts";
 import { resourceOf } from "../model/resource-id.ts";
-import { findCycle } from "../model/spec/links.ts";
+import { cyclicGroups, findCycle } from "../model/spec/links.ts";
 import type { PoolSpec } from "../model/spec/schema.ts";
 import { bindReplaced } from "../plan/peers.ts";
 import { declare, refuseOtherResource } from "../plan/requests/declare.ts";
@@ -29,13 +29,14 @@ async function checkSpecs(
   const managers = new Map(stored.flatMap((pool) => claimsOf(pool).map((key) => [key, pool] as const)));
   const after = new Map([...stored.map(({ spec }) => spec), ...specs].map((spec) => [spec.name, spec]));
   if (after.size > stored.length) refuseTooMany(after.size);
+  const inCycles = new Set(cyclicGroups(after).flat());
   for (const spec of specs) {
     await refuseOutOfScope(services, spec);
     refuseOtherResource(byName.get(spec.name), spec);
     const manager = managers.get(resourceOf(spec).key);
     if (manager && manager.spec.name !== spec.name && manager.source !== "tags")
       throw alreadyManaged(spec.resourceId, manager.spec.name);
-    const cycle = findCycle(spec, after);
+    const cycle = inCycles.has(spec.name) && findCycle(spec, after);
     if (cycle) throw new InputError([{ path: spec.name, message: cycleMessage(cycle) }]);
   }
 }

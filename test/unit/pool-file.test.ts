@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { stringify } from "yaml";
 import { InputError } from "../../src/model/errors.ts";
 import { readPoolFile } from "../../src/model/pool-file.ts";
+import { costlyFiles } from "./large-files.ts";
 
 const SEEDED = { seed: 3, numRuns: 400 };
 const ID = "/subscriptions/s/resourceGroups/ci/providers/Microsoft.Compute/virtualMachineScaleSets/runners";
@@ -85,33 +86,7 @@ test.each([
 ])("mistake %# is named", (input, message) => expect(errorOf(input)?.message).toContain(message));
 
 describe("input past a limit is refused before it is built", () => {
-  const megabytes = (piece) => piece.repeat(Math.floor(4_000_000 / piece.length));
-  const bomb = (seed, wrap) =>
-    [`- &a0 ${seed}`, ...Array.from({ length: 12 }, (_, i) => `- &a${i + 1} ${wrap(Array(9).fill(`*a${i}`))}`)].join(
-      "\n",
-    );
-  test.each([
-    ["too many bytes", megabytes("x").repeat(2), "4 MiB"],
-    ["nested lists", megabytes("["), "32 levels"],
-    ["nested blocks", megabytes("- "), "32 levels"],
-    [
-      "nesting through aliases",
-      ["- &a0 x", ...Array.from({ length: 40 }, (_, i) => `- &a${i + 1} [*a${i}]`)].join("\n"),
-      "32 levels",
-    ],
-    ["an alias bomb", bomb("x", (aliases) => `[${aliases}]`), "aliases written out"],
-    ["a bomb of empty maps that merge", bomb("{}", (aliases) => `{<<: [${aliases}]}`), "aliases written out"],
-    [
-      "one long text under many aliases",
-      `owner: [&a ${"x".repeat(100_000)}, ${Array(4000).fill("*a")}]`,
-      "aliases written out",
-    ],
-    ["an alias inside its own anchor", "&a {<<: *a}", "after the whole of its anchor"],
-    ["a million items", megabytes("- a\n"), "limit is 5000"],
-    ["two million JSON items", `[${megabytes("1,")}1]`, "limit is 5000"],
-    ["a million documents", megabytes("---\n"), "limit is 5000"],
-    ["millions of syntax errors", megabytes("]"), "Not valid YAML or JSON"],
-  ])("%s", (_, text, message) => expect(errorOf(text)?.message).toContain(message));
+  test.each(costlyFiles(400_000))("%s", (_, text, message) => expect(errorOf(text())?.message).toContain(message));
 
   test("and 5,000 pools that share an anchor are within it", () => {
     const pools = Array.from(

@@ -1,22 +1,9 @@
-import {
-  Composer,
-  type CST,
-  type Document,
-  isMap,
-  isNode,
-  isScalar,
-  isSeq,
-  Lexer,
-  LineCounter,
-  Parser,
-  visit,
-} from "yaml";
+import { Composer, type CST, type Document, isMap, isNode, isScalar, isSeq, LineCounter, visit } from "yaml";
 import { InputError, messageOf } from "../errors.ts";
-import { LIMITS } from "../limits.ts";
 import { quoted } from "../wording.ts";
-import { resolveAliases } from "./aliases.ts";
-import { nestingError } from "./nesting.ts";
+import { AliasResolver } from "./aliases.ts";
 import { withoutPasteMarks } from "./pasted.ts";
+import { type Part, tokensOf } from "./syntax.ts";
 import { decodeText } from "./text.ts";
 
 export type Path = readonly PropertyKey[];
@@ -27,48 +14,61 @@ export interface SourceDocument {
   lineOf(path: Path): number;
 }
 
-type LineAt = (offset: number | undefined) => number;
+type Refuse = (offset: number | undefined, message: string) => InputError;
 
 /** Reads YAML or JSON into its non-empty documents. */
 export function readDocuments(bytes: Uint8Array): SourceDocument[] {
+  return [...readParts(bytes)];
+}
+
+/** The same, as far as the caller goes on asking, and with a long list in parts; see `tokensOf`. */
+export function* readParts(bytes: Uint8Array, listKey?: string): Generator<SourceDocument & Part> {
   const lines = new LineCounter();
-  const lineAt: LineAt = (offset) => lines.linePos(offset ?? 0).line;
+  const lineAt = (offset: number | undefined): number => lines.linePos(offset ?? 0).line;
+  const refuse: Refuse = (offset, message) =>
+    new InputError([{ path: "", line: lineAt(offset), message: `Not valid YAML or JSON: ${message}` }]);
+  const aliases = new AliasResolver((name, offset) =>
+    refuse(offset, `the alias ${quoted(name)} must come after the whole of its anchor`),
+  );
+  const tokens = tokensOf(withoutPasteMarks(decodeText(bytes)), lines, listKey);
+  for (const [document, part] of composed(tokens, refuse)) {
+    checkKeysAndKeepNumbers(document, refuse);
+    aliases.resolve(document.contents, part.continued);
+    const value = contentOf(document, refuse);
+    if (value !== null) yield { ...part, value, lineOf: (path) => lineAt(offsetOf(document.contents, path)) };
+  }
+}
+
+function* composed(tokens: Iterable<[CST.Token, Part]>, refuse: Refuse): Generator<[Document.Parsed, Part]> {
   // The library's own check for repeated keys is quadratic.
   const composer = new Composer({ merge: true, uniqueKeys: false, logLevel: "silent" });
-  return [...composer.compose(tokensOf(withoutPasteMarks(decodeText(bytes)), lines))]
-    .map((document) => ({
-      value: contentOf(document, lineAt),
-      lineOf: (path: Path) => lineAt(offsetOf(document.contents, path)),
-    }))
-    .filter(({ value }) => value !== null);
-}
-
-// Fed token by token, so that input past a limit is refused at once and never reaches the recursive composer.
-function* tokensOf(text: string, lines: LineCounter): Generator<CST.Token> {
-  const parser = new Parser(lines.addNewLine);
-  let documents = 0;
-  lines.addNewLine(0);
-  for (const lexeme of new Lexer().lex(text)) {
-    for (const token of parser.next(lexeme)) {
+  stopAtFirstError(composer, refuse);
+  // The composer gives a document only once it has the next.
+  const waiting: Part[] = [];
+  function* noting(): Generator<CST.Token> {
+    for (const [token, part] of tokens) {
+      if (token.type === "document") waiting.push(part);
       yield token;
-      // Only the first error is reported, and there may be one in each character that follows.
-      if (token.type === "error") return yield* parser.end();
-      if (token.type === "document") documents++;
-    }
-    if (parser.stack.length > LIMITS.nesting + 2) throw nestingError();
-    const open = parser.stack.at(-1);
-    // One spare, for the item that a trailing comma or comment begins.
-    if (Math.max(documents, open && "items" in open ? open.items.length : 0) > LIMITS.pools + 1) {
-      const message = `There are too many pools, items or fields in one place: the limit is ${LIMITS.pools}.`;
-      throw new InputError([{ path: "", line: lines.lineStarts.length, message }], "LimitExceeded");
     }
   }
-  yield* parser.end();
+  for (const document of composer.compose(noting())) yield [document, waiting.shift() as Part];
 }
 
-function contentOf(document: Document.Parsed, lineAt: LineAt): unknown {
-  const refuse = (offset: number | undefined, message: string): InputError =>
-    new InputError([{ path: "", line: lineAt(offset), message: `Not valid YAML or JSON: ${message}` }]);
+type OnError = (source: unknown, code: string, message: string, isWarning?: boolean) => void;
+
+/** The composer keeps an `Error` with its stack for every mistake and warning, and has no option against that. */
+function stopAtFirstError(composer: Composer, refuse: Refuse): void {
+  const keep: OnError = Reflect.get(composer, "onError");
+  const onError: OnError = (source, code, message, isWarning) => {
+    if (isWarning) return;
+    keep(source, code, message);
+    const [first] = composer.streamInfo().errors;
+    throw refuse(first?.pos[0], first?.message ?? message);
+  };
+  Object.assign(composer, { onError });
+}
+
+function checkKeysAndKeepNumbers(document: Document.Parsed, refuse: Refuse): void {
   const [error] = document.errors;
   if (error) throw refuse(error.pos[0], error.message);
   visit(document, {
@@ -85,9 +85,9 @@ function contentOf(document: Document.Parsed, lineAt: LineAt): unknown {
       if (typeof scalar.value === "number" && String(scalar.value) !== scalar.source) scalar.value = scalar.source;
     },
   });
-  resolveAliases(document.contents, (name, offset) =>
-    refuse(offset, `the alias ${quoted(name)} must come after the whole of its anchor`),
-  );
+}
+
+function contentOf(document: Document.Parsed, refuse: Refuse): unknown {
   try {
     return document.toJS();
   } catch (cause) {
