@@ -104,7 +104,7 @@ async function poolsLinkedTo(
   const { pools, unreadable } = await store.pools.named(
     [...new Set([...naming, ...ofCluster])].filter((name) => name !== spec.name),
   );
-  const recovering = pools.filter(({ mendedAt = -Infinity }) => clock.now() < mendedAt + RECOVERY);
+  const recovering = pools.filter(({ mendedAt = -Infinity }) => Math.abs(clock.now() - mendedAt) < RECOVERY);
   const unknown = [...unreadable.map(({ pool }) => pool), ...recovering.map((pool) => pool.spec.name)];
   return { peers: pools, unknownPeers: unknown.map((name) => ({ name, namesThis: naming.includes(name) })) };
 }

@@ -1,5 +1,7 @@
 // What the page tells someone who comes with a question: why is it stuck, what comes next, where is my machine.
 import { describe, test } from "vitest";
+import { unreadablePoolView } from "../../src/api/views.ts";
+import { UnreadablePool } from "../../src/model/ports/store.ts";
 import { chromiumPath, sayChromiumIsMissing } from "./chromium.ts";
 import { keys, startKeyProxy } from "./key-proxy.ts";
 import { button, eventually, inspect, lasting, pool, refused, regionOf, see, useStage } from "./stage.ts";
@@ -32,6 +34,31 @@ else
     const stage = useStage(fleet);
     const { visitFleet, visitPool, statusOf } = stage;
     const rowOf = (page, name) => page.getByRole("row", { name: new RegExp(`^${name} `) });
+
+    test("the fleet is polled by its ETag, and stays on the page through a 304", async (context) => {
+      const page = await visitFleet(context);
+      const isUnchanged = (reply) => reply.url().endsWith("/api/pools") && reply.status() === 304;
+      await page.waitForResponse(isUnchanged);
+      await page.waitForResponse((reply) => reply.url().endsWith("/api/pools"));
+      context.expect(await rowOf(page, "edited").count()).toBe(1);
+    });
+
+    test("a pool whose row cannot be read is shown as such, with no counts and a way to forget it", async (context) => {
+      const page = await visitFleet(context);
+      const fault = { message: "The row pool~lost is damaged.", isOfLaterFormat: false };
+      const lost = unreadablePoolView(new UnreadablePool("lost", fault, "", {}));
+      await page.route("**/api/pools", (route) => route.fulfill({ json: { pools: [lost] } }));
+      await page.route("**/api/pools/lost", (route) => route.fulfill({ json: lost }));
+      await page.route("**/api/pools/lost/*", (route) => route.fulfill({ json: { entries: [], removals: [] } }));
+      await see(rowOf(page, "lost"), "Resource unknown");
+      await page.getByRole("link", { name: "lost" }).click();
+      await page
+        .getByRole("button", { name: /Forget/ })
+        .first()
+        .waitFor();
+      await see(page, "The row pool~lost is damaged.");
+      context.expect(await regionOf(page, "Machines").count()).toBe(0);
+    });
 
     test("a blocked pool's next step and next try come first and whole, and Retry ends the wait", async (context) => {
       const { expect } = context;

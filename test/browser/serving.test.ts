@@ -1,6 +1,6 @@
 // What the host answers for the dashboard, which needs no browser.
 
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { buildFunctions } from "../../scripts/build-functions.js";
 import { type Demo, startDemo } from "../../src/cli/demo/start.ts";
 import { troubles } from "../../src/cli/demo/troubles.ts";
@@ -40,6 +40,16 @@ test("the page and all that it loads come from the app, under a policy that allo
   ]);
   expect((await get("/api/ui", { "if-none-match": page.headers.get("etag") })).status).toBe(304);
   expect((await get("/api/ui/host.json")).status).toBe(404);
+});
+
+test("a list of pools that has not changed comes through the host as a 304 without a body", async () => {
+  const poll = async () => {
+    const etag = (await get("/api/pools")).headers.get("etag");
+    const reply = await get("/api/pools", { "if-none-match": etag });
+    expect([reply.status, reply.headers.get("etag"), await reply.text()]).toEqual([304, etag, ""]);
+  };
+  // The pools' first passes may still be changing them.
+  await vi.waitFor(poll, { timeout: 60_000, interval: 200 });
 });
 
 test("the deployed bundle has the dashboard and none of the sandbox's troubles", async () => {

@@ -1,6 +1,7 @@
 // What the reading commands tell an operator, against what happened in the sandbox.
 import { describe, expect, test } from "vitest";
 import { kubeWorld } from "../kubernetes/scenarios/kube-world.ts";
+import { alter, damagesTo } from "../storage/rows.ts";
 import { HOUR, MINUTE, world } from "../support/world.ts";
 import { operatorOf } from "./operator.ts";
 
@@ -114,3 +115,31 @@ describe("history --instance", () => {
     expect((await run("history --instance runners_0")).stdout).toContain("No pool's ledger");
   });
 });
+
+test.each(["summary", "detail"])(
+  "a pool whose %s is damaged is shown without counts, and mended by apply",
+  async (half) => {
+    const w = await world({ running: 2 });
+    const { run, file } = await operatorOf(w);
+    await w.advance(MINUTE);
+    await alter(w.storage.state, "state", "pool~runners", damagesTo(half)["does not parse"]);
+    await w.advance(MINUTE);
+    expect((await run("get")).stdout).toMatch(/^runners[ -]+Blocked: RecordUnreadable: The row pool~runners/m);
+    expect((await run("describe runners")).stdout).not.toContain("no machines");
+    expect((await run("health")).stdout).toMatch(/degraded[\s\S]*Problem: +The row pool~runners/);
+    expect((await run("history runners")).stderr).toContain("may be incomplete");
+    expect((await w.ok("GET", "doctor")).checks).toContainEqual(
+      expect.objectContaining({ subject: "storage", status: "failed" }),
+    );
+
+    const spec = {
+      name: "runners",
+      resourceId: w.pool.resourceId,
+      capacity: { min: 0, max: 100 },
+      scaleDownMode: "Deallocate",
+    };
+    expect((await run(`apply -f ${file(spec)}`)).stdout).toMatch(/runners +changed/);
+    await w.advance(5 * MINUTE);
+    expect((await run("get")).stdout).toMatch(/^runners +2 +2 +2 .*Ready/m);
+  },
+);

@@ -27,6 +27,14 @@ test("a list is read page by page, with the key and the actor on each request", 
   expect(requests[1].headers).toMatchObject({ "x-functions-key": "secret", "x-poolkeeper-actor": "Zo%C3%AB" });
 });
 
+test("a poll sends the last ETag, and takes a 304 for the last reply", async () => {
+  const replies = [{ body: { n: 1 }, headers: { etag: 'W/"a"' } }, { status: 304 }, { body: { n: 2 } }];
+  const { client, requests } = await serverAnswering(...replies);
+  const poll = () => client.call("GET", "pools", { isPoll: true });
+  expect([await poll(), await poll(), await poll()]).toEqual([{ n: 1 }, { n: 1 }, { n: 2 }]);
+  expect(requests.map(({ headers }) => headers["if-none-match"])).toEqual([undefined, 'W/"a"', 'W/"a"']);
+});
+
 test.each([
   [{ status: 302, headers: { location: "/elsewhere" } }, "not as poolkeeper does"],
   [{ body: "<html>" }, "not as poolkeeper does"],
