@@ -59,6 +59,17 @@ export function damageError({ key }: Row, why: string): UnreadableRow {
   return new UnreadableRow(`The row ${key} is damaged: ${why}.`);
 }
 
+/** A compiled check is up to twenty times faster, but compiling costs more than a cold start's few checks do. */
+const CHECKS_BEFORE_COMPILING = 50;
+const checkers = new WeakMap<z.ZodType, { checks: number; shape: z.ZodType }>();
+
+function fits(shape: z.ZodType, value: unknown): boolean {
+  const checker = checkers.get(shape) ?? { checks: 0, shape };
+  checkers.set(shape, checker);
+  if (++checker.checks === CHECKS_BEFORE_COMPILING) checker.shape = z.compile(shape);
+  return z.validate(checker.shape, value);
+}
+
 /** Throws `UnreadableRow`, which says where the fault is and never repeats what is stored there. */
 export function decode<T>(row: Row, name = "value", kind?: ValueKind<T>): T {
   const { format } = row.fields;
@@ -66,7 +77,7 @@ export function decode<T>(row: Row, name = "value", kind?: ValueKind<T>): T {
   if (format !== 1 && format !== ROW_FORMAT) throw damageError(row, "it has no format");
   const value = parsed(row, name, kind?.fromFormat1);
   if (value === undefined) throw damageError(row, `its ${name} is missing or cannot be parsed`);
-  if (!kind || z.validate(kind.shape, value)) return value as T;
+  if (!kind || fits(kind.shape, value)) return value as T;
   const path = kind.shape.safeParse(value).error?.issues[0]?.path.slice(0, 1) ?? [];
   throw damageError(row, `its ${[name, ...path].join(".").slice(0, 80)} has the wrong shape`);
 }
