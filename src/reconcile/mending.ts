@@ -87,6 +87,12 @@ export async function mendedRecord(
   return withHistory({ ...record, suspension }, [{ action: "Mend", reason, by }], moment);
 }
 
+/** Such a pool comes back by its tags, and the count that they state may be older than the one that it lost. */
+export async function wasForgottenDamaged({ store }: Services, name: string): Promise<boolean> {
+  const [last, before] = await store.archive.history(name, { limit: 2 });
+  return last?.action === "Forget" && before?.action === "Mend";
+}
+
 function suspensionIn(newestFirst: readonly HistoryEntry[]): Suspension | undefined {
   const last = newestFirst.find(
     ({ action, reason }) =>

@@ -5,6 +5,7 @@ import type { PoolRecord } from "../model/record.ts";
 import { parsePoolId, type ScaleSetId } from "../model/resource-id.ts";
 import { distinctName, readTags, type Tags } from "../model/tags.ts";
 import { declare, isNamedByTags } from "../plan/requests/declare.ts";
+import { wasForgottenDamaged } from "./mending.ts";
 import { putOff } from "./put-off.ts";
 import { isManageable } from "./scopes.ts";
 
@@ -19,9 +20,13 @@ export async function registerTagged(services: Services, { resource, tags }: Tag
   if (!tagged) return undefined;
   for (const name of [tagged.spec.name, distinctName(tagged.spec.name, resource)]) {
     const declaration = { spec: { ...tagged.spec, name }, source: "tags", by: CONTROLLER } as const;
+    const adopts = tagged.spec.capacity?.desired !== undefined && (await wasForgottenDamaged(services, name));
+    const resumption = adopts ? { adopt: true } : undefined;
     try {
       const created = await services.store.pools.change(name, (taken) =>
-        taken ? { result: false } : { record: declare(undefined, declaration, momentOf(services)), result: true },
+        taken
+          ? { result: false }
+          : { record: { ...declare(undefined, declaration, momentOf(services)), resumption }, result: true },
       );
       if (created) return name;
     } catch (error) {

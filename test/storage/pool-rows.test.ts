@@ -223,6 +223,19 @@ describe.each(HALVES)("when a pool's %s is lost", (half, change) => {
     },
   );
 
+  test("a tagged pool that is forgotten comes back without losing machines to the count in its tags", async () => {
+    const w = new World();
+    const set = w.azure.addScaleSet({ name: "runners", running: 1, tags: { ...enabled, "poolkeeper-desired": "1" } });
+    await w.advance(5 * MINUTE);
+    await w.poolCalled("runners", set.id).scaleTo(3);
+    await w.advance(5 * MINUTE);
+    await alter(w.storage.state, "state", "pool~runners", change);
+    await w.ok("DELETE", "pools/runners");
+    await w.advance(15 * MINUTE);
+    expect((await w.ok("GET", "pools/runners")).status).toMatchObject({ desired: 3, counts: { running: 3 } });
+    expect(w.azure.machines(set).everDeleted).toBe(0);
+  });
+
   test("the other pools of its cluster still grow for their pods", async () => {
     const { world: w, addPool, cluster, advance } = clusterWorld();
     const kubernetes = { autoscale: true };
