@@ -1,5 +1,5 @@
 import { chunks } from "../model/collections.ts";
-import { Refusal, unlessRefusal } from "../model/errors.ts";
+import { Refusal, unlessRefusal, unlessUnreadable } from "../model/errors.ts";
 import type { PlanInput } from "../model/plan.ts";
 import { momentOf, type Services } from "../model/ports/services.ts";
 import type { PoolRecord, PoolSummary, Resumption } from "../model/record.ts";
@@ -116,8 +116,7 @@ async function changesOfAll(resuming: Resuming): Promise<{ changes: PoolChange[]
   const { services, request, fleet } = resuming;
   if (fleet.observeOnly)
     throw new Refusal("Suspended", "POOLKEEPER_OBSERVE_ONLY is set, which resume cannot override.");
-  // Read whole, so that a pool that is damaged anywhere is left out, and holds up no other.
-  const { pools: all } = await services.store.pools.records();
+  const all = await services.store.pools.summaries();
   const pools = all.filter((pool) => suspensionOf(pool, fleet) && !stays(pool));
   const reads = await readFleet(resuming, needsReading(request) ? pools : []);
   const changes = pools.map((before): PoolChange => {
@@ -144,7 +143,8 @@ async function readFleet(resuming: Resuming, pools: readonly PoolSummary[]): Pro
   const likeliestFirst = pools.toSorted((a, b) => Number(isQuiet(a)) - Number(isQuiet(b))).slice(0, MOST_READ);
   const reads = new Map<PoolSummary, PlanInput>();
   const read = async (pool: PoolSummary): Promise<void> => {
-    reads.set(pool, await request.previewer.inputFor(await requirePool(services, pool.spec.name)));
+    const record = await requirePool(services, pool.spec.name).catch(unlessUnreadable);
+    if (record) reads.set(pool, await request.previewer.inputFor(record));
   };
   const readIfPossible = async (pool: PoolSummary): Promise<void> => {
     if ((await services.azure.roomAt([resourceOf(pool.spec)], "routine")) > services.clock.now()) return;
@@ -177,9 +177,12 @@ export async function resumeFleet(
       stays(record) ? record : resumed(resuming, record, { read, most }).after,
     );
   };
-  for (const batch of chunks(changes, POOLS_AT_ONCE)) await Promise.all(batch.map(resumeOne));
+  // A pool that turns out to be damaged runs no pass until it is mended, and holds up no other.
+  const records: (PoolRecord | undefined)[] = [];
+  for (const batch of chunks(changes, POOLS_AT_ONCE))
+    records.push(...(await Promise.all(batch.map((change) => resumeOne(change).catch(unlessUnreadable)))));
   if (!(await services.store.fleet.liftSuspension(resuming.fleet.suspension))) {
     throw new Refusal("Suspended", "Every pool was suspended again while they were being resumed, and they stay so.");
   }
-  return { resumed: changes.map(nameOf), stillSuspended };
+  return { resumed: records.flatMap((record) => record?.spec.name ?? []), stillSuspended };
 }

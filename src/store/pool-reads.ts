@@ -93,10 +93,6 @@ export class PoolReads {
     return listingOf(await this.#each(names, SUMMARY_COLUMNS), summaryOf).pools;
   }
 
-  async records(): Promise<PoolListing<PoolRecord>> {
-    return this.recordsIn(await this.#rows());
-  }
-
   async recordsNaming(alias: string): Promise<PoolListing<PoolRecord>> {
     const rows = await this.#rows(["format", MACHINE_HASHES]);
     return this.#records(rows.filter((row) => isOfLaterFormat(row) || mayName(row, alias)).map(poolNameOf));
@@ -138,7 +134,7 @@ export class PoolReads {
     if (listingOf([{ ...row, fields }], summaryOf).unreadable.length === 0) await this.state.faults.note(row, fault);
   }
 
-  #rows(select?: string[]): Promise<Row[]> {
+  #rows(select: string[]): Promise<Row[]> {
     return this.state.table.list(STATE_PARTITION, { prefix: POOL_PREFIX, select });
   }
 

@@ -54,10 +54,6 @@ export class TablePools implements Pools {
     return (await this.list()).pools;
   }
 
-  records(): Promise<PoolListing<PoolRecord>> {
-    return this.reads.records();
-  }
-
   recordsNaming(alias: string): Promise<PoolListing<PoolRecord>> {
     return this.reads.recordsNaming(alias);
   }

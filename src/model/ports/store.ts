@@ -83,7 +83,6 @@ export interface Pools {
   version(): Promise<string>;
   /** Only those that can be read. */
   summaries(): Promise<PoolSummary[]>;
-  records(): Promise<PoolListing<PoolRecord>>;
   /** Every record that names a machine of this alias, which is in lower case, and seldom one that does not. */
   recordsNaming(alias: string): Promise<PoolListing<PoolRecord>>;
   summary(name: string): Promise<PoolSummary | undefined>;
