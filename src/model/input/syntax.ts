@@ -7,7 +7,7 @@ import { takeFinishedItems } from "./list-parts.ts";
 import { nestingError } from "./nesting.ts";
 
 /** Small enough that a part's tree dies young, when it is cheap to collect. */
-const PART_WEIGHT = 4 * 1024;
+const PART_WEIGHT = 1024;
 /** Lighter items are no pools. Their list stays whole, and so meets the limit on its length. */
 const LEAST_ITEM_WEIGHT = 16;
 /** A part's weight and that of the largest pool, however that is spelt, stay below this. */
