@@ -4,6 +4,7 @@ import { execFileSync } from "node:child_process";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { percentile, report } from "./measure.ts";
+import { canPlayQuarterCore, onQuarterCore } from "./quarter-core.ts";
 
 const rounds = 21;
 const bundle = resolve("dist/functions.js");
@@ -41,3 +42,9 @@ const median = (field: string): number =>
 
 report(`process start to ${functions} functions registered, median of ${rounds}`, median("ms"), "ms", 300);
 report("resident memory then", median("bytes") / 1e6, "MB", 120);
+
+if (canPlayQuarterCore) {
+  const times: number[] = [];
+  while (times.length < 5) times.push(JSON.parse(await onQuarterCore(["-e", probe], { env })).ms);
+  report("the same start on a quarter of a core, median of 5", percentile(times, 0.5), "ms");
+}

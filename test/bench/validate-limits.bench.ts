@@ -6,6 +6,7 @@ import { sandboxDefaults } from "../../src/sandbox/world.ts";
 import { World } from "../support/world.ts";
 import { costlyFiles } from "../unit/large-files.ts";
 import { report } from "./measure.ts";
+import { canPlayQuarterCore, onQuarterCore } from "./quarter-core.ts";
 
 const MOST_MB = 250;
 const SETS = `/subscriptions/${sandboxDefaults.subscription}/resourceGroups/ci/providers/Microsoft.Compute/virtualMachineScaleSets`;
@@ -13,12 +14,13 @@ const SETS = `/subscriptions/${sandboxDefaults.subscription}/resourceGroups/ci/p
 async function validate(): Promise<void> {
   const body = await buffer(process.stdin);
   const world = new World();
-  const before = process.cpuUsage();
+  const [before, startedAt] = [process.cpuUsage(), performance.now()];
   const reply = await world.api("POST", "validate", body);
   const { user, system } = process.cpuUsage(before);
+  const seconds = (performance.now() - startedAt) / 1000;
   const residentMb = process.resourceUsage().maxRSS / 1024;
   const said = reply.body.error?.message.slice(0, 300);
-  console.log(JSON.stringify({ status: reply.status, said, cpuSeconds: (user + system) / 1e6, residentMb }));
+  console.log(JSON.stringify({ status: reply.status, said, seconds, cpuSeconds: (user + system) / 1e6, residentMb }));
 }
 
 function measure(
@@ -27,10 +29,10 @@ function measure(
   expected: "valid" | "refused",
 ): { cpuSeconds: number; residentMb: number } {
   const output = execFileSync(process.execPath, [process.argv[1], "validate"], { input, encoding: "utf8" });
-  const { status, said, ...cost } = JSON.parse(output);
+  const { status, said, cpuSeconds, residentMb } = JSON.parse(output);
   if (expected === "valid" ? status !== 200 : status < 400 || status >= 500)
     throw new Error(`${label}: ${status} ${said}`);
-  return cost;
+  return { cpuSeconds, residentMb };
 }
 
 function check(label: string, input: string, expected: "valid" | "refused", mostSeconds?: number): void {
@@ -49,7 +51,7 @@ function pools(fieldsOf: (index: number) => object): object[] {
 }
 
 /** `count` is the mean number of schedules in a pool. */
-function scheduled(count: number): object {
+function scheduled(count: number): { pools: object[] } {
   const schedule = (index: number) => ({
     name: `s${index}`,
     timeZone: "Europe/Berlin",
@@ -64,7 +66,7 @@ function scheduled(count: number): object {
   };
 }
 
-function compare(): void {
+async function compare(): Promise<void> {
   report(
     "one small pool: peak resident memory",
     measure("one pool", stringify(pools(() => ({}))[0]), "valid").residentMb,
@@ -85,6 +87,13 @@ function compare(): void {
   console.log(`  the worst of ${costs.length} other files that are refused`);
   report(`  CPU: ${worst("cpuSeconds").label}`, worst("cpuSeconds").cpuSeconds, "s");
   report(`  memory: ${worst("residentMb").label}`, worst("residentMb").residentMb, "MB", MOST_MB);
+
+  for (const count of canPlayQuarterCore ? [100, 5000] : []) {
+    const input = stringify({ pools: scheduled(5.8).pools.slice(0, count) }, { indentSeq: false });
+    const { status, seconds } = JSON.parse(await onQuarterCore([process.argv[1], "validate"], { input }));
+    if (status !== 200) throw new Error(`${count} pools were answered with ${status}.`);
+    report(`${count} pools with schedules, on a quarter of a core`, seconds, "s");
+  }
 }
 
 await (process.argv[2] === "validate" ? validate() : compare());
