@@ -51,6 +51,8 @@ export async function startLargeWorld() {
     bytes += text.length;
     return text;
   };
+  /** The moment at which the last read ended, and the bytes until then. */
+  let lastRead = { at: 0, bytes };
   const fleshOutEvent = (line) => {
     const { type, object } = JSON.parse(line);
     return counted(JSON.stringify({ type, object: fleshedOut(object) }));
@@ -64,6 +66,7 @@ export async function startLargeWorld() {
       };
       return { status, body, watch: { ...watch, take } };
     }
+    if (request.path.endsWith("autoscaler-status")) lastRead = { at: Date.now(), bytes };
     const full = body.items ? { ...body, items: body.items.map(fleshedOut) } : body;
     counted(JSON.stringify(full));
     return { status, body: full };
@@ -80,7 +83,7 @@ export async function startLargeWorld() {
       POOLKEEPER_SWEEP_SECONDS: "60",
       POOLKEEPER_LEASE_SECONDS: "60",
     },
-    bytesSent: () => bytes,
+    lastRead: () => lastRead,
     throttled: () => throttled,
     /** Declares the pools to the app at this address, and waits until it has seen all their Nodes. */
     async manageFrom(url) {

@@ -2,6 +2,7 @@
 // Only that process is measured. POOLKEEPER_LIVE_WATCH=true measures the live watch.
 import { fork } from "node:child_process";
 import { once } from "node:events";
+import { existsSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { startHost } from "../../src/host/host.ts";
 import { report } from "./measure.ts";
@@ -9,12 +10,22 @@ import { report } from "./measure.ts";
 const MINUTE = 60_000;
 const [IDLE_MINUTES, BUSY_MINUTES] = [2, 3];
 
+/** The local host polls the queues on the main thread, which on Azure is the Functions host's work. Linux only. */
+function hostThreadSeconds() {
+  const path = `/proc/self/task/${process.pid}/schedstat`;
+  return existsSync(path) ? Number.parseInt(readFileSync(path, "utf8"), 10) / 1e9 : Number.NaN;
+}
+
 async function runApp(settings) {
   const log = (level, message) => level !== "information" && level !== "debug" && console.error(message);
   const host = await startHost({ port: 0, settings, log, appRoot: process.cwd() });
   process.on("message", () => {
     const { user, system } = process.cpuUsage();
-    process.send({ cpuSeconds: (user + system) / 1e6, peakMb: process.resourceUsage().maxRSS / 1024 });
+    process.send({
+      cpuSeconds: (user + system) / 1e6,
+      hostSeconds: hostThreadSeconds(),
+      peakMb: process.resourceUsage().maxRSS / 1024,
+    });
   });
   process.on("disconnect", () => host.close().then(() => process.exit()));
   process.send(host.url);
@@ -31,23 +42,30 @@ async function measure() {
     return (await once(app, "message"))[0];
   };
   const perMinute = async (minutes, eachHalfMinute = () => {}) => {
-    const [before, bytes] = [await ask("usage"), world.bytesSent()];
+    const [before, first] = [await ask("usage"), world.lastRead()];
     for (let half = 0; half < 2 * minutes; half++) {
       eachHalfMinute();
       await sleep(MINUTE / 2);
     }
-    const { cpuSeconds, peakMb } = await ask("usage");
-    return { cpu: (cpuSeconds - before.cpuSeconds) / minutes, mb: (world.bytesSent() - bytes) / 1e6 / minutes, peakMb };
+    const [{ cpuSeconds, hostSeconds, peakMb }, last] = [await ask("usage"), world.lastRead()];
+    return {
+      cpu: (cpuSeconds - before.cpuSeconds) / minutes,
+      hostCpu: (hostSeconds - before.hostSeconds) / minutes,
+      // From read to read, since an idle minute's JSON comes all at once.
+      mb: (last.bytes - first.bytes) / 1e6 / ((last.at - first.at) / MINUTE),
+      peakMb,
+    };
   };
   try {
     await world.manageFrom(await ask({ ...world.settings, POOLKEEPER_LIVE_WATCH: liveWatch }));
     console.log(`  1,000 nodes, 30,000 pods, 10 pools, live watch ${liveWatch}`);
-    report("the cold start: JSON", world.bytesSent() / 1e6, "MB");
+    report("the cold start: JSON", world.lastRead().bytes / 1e6, "MB");
     // The pod watch's first look passes over every pool once more.
     await sleep(MINUTE);
     const idle = await perMinute(IDLE_MINUTES);
     report("idle: JSON a minute", idle.mb, "MB", 2);
     report("idle: CPU a minute", idle.cpu * 1000, "ms", 500);
+    report("  of that, the local host's own thread", idle.hostCpu * 1000, "ms");
 
     const jobs: string[] = [];
     const busy = await perMinute(BUSY_MINUTES, () => {
