@@ -14,7 +14,9 @@ function fleshedOut(object) {
   const { metadata, spec, status } = object;
   if (spec?.providerID) {
     const made = node(0);
-    const labels = { ...made.metadata.labels, ...metadata.labels };
+    // As many labels as the made-up Node has, which keeps its size.
+    const filler = Object.entries(made.metadata.labels).slice(Object.keys(metadata.labels).length);
+    const labels = { ...Object.fromEntries(filler), ...metadata.labels };
     return { metadata: { ...made.metadata, ...metadata, labels }, spec, status: { ...made.status, ...status } };
   }
   const [, host, slot] = /^on-(\d+)-(\d+)$/.exec(metadata?.name ?? "") ?? [];

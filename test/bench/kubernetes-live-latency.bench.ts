@@ -1,6 +1,7 @@
 // A pod is created on a real control plane, for a full pool. Timed: from before its creation to poolkeeper's call to ARM.
 import { setTimeout as sleep } from "node:timers/promises";
-import { startDemo } from "../../src/cli/demo/start.ts";
+import { speedUp, startDemo } from "../../src/cli/demo/start.ts";
+import { fasterClusterTimings } from "../../src/sandbox/kubernetes/kubelets.ts";
 import { container } from "../kubernetes/objects.ts";
 import { startControlPlane, until, whyNoControlPlane } from "../kubernetes/real/control-plane.ts";
 import { RealCluster } from "../kubernetes/real/real-cluster.ts";
@@ -19,7 +20,7 @@ let cluster: RealCluster;
 const pool = {
   create(azure) {
     const set = azure.addScaleSet({ name: "batch", running: 2 });
-    cluster = new RealCluster(plane, azure);
+    cluster = new RealCluster(plane, azure, undefined, fasterClusterTimings(speedUp));
     cluster.join("batch");
     return set;
   },
@@ -42,12 +43,14 @@ try {
   const samples = [];
   for (let index = 0; index < pods; index++) {
     // The pods come at even steps through the timer's cycle.
-    await sleep(tickMs + tickMs - ((Date.now() - 200 - (index * tickMs) / pods) % tickMs));
+    await sleep(5000);
+    await sleep(tickMs - ((Date.now() - 200 - (index * tickMs) / pods) % tickMs));
     writtenAt = 0;
     const createdAt = Date.now();
     await submit(`job-${index}`);
     await until("the pool grows", () => writtenAt);
     samples.push((writtenAt - createdAt) / 1000);
+    if (process.env.BENCH_DETAILS) console.log(`    ${samples.at(-1)} s`);
     await until("the pod runs", async () => {
       if (cluster.isBehind) await cluster.sync();
       await sleep(500);

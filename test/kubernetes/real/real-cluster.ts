@@ -31,8 +31,9 @@ export class RealCluster {
     readonly plane,
     private readonly azure,
     aksId?,
+    timings = {},
   ) {
-    this.kubelets = new Kubelets(azure, this.registry(), assumedClusterTimings, aksId);
+    this.kubelets = new Kubelets(azure, this.registry(), { ...assumedClusterTimings, ...timings }, aksId);
   }
 
   join(set, setup = {}) {
