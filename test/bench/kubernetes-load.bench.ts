@@ -60,8 +60,8 @@ async function measure() {
     await world.manageFrom(await ask({ ...world.settings, POOLKEEPER_LIVE_WATCH: liveWatch }));
     console.log(`  1,000 nodes, 30,000 pods, 10 pools, live watch ${liveWatch}`);
     report("the cold start: JSON", world.lastRead().bytes / 1e6, "MB");
-    // The pod watch's first look passes over every pool once more.
-    await sleep(MINUTE);
+    // The pod watch's first look passes over every pool once more, and V8 then collects what the first list left.
+    await sleep(2 * MINUTE);
     const idle = await perMinute(IDLE_MINUTES);
     report("idle: JSON a minute", idle.mb, "MB", 2);
     report("idle: CPU a minute", idle.cpu * 1000, "ms", 500);
@@ -80,6 +80,7 @@ async function measure() {
     report("a job that needs a new node every 30 s: JSON a minute", busy.mb, "MB");
     report("  CPU a minute", busy.cpu, "s", 6);
     report("  peak resident memory, the cold start's included", busy.peakMb, "MB", 300);
+    await sleep(MINUTE / 2);
     report("  jobs for which no pool grew", jobs.length - (azure.audit.callCounts["agentPool.put"] ?? 0), "jobs", 0);
     report("answered with 429", world.throttled(), "calls", 0);
     if (process.env.BENCH_DETAILS) console.log(azure.audit.callCounts);
