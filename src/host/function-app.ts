@@ -33,12 +33,16 @@ const supportedBindings = ["httpTrigger", "http", "timerTrigger", "queueTrigger"
 export async function loadFunctionApp(options: AppOptions): Promise<FunctionApp> {
   let worker = new AppWorker(options);
   let closed = false;
+  const timers = new Set<string>();
 
   async function invoke(invocation: Invocation): Promise<InvocationOutcome> {
     if (closed) return { succeeded: false, error: "The host has stopped." };
     if (worker.ended) worker = new AppWorker(options);
     const outcome = await worker.invoke(invocation);
-    if (!outcome.succeeded) options.log("error", `Function "${invocation.functionName}" failed: ${outcome.error}`);
+    // A timer's run that the host's stop cuts short, as it does the live watch's every time, is no failure to report.
+    const isCutShort = closed && timers.has(invocation.functionName);
+    if (!outcome.succeeded && !isCutShort)
+      options.log("error", `Function "${invocation.functionName}" failed: ${outcome.error}`);
     return outcome;
   }
 
@@ -48,7 +52,9 @@ export async function loadFunctionApp(options: AppOptions): Promise<FunctionApp>
   }
 
   try {
-    return { functions: (await worker.registrations()).map((registration) => hosted(registration, invoke)), close };
+    const functions = (await worker.registrations()).map((registration) => hosted(registration, invoke));
+    for (const { name, trigger } of functions) if (trigger.type === "timerTrigger") timers.add(name);
+    return { functions, close };
   } catch (error) {
     await close();
     throw error;

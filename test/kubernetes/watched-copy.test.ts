@@ -159,7 +159,7 @@ describe("a cold start", () => {
   test("lists once for readers that come together", async () => {
     const { cluster, calls, now } = await warmRig();
     const adapter = createCluster(cluster.transport(), now);
-    const readings = await Promise.all(Array.from({ length: 5 }, () => adapter.read(signal)));
+    const readings = await Promise.all(Array.from({ length: 5 }, () => adapter.read(new AbortController().signal)));
     expect(new Set(readings.map((reading) => readValue(reading).pods)).size).toBe(1);
     expect(calls().lists).toBe(1);
   });

@@ -61,3 +61,20 @@ test.each([
   await advance(8 * MINUTE);
   expect([phases("job"), pool.machines().running, lists > 0]).toEqual([["Running"], 3, listsAgain]);
 });
+
+test.each([true, false])(
+  "a pod that comes between two ticks is answered before the next only with the live watch (%s)",
+  async (liveWatch) => {
+    const { world, azure, cluster, advance } = await kubeWorld({ running: 2, spec: autoscaled() });
+    cluster.run({ name: "web", kind: "Deployment", replicas: 2, cores: 3 });
+    await advance(5 * MINUTE);
+    world.settings.liveWatch = liveWatch;
+    const submit = () => cluster.run({ name: "job", cores: 3 });
+    cluster.intercept = ({ path }) => void (/pods\?watch=1.*timeoutSeconds=10/.test(path) && submit());
+    await advance(10 * SECOND);
+    submit();
+    expect(azure.audit.callCounts["scaleSet.update"] ?? 0).toBe(liveWatch ? 1 : 0);
+    await advance(10 * SECOND);
+    expect(azure.audit.callCounts["scaleSet.update"]).toBe(1);
+  },
+);
