@@ -42,8 +42,8 @@ try {
   await cluster.sync();
   const samples = [];
   for (let index = 0; index < pods; index++) {
-    // The pods come at even steps through the timer's cycle.
-    await sleep(5000);
+    // The pods come at even steps through the timer's cycle, and slowly enough for ARM's budget for listing one set.
+    await sleep(15_000);
     await sleep(tickMs - ((Date.now() - 200 - (index * tickMs) / pods) % tickMs));
     writtenAt = 0;
     const createdAt = Date.now();
