@@ -21,6 +21,8 @@ export interface HostOptions {
   dataFolder?: string;
   /** The folder with host.json and package.json; this package if absent. */
   appRoot?: string;
+  /** Lets idle queue functions sleep, as on Flex Consumption, and take this long to wake. */
+  workerWakeMs?: number;
   /** Puts routes of the caller's own in front of the app's. */
   wrap?(app: RequestHandler): RequestHandler;
 }
@@ -36,7 +38,8 @@ export interface Host {
 const drainMs = 10_000;
 
 /** Does the Functions host's part for a built app, from its own registrations and host.json. */
-export async function startHost({ port, settings: given, log, dataFolder, appRoot, wrap }: HostOptions): Promise<Host> {
+export async function startHost(options: HostOptions): Promise<Host> {
+  const { port, settings: given, log, dataFolder, appRoot, workerWakeMs: wakeMs, wrap } = options;
   const configuration = await readConfiguration(appRoot ?? packageRoot());
   const azurite = namesStorageAccount(given) ? undefined : await startAzurite(dataFolder);
   const embedded = azurite && { [defaultConnection]: azurite.connectionString, ...bypassProxyForLoopback(given) };
@@ -66,7 +69,7 @@ export async function startHost({ port, settings: given, log, dataFolder, appRoo
     for (const target of triggeredBy("queueTrigger", app)) {
       const service = await queueService(target.trigger.connection || defaultConnection, settings);
       const queueName = expandSettings(target.trigger.queueName ?? "", settings).toLowerCase();
-      listeners.push(new QueueTrigger(target, { ...configuration.extensions.queues, service, queueName, log }));
+      listeners.push(new QueueTrigger(target, { ...configuration.extensions.queues, service, queueName, log, wakeMs }));
     }
     for (const target of triggeredBy("timerTrigger", app)) listeners.push(timerTrigger(target, settings));
     return { url: server.url, storageEnded: azurite?.exited ?? new Promise(() => {}), close };

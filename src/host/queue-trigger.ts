@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type DequeuedMessageItem, type QueueClient, type QueueServiceClient, RestError } from "@azure/storage-queue";
 import type { QueueOptions } from "./configuration.ts";
 import type { HostedFunction, Input, Listener, Log } from "./protocol.ts";
+import { ScaleToZero } from "./scale-to-zero.ts";
 
 const minPollingMs = 100;
 const requestTimeoutMs = 30_000;
@@ -13,6 +14,8 @@ interface QueueTriggerOptions extends QueueOptions {
   service: QueueServiceClient;
   queueName: string;
   log: Log;
+  /** How long the function takes to wake. Without it, the function never sleeps. */
+  wakeMs?: number;
 }
 
 /** Polls as the Functions host does: at once after a message, then ever more slowly up to `maxPollingInterval`. */
@@ -23,12 +26,15 @@ export class QueueTrigger implements Listener {
   readonly #inHand = new Set<Promise<void>>();
   readonly #stopping = new AbortController();
   readonly #polling: Promise<void>;
+  readonly #scaleToZero?: ScaleToZero;
   #unreachable = false;
 
   constructor(target: HostedFunction, options: QueueTriggerOptions) {
     this.#target = target;
     this.#options = options;
     this.#queue = options.service.getQueueClient(options.queueName);
+    const { wakeMs, log } = options;
+    if (wakeMs) this.#scaleToZero = new ScaleToZero(wakeMs, (news) => log("information", `"${target.name}" ${news}.`));
     this.#polling = this.#poll();
   }
 
@@ -57,6 +63,7 @@ export class QueueTrigger implements Listener {
   async #receive(): Promise<DequeuedMessageItem[]> {
     const { batchSize, queueName, log } = this.#options;
     try {
+      if (!(await this.#isAwake())) return [];
       const { receivedMessageItems } = await this.#queue.receiveMessages({
         numberOfMessages: batchSize,
         visibilityTimeout: hiddenSeconds,
@@ -64,6 +71,7 @@ export class QueueTrigger implements Listener {
       });
       if (this.#unreachable) log("information", `Queue "${queueName}" can be read again.`);
       this.#unreachable = false;
+      if (receivedMessageItems.length > 0) this.#scaleToZero?.noteWork();
       return receivedMessageItems;
     } catch (error) {
       // A queue that nobody has written to yet is an empty one.
@@ -72,6 +80,17 @@ export class QueueTrigger implements Listener {
       this.#unreachable = true;
       return [];
     }
+  }
+
+  async #isAwake(): Promise<boolean> {
+    if (!this.#scaleToZero) return true;
+    if (this.#inHand.size > 0) this.#scaleToZero.noteWork();
+    return this.#scaleToZero.isAwake(async () => {
+      const { peekedMessageItems } = await this.#queue.peekMessages({
+        abortSignal: AbortSignal.timeout(requestTimeoutMs),
+      });
+      return peekedMessageItems.length > 0;
+    });
   }
 
   async #process(message: DequeuedMessageItem): Promise<void> {

@@ -5,7 +5,7 @@ import { tour } from "../demo/tour.ts";
 import { keepServing, logFrom } from "../serving.ts";
 import { progress } from "../terminal.ts";
 
-type SandboxFlags = GlobalOptions & { port: number; tour: boolean; exitAfterTour?: boolean };
+type SandboxFlags = GlobalOptions & { port: number; tour: boolean; exitAfterTour?: boolean; workerWake?: number };
 
 export async function sandbox(options: SandboxFlags): Promise<void> {
   const say = (line: string): void =>
@@ -13,7 +13,7 @@ export async function sandbox(options: SandboxFlags): Promise<void> {
   progress("Starting simulated Azure and local storage...");
   await keepServing(
     options,
-    () => startDemo({ port: options.port, log: logFrom("warning") }),
+    () => startDemo({ port: options.port, workerWakeMs: options.workerWake, log: logFrom("warning") }),
     async (demo, stopping) => {
       say(`The dashboard is at ${demo.url}/api/ui`);
       const toured = options.tour ? tour({ ...demo, say, stopping }) : Promise.resolve();

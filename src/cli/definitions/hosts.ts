@@ -1,10 +1,16 @@
 import { type Command, Option } from "commander";
-import { examples, lazily, wholeNumberFlag } from "./options.ts";
+import { durationFlag, examples, lazily, wholeNumberFlag } from "./options.ts";
 
 function portOption(): Option {
   return new Option("--port <number>", "on 127.0.0.1; 0 takes any free port")
     .argParser(wholeNumberFlag(0, 65_535))
     .default(7071);
+}
+
+function workerWakeOption(): Option {
+  return new Option("--worker-wake <duration>", "let an idle queue worker sleep, and take this long to wake").argParser(
+    durationFlag,
+  );
 }
 
 export function defineHostCommands(program: Command): void {
@@ -13,6 +19,7 @@ export function defineHostCommands(program: Command): void {
     .summary("try it all on simulated Azure")
     .description("Run poolkeeper on simulated Azure with a demo fleet. Your own Azure settings are ignored.")
     .addOption(portOption())
+    .addOption(workerWakeOption())
     .option("--no-tour", "leave the demo fleet as it starts")
     .addOption(new Option("--exit-after-tour", "stop once the tour has passed").conflicts("tour"))
     .addHelpText("after", examples("sandbox", "sandbox --port 0 --no-tour"))
@@ -25,6 +32,7 @@ export function defineHostCommands(program: Command): void {
       "Run the functions, timers and queue on this machine, against the Azure in your settings. POOLKEEPER_SCOPES is required.",
     )
     .addOption(portOption())
+    .addOption(workerWakeOption())
     .option("--data <folder>", "where state is kept, unless AzureWebJobsStorage is set", ".poolkeeper")
     .addHelpText("after", examples("serve", "serve --port 8080 --data /var/lib/poolkeeper"))
     .action(lazily(async () => (await import("../commands/serve.ts")).serve));

@@ -34,7 +34,7 @@ export function wholeNumberFlag(least: number, most: number): (text: string) => 
   };
 }
 
-function durationFlag(text: string): number {
+export function durationFlag(text: string): number {
   const ms = parseDuration(text);
   if (ms === undefined) throw new InvalidArgumentError("Give a duration such as 90s, 10m or 1h.");
   return ms;

@@ -33,6 +33,7 @@ export interface DemoOptions {
   fleet?: DemoPool[];
   sandbox?: Partial<SandboxOptions>;
   settings?: AppSettings;
+  workerWakeMs?: number;
 }
 
 /** Simulated Azure on the real clock, over HTTPS on loopback. */
@@ -86,6 +87,7 @@ export async function startDemo({ log, port = 0, fleet = demoFleet, ...overrides
     host = await startHost({
       port,
       log,
+      workerWakeMs: overrides.workerWakeMs,
       wrap: offerTroubles({ azure, cluster }),
       settings: { ...settings, ...overrides.settings },
     });
