@@ -1,4 +1,8 @@
-// Turns the comma-separated environment variables of the two parameter files into lists.
+// Reads the environment variables of the two parameter files: comma-separated lists, and values that have a default.
+
+// A variable that is set to nothing is read as an empty string, which bool() and int() cannot take.
+@export()
+func orDefault(text string, fallback string) string => empty(trim(text)) ? fallback : trim(text)
 
 @export()
 func listOf(text string) array => filter(map(split(text, ','), item => trim(item)), item => !empty(item))

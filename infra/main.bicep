@@ -45,6 +45,18 @@ param sweepSeconds int = 60
 @maxValue(3600)
 param leaseSeconds int = 60
 
+@description('The memory of each instance. 512 MB comes with a quarter of a core, 2048 with one core and 4096 with two.')
+@allowed([512, 2048, 4096])
+param instanceMemoryMB int = 512
+
+@description('Instances of the queue worker that never sleep. With 0, a pass that was queued can wait a minute for one to start.')
+@minValue(0)
+@maxValue(40)
+param alwaysReadyWorkers int = 1
+
+@description('Keep watching clusters between the ticks of the timer, at the price of an instance that is always busy.')
+param liveWatch bool = false
+
 @description('Email addresses that get the alerts.')
 param alertEmails array = []
 
@@ -131,6 +143,8 @@ module app 'modules/app.bicep' = {
     packageContainer: storage.outputs.packageContainer
     insightsConnection: logs.outputs.connection
     subnetId: appSubnet
+    instanceMemoryMB: instanceMemoryMB
+    alwaysReadyWorkers: alwaysReadyWorkers
     settings: union(
       {
         POOLKEEPER_SCOPES: join(scopeIds, ',')
@@ -138,6 +152,7 @@ module app 'modules/app.bicep' = {
         POOLKEEPER_OBSERVE_ONLY: observeOnly ? 'true' : 'false'
         POOLKEEPER_SWEEP_SECONDS: string(sweepSeconds)
         POOLKEEPER_LEASE_SECONDS: string(leaseSeconds)
+        POOLKEEPER_LIVE_WATCH: liveWatch ? 'true' : 'false'
       },
       empty(kubeconfigVaultUri) ? {} : { POOLKEEPER_KUBECONFIG: '@Microsoft.KeyVault(SecretUri=${kubeconfigVaultUri})' }
     )

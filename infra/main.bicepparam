@@ -1,6 +1,6 @@
 using 'main.bicep'
 
-import { listOf, scopesOf } from 'lists.bicep'
+import { listOf, orDefault, scopesOf } from 'lists.bicep'
 
 var statedClusterAccess = readEnvironmentVariable('POOLKEEPER_CLUSTER_ACCESS', '')
 
@@ -14,7 +14,11 @@ param clusterAccess = empty(statedClusterAccess) ? !observeOnly : bool(statedClu
 param extraActions = listOf(readEnvironmentVariable('POOLKEEPER_EXTRA_ACTIONS', ''))
 param appSubnet = readEnvironmentVariable('POOLKEEPER_APP_SUBNET', '')
 param kubeconfigVaultUri = readEnvironmentVariable('POOLKEEPER_KUBECONFIG_URI', '')
-param sweepSeconds = int(readEnvironmentVariable('POOLKEEPER_SWEEP_SECONDS', '60'))
-param leaseSeconds = int(readEnvironmentVariable('POOLKEEPER_LEASE_SECONDS', '60'))
+param sweepSeconds = int(orDefault(readEnvironmentVariable('POOLKEEPER_SWEEP_SECONDS', ''), '60'))
+param leaseSeconds = int(orDefault(readEnvironmentVariable('POOLKEEPER_LEASE_SECONDS', ''), '60'))
+// Bicep takes no plain int for a list of allowed values. ARM checks it before it deploys anything.
+param instanceMemoryMB = any(int(orDefault(readEnvironmentVariable('POOLKEEPER_INSTANCE_MEMORY_MB', ''), '512')))
+param alwaysReadyWorkers = int(orDefault(readEnvironmentVariable('POOLKEEPER_ALWAYS_READY_WORKERS', ''), '1'))
+param liveWatch = bool(orDefault(readEnvironmentVariable('POOLKEEPER_LIVE_WATCH', ''), 'false'))
 param alertEmails = listOf(readEnvironmentVariable('POOLKEEPER_ALERT_EMAILS', ''))
 param actionGroups = listOf(readEnvironmentVariable('POOLKEEPER_ACTION_GROUPS', ''))

@@ -27,6 +27,12 @@ param insightsConnection string
 @description('The subnet for outbound traffic. Empty for none.')
 param subnetId string
 
+@description('The memory of each instance.')
+param instanceMemoryMB int
+
+@description('Instances of the queue worker that never sleep.')
+param alwaysReadyWorkers int
+
 @description('The POOLKEEPER_ settings.')
 param settings object
 
@@ -71,7 +77,11 @@ resource app 'Microsoft.Web/sites@2023-12-01' = {
     }
     functionAppConfig: {
       runtime: { name: 'node', version: '24' }
-      scaleAndConcurrency: { instanceMemoryMB: 512, maximumInstanceCount: 40 }
+      scaleAndConcurrency: {
+        instanceMemoryMB: instanceMemoryMB
+        maximumInstanceCount: 40
+        alwaysReady: alwaysReadyWorkers == 0 ? [] : [{ name: 'function:worker', instanceCount: alwaysReadyWorkers }]
+      }
       deployment: {
         storage: {
           type: 'blobContainer'

@@ -6,6 +6,7 @@ import rights from "../../infra/rights.json";
 import { readSettings, readStorageSettings } from "../../src/app/environment.ts";
 import { loadFunctionApp } from "../../src/host/function-app.ts";
 import { EVENT_TYPES, OPERATION_ENDINGS, readEvent } from "../../src/model/event.ts";
+import { LOOK_QUEUE } from "../../src/model/look.ts";
 import { sandboxDefaults } from "../../src/sandbox/world.ts";
 import { RULES } from "../alerts/rules.ts";
 import { MINUTE, World } from "../support/world.ts";
@@ -166,6 +167,43 @@ describe.runIf(hasBicep())("the compiled templates", () => {
     });
     expect(Object.keys(parse(readFileSync("azure.yaml", "utf8")).services)).toEqual([tags["azd-service-name"]]);
     expect(ofType(deployed("main", { appSubnet: SUBNET }), "sites")[0].properties.virtualNetworkSubnetId).toBe(SUBNET);
+  });
+
+  const scalingOf = (deployment) => ofType(deployment, "sites")[0].properties.functionAppConfig.scaleAndConcurrency;
+  const deployedWith = async (changes) => {
+    const { diagnostics, parameters } = await compile("main", { ...variables, ...changes });
+    expect(diagnostics).toBe("");
+    return deployed("main", parameters);
+  };
+
+  test("keep one instance ready for the function that takes the queue of looks", async () => {
+    const main = deployed("main");
+    const bundle = resolve("dist/functions.js");
+    const app = await loadFunctionApp({ bundle, settings: settingsOf(main), timeoutMs: MINUTE, log: () => {} });
+    await app.close();
+    const worker = app.functions.find(({ trigger }) => trigger.queueName === LOOK_QUEUE);
+    expect(scalingOf(main).alwaysReady).toEqual([{ name: `function:${worker.name}`, instanceCount: 1 }]);
+    expect(settingsOf(main).POOLKEEPER_LIVE_WATCH).toBe("false");
+  });
+
+  test("take the memory, the ready workers and the live watch from variables", async () => {
+    const main = await deployedWith({
+      POOLKEEPER_INSTANCE_MEMORY_MB: "2048",
+      POOLKEEPER_ALWAYS_READY_WORKERS: "0",
+      POOLKEEPER_LIVE_WATCH: "true",
+    });
+    expect(scalingOf(main)).toEqual({ instanceMemoryMB: 2048, maximumInstanceCount: 40, alwaysReady: [] });
+    expect(settingsOf(main).POOLKEEPER_LIVE_WATCH).toBe("true");
+  });
+
+  test("take a variable that is set to nothing for its default", async () => {
+    const names = ["INSTANCE_MEMORY_MB", "ALWAYS_READY_WORKERS", "LIVE_WATCH", "SWEEP_SECONDS", "LEASE_SECONDS"];
+    const main = await deployedWith(Object.fromEntries(names.map((name) => [`POOLKEEPER_${name}`, ""])));
+    expect(ofType(main, "sites")).toEqual(ofType(deployed("main"), "sites"));
+  });
+
+  test("allow only the memory sizes that Flex Consumption offers", () => {
+    expect(compiled.main.template.parameters.instanceMemoryMB.allowedValues).toEqual([512, 2048, 4096]);
   });
 
   test("deploy each query in infra/monitoring, and send each alert to the action group", () => {
