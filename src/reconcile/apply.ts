@@ -1,3 +1,4 @@
+import { sameJson } from "../model/collections.ts";
 import { alreadyManaged, InputError, UnreadableRow, unlessUnreadable } from "../model/errors.ts";
 import { LIMITS } from "../model/limits.ts";
 import { cycleMessage } from "../model/pool-file.ts";
@@ -13,7 +14,7 @@ import { declare, refuseOtherResource } from "../plan/requests/declare.ts";
 import { finishResumption } from "../plan/requests/resume.ts";
 import { checkPrecondition } from "./changes.ts";
 import type { Effects } from "./effects.ts";
-import { nudge } from "./follow-up.ts";
+import { nudge } from "./first-pass.ts";
 import { mendedRecord, orMending, quietUntil } from "./mending.ts";
 import type { Previewer } from "./previews.ts";
 import { refuseOutOfScope } from "./scopes.ts";
@@ -122,7 +123,7 @@ export function effectsOfSpec(services: Services, spec: PoolSpec, application: A
 
 type Applied = { record: PoolRecord; created: boolean };
 
-/** Stores one pool's spec and queues a pass. Without a token it makes no ARM call, so it works while Azure is down. */
+/** Stores one pool's spec and runs its first pass. Without a token it needs no ARM call, so it works while Azure is down. */
 export function applySpec(services: Services, spec: PoolSpec, application: Application): Promise<Applied> {
   return orMending(
     spec.name,
@@ -144,8 +145,17 @@ async function storeSpec(services: Services, spec: PoolSpec, application: Applic
   );
   // The pool is stored, and the next sweep counts it anyway.
   if (applied.created) await count?.raise().catch(() => undefined);
-  if (applied.changed) await nudge(services, spec.name);
-  return applied;
+  if (!applied.changed) return applied;
+  await nudge(services, spec.name);
+  return { ...applied, record: await withAdoptedCount(services, applied.record) };
+}
+
+/** A new pool's first pass adopts its size, which would make the ETag of the record before it useless. */
+async function withAdoptedCount({ store }: Services, applied: PoolRecord): Promise<PoolRecord> {
+  if (applied.desired !== undefined) return applied;
+  // The spec is stored, and a failure here must not read as if it were not.
+  const latest = await store.pools.read(applied.spec.name).catch(() => undefined);
+  return latest && sameJson(latest.spec, applied.spec) ? latest : applied;
 }
 
 async function declareOnRemains(

@@ -4,7 +4,6 @@ import type { Moment } from "../model/plan.ts";
 import { momentOf, type Services } from "../model/ports/services.ts";
 import type { PoolRecord, PoolSummary } from "../model/record.ts";
 import type { FleetState } from "../plan/requests/suspension.ts";
-import { nudge } from "./follow-up.ts";
 
 export function etagOf({ spec, desired }: PoolSummary): string {
   return `"${digest([spec, desired])}"`;
@@ -26,19 +25,15 @@ export async function requirePool({ store }: Services, name: string): Promise<Po
   return record;
 }
 
+export type PoolEdit = (record: PoolRecord, moment: Moment) => PoolRecord | Promise<PoolRecord>;
+
 /** A user's change to a pool. It needs no lease, so a running pass never turns it away; that pass plans again. */
-export async function changePool(
-  services: Services,
-  name: string,
-  change: (record: PoolRecord, moment: Moment) => PoolRecord | Promise<PoolRecord>,
-): Promise<PoolRecord> {
-  const changed = await services.store.pools.change(name, async (record) => {
+export function storeChange(services: Services, name: string, edit: PoolEdit): Promise<PoolRecord> {
+  return services.store.pools.change(name, async (record) => {
     if (!record) throw poolNotFound(name);
-    const next = await change(record, momentOf(services));
+    const next = await edit(record, momentOf(services));
     return { record: next, result: next };
   });
-  await nudge(services, name);
-  return changed;
 }
 
 export async function fleetState({ store, settings }: Services): Promise<FleetState> {

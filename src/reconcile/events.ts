@@ -6,6 +6,7 @@ import { clusterLink } from "../model/relations.ts";
 import { scaleSetId } from "../model/resource-id.ts";
 import { SECOND } from "../model/time.ts";
 import { isOldEcho } from "../plan/facts/fingerprints.ts";
+import { firstPass } from "./first-pass.ts";
 import { isManageable } from "./scopes.ts";
 
 /** However many events come, they cause at most one look at a pool in this long. */
@@ -13,7 +14,7 @@ const EVENT_SPACING = 5 * SECOND;
 
 /** An event only names a pool to look at. Its content never decides anything. */
 export async function handleEvent(services: Services, event: unknown): Promise<void> {
-  const { store, log } = services;
+  const { log } = services;
   let hint: Hint | undefined;
   try {
     hint = readEvent(event);
@@ -22,8 +23,8 @@ export async function handleEvent(services: Services, event: unknown): Promise<v
     // Failing would make Event Grid send it, and the rest of its batch, again for a day.
     log({ event: "warning", message: `Dropped a malformed event: ${error.message}` });
   }
-  for (const look of hint ? ((await looksFor(services, hint).catch(unlessUnreadable)) ?? []) : [])
-    await store.looks.request(look, { spacingMs: EVENT_SPACING });
+  const looks = hint && (await looksFor(services, hint).catch(unlessUnreadable));
+  await firstPass(services, looks ?? [], { spacingMs: EVENT_SPACING });
 }
 
 async function looksFor(services: Services, hint: Hint): Promise<Look[]> {

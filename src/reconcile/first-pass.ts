@@ -3,9 +3,10 @@ import { chunks } from "../model/collections.ts";
 import { messageOf, Refusal, StorageError } from "../model/errors.ts";
 import type { Look, LookMessage } from "../model/look.ts";
 import type { Clock, Services } from "../model/ports/services.ts";
-import type { PoolSummary } from "../model/record.ts";
+import type { PoolRecord, PoolSummary } from "../model/record.ts";
 import { type Instant, SECOND } from "../model/time.ts";
-import { reserveInline } from "./inline-budget.ts";
+import { type PoolEdit, storeChange } from "./changes.ts";
+import { inlineBudgetOf } from "./inline-budget.ts";
 import { discover } from "./tagged-pools.ts";
 import { lookAtPool } from "./worker.ts";
 
@@ -26,18 +27,16 @@ const WRITES_AT_ONCE = 16;
 export async function firstPass(services: Services, looks: readonly Look[], { spacingMs = 0 } = {}): Promise<void> {
   const { store, clock } = services;
   const startedAt = clock.now();
+  const budget = inlineBudgetOf(services);
   const passes: Promise<void>[] = [];
   const begin = async (look: Look): Promise<void> => {
-    const slot = reserveInline(services, look);
-    if (!slot) return store.looks.request(look, { spacingMs });
-    let safetyNet: LookMessage | undefined;
-    try {
-      safetyNet = await store.looks.claim(look, { spacingMs, safetyNetMs: SAFETY_NET });
-    } finally {
-      if (!safetyNet) slot.cancel();
-    }
-    if (safetyNet)
-      passes.push(runClaimed(services, safetyNet, startedAt).catch(warn(services, look)).finally(slot.end));
+    // A pass that has yet to read will see this hint's change too, as when events come in a batch.
+    const earlier = budget.claimUnderWay(look);
+    if (earlier && (await earlier.catch(() => undefined))) return;
+    if (!budget.hasRoomFor(look)) return store.looks.request(look, { spacingMs });
+    const claim = store.looks.claim(look, { spacingMs, safetyNetMs: SAFETY_NET });
+    passes.push(budget.run(look, claim, (net) => runClaimed(services, net, startedAt).catch(warn(services, look))));
+    await claim;
   };
   try {
     for (const batch of chunks(looks, WRITES_AT_ONCE)) {
@@ -47,6 +46,22 @@ export async function firstPass(services: Services, looks: readonly Look[], { sp
   } finally {
     if (passes.length > 0) await waitUntil(clock, startedAt + DEADLINE, Promise.all(passes));
   }
+}
+
+/** `firstPass` for changes that are stored already. Their records say that a pass is due, so the sweep makes up for a failure. */
+export async function nudge(services: Services, pools: string | readonly string[], spacingMs = 0): Promise<void> {
+  const looks = [pools].flat().map((pool): Look => ({ kind: "pass", pool }));
+  await firstPass(services, looks, { spacingMs }).catch((error: unknown) => {
+    const pool = typeof pools === "string" ? pools : undefined;
+    services.log({ event: "warning", pool, message: `Its pass waits for the next sweep. ${messageOf(error)}` });
+  });
+}
+
+/** Stores a user's change and runs its first pass. Gives the record as it was stored, before that pass. */
+export async function changePool(services: Services, name: string, edit: PoolEdit): Promise<PoolRecord> {
+  const changed = await storeChange(services, name, edit);
+  await nudge(services, name);
+  return changed;
 }
 
 async function runClaimed(services: Services, safetyNet: LookMessage, startedAt: Instant): Promise<void> {

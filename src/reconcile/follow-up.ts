@@ -1,4 +1,3 @@
-import { messageOf } from "../model/errors.ts";
 import type { Plan } from "../model/plan.ts";
 import type { Services } from "../model/ports/services.ts";
 import type { PoolSummary } from "../model/record.ts";
@@ -24,11 +23,4 @@ export async function followUp(
   if (nextLookAt !== undefined && nextLookAt <= clock.now() + FOLLOW_UP_HORIZON) {
     await store.looks.request({ kind: "pass", pool: spec.name }, { at: nextLookAt });
   }
-}
-
-/** For a change that is stored already: its record says that a pass is due, so the sweep makes up for a failure here. */
-export async function nudge({ store, log }: Services, pool: string, spacingMs = 0): Promise<void> {
-  await store.looks.request({ kind: "pass", pool }, { spacingMs }).catch((error: unknown) => {
-    log({ event: "warning", pool, message: `Its pass waits for the next sweep. ${messageOf(error)}` });
-  });
 }

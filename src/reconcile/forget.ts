@@ -7,9 +7,9 @@ import { isEnabledByTag } from "../model/tags.ts";
 import { beginForgetting, canBeForgotten } from "../plan/forgetting.ts";
 import { refuseForgettingWithMarks } from "../plan/requests/suspension.ts";
 import { archive } from "./archiving.ts";
-import { changePool, fleetState, requirePool } from "./changes.ts";
+import { fleetState, requirePool, storeChange } from "./changes.ts";
 import type { Effects } from "./effects.ts";
-import { nudge } from "./follow-up.ts";
+import { nudge } from "./first-pass.ts";
 import { mendedRecord, orMending, quietUntil } from "./mending.ts";
 import type { Previewer } from "./previews.ts";
 import { isManageable } from "./scopes.ts";
@@ -29,7 +29,7 @@ export function effectsOfForgetting(services: Services, name: string, by: string
 export function forgetPool(services: Services, name: string, by: string, previewer: Previewer): Promise<boolean> {
   const forget = async (): Promise<boolean> => {
     await forgettable(services, name);
-    const record = await changePool(services, name, async (before, moment) => {
+    const record = await storeChange(services, name, async (before, moment) => {
       await previewer.check({ changes: [{ before }] });
       return beginForgetting(before, by, NO_LONGER_MANAGED, moment);
     });
@@ -51,8 +51,10 @@ async function forgettable(services: Services, name: string): Promise<PoolRecord
 }
 
 async function dropIfDone(services: Services, record: PoolRecord): Promise<boolean> {
-  if (!canBeForgotten(record, services.clock.now()) || record.ledger.some(({ finishedAt }) => !finishedAt))
+  if (!canBeForgotten(record, services.clock.now()) || record.ledger.some(({ finishedAt }) => !finishedAt)) {
+    await nudge(services, record.spec.name);
     return false;
+  }
   await archive(services, record);
   return services.store.pools.change(record.spec.name, (stored) => {
     const appliedAgain = stored !== undefined && stored.forgettingSince === undefined;
@@ -84,7 +86,6 @@ async function forgetDamaged(
     await archive(services, record);
     return true;
   }
-  await nudge(services, damaged.pool);
   return dropIfDone(services, record);
 }
 

@@ -1,6 +1,6 @@
 // How much of one process its inline passes may take. What does not fit goes to the worker, which so much work keeps awake.
-import type { Look } from "../model/look.ts";
-import type { Services } from "../model/ports/services.ts";
+import type { Look, LookMessage } from "../model/look.ts";
+import type { Clock, Services } from "../model/ports/services.ts";
 import { type Instant, MINUTE, SECOND } from "../model/time.ts";
 
 /** The smallest instance takes four HTTP requests at once, and one must stay free while Azure hangs. */
@@ -10,41 +10,63 @@ const TIME_PER_MINUTE = 20 * SECOND;
 /** A scale set may be listed ten times a minute. On the queue, the rest of a burst collapses into one pass. */
 const PER_POOL_PER_MINUTE = 5;
 
+type Claim = Promise<LookMessage | undefined>;
+
 interface InlineRun {
   subject: string;
+  /** Until it is settled. */
+  claim?: Claim;
   startedAt: Instant;
   endedAt?: Instant;
 }
 
-export interface InlineSlot {
-  end(): void;
-  /** No pass ran after all. */
-  cancel(): void;
+class InlineBudget {
+  readonly #runs = new Set<InlineRun>();
+
+  constructor(private readonly clock: Clock) {}
+
+  claimUnderWay(look: Look): Claim | undefined {
+    return [...this.#runs].find(({ subject, claim }) => claim && subject === subjectOf(look))?.claim;
+  }
+
+  hasRoomFor(look: Look): boolean {
+    const now = this.clock.now();
+    for (const run of this.#runs) if (now >= run.startedAt + MINUTE) this.#runs.delete(run);
+    const recent = [...this.#runs];
+    const own = recent.filter(({ subject }) => subject === subjectOf(look));
+    const spentMs = recent.reduce((sum, { startedAt, endedAt = now }) => sum + endedAt - startedAt, 0);
+    return (
+      recent.filter(isRunning).length < AT_ONCE &&
+      spentMs < TIME_PER_MINUTE &&
+      own.length < PER_POOL_PER_MINUTE &&
+      !own.some(isRunning)
+    );
+  }
+
+  /** Runs `pass` if the claim is granted, and counts it from now. A claim that fails is the caller's to report. */
+  async run(look: Look, claim: Claim, pass: (safetyNet: LookMessage) => Promise<void>): Promise<void> {
+    const run: InlineRun = { subject: subjectOf(look), claim, startedAt: this.clock.now() };
+    this.#runs.add(run);
+    const safetyNet = await claim.catch(() => undefined);
+    run.claim = undefined;
+    if (!safetyNet) return void this.#runs.delete(run);
+    await pass(safetyNet);
+    run.endedAt = this.clock.now();
+  }
 }
 
-const runsByHost = new WeakMap<Services, Set<InlineRun>>();
+const budgets = new WeakMap<Services, InlineBudget>();
 
-export function reserveInline(services: Services, look: Look): InlineSlot | undefined {
-  const { clock } = services;
-  const now = clock.now();
-  const runs = runsByHost.get(services) ?? new Set<InlineRun>();
-  runsByHost.set(services, runs);
-  for (const run of runs) if (now >= run.startedAt + MINUTE) runs.delete(run);
-
-  const run: InlineRun = { subject: "pool" in look ? look.pool : look.resourceId.toLowerCase(), startedAt: now };
-  if (!hasRoom([...runs], run)) return undefined;
-  runs.add(run);
-  return { end: () => Object.assign(run, { endedAt: clock.now() }), cancel: () => runs.delete(run) };
+export function inlineBudgetOf(services: Services): InlineBudget {
+  const budget = budgets.get(services) ?? new InlineBudget(services.clock);
+  budgets.set(services, budget);
+  return budget;
 }
 
-function hasRoom(recent: readonly InlineRun[], { subject, startedAt: now }: InlineRun): boolean {
-  const isRunning = ({ endedAt }: InlineRun): boolean => endedAt === undefined;
-  const own = recent.filter((run) => run.subject === subject);
-  const spentMs = recent.reduce((sum, { startedAt, endedAt = now }) => sum + endedAt - startedAt, 0);
-  return (
-    recent.filter(isRunning).length < AT_ONCE &&
-    spentMs < TIME_PER_MINUTE &&
-    own.length < PER_POOL_PER_MINUTE &&
-    !own.some(isRunning)
-  );
+function subjectOf(look: Look): string {
+  return "pool" in look ? look.pool : look.resourceId.toLowerCase();
+}
+
+function isRunning({ endedAt }: InlineRun): boolean {
+  return endedAt === undefined;
 }

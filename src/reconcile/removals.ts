@@ -10,7 +10,7 @@ import { type Admission, admitRemoval, cancelRemoval, repeatedEntries } from "..
 import { refuseRemovalsWhileStopped } from "../plan/requests/suspension.ts";
 import { fleetState, requirePool } from "./changes.ts";
 import type { Effects } from "./effects.ts";
-import { nudge } from "./follow-up.ts";
+import { nudge } from "./first-pass.ts";
 import { entriesById } from "./ledger-queries.ts";
 import { planInput, type Reading } from "./observe.ts";
 import type { Previewer } from "./previews.ts";

@@ -11,8 +11,9 @@ import { adopt, machinesAtRisk, resume, surplusOf, unadopted } from "../plan/req
 import { type FleetState, refuseFixedSuspension, suspensionOf } from "../plan/requests/suspension.ts";
 import { withSuspension } from "../plan/status/suspension.ts";
 import { hold } from "../plan/step.ts";
-import { changePool, fleetState, requirePool } from "./changes.ts";
+import { fleetState, requirePool, storeChange } from "./changes.ts";
 import type { Effects, PoolChange } from "./effects.ts";
+import { changePool, nudge } from "./first-pass.ts";
 import type { Previewer } from "./previews.ts";
 
 /** So many pools are read whatever Azure's buckets hold, and one that cannot be read leaves them all suspended. */
@@ -173,7 +174,7 @@ export async function resumeFleet(
   const resumeOne = (change: PoolChange): Promise<PoolRecord> => {
     const { input: read, forecast } = change;
     const most = isBounded && forecast ? { park: forecast.calls.park, delete: forecast.calls.delete } : undefined;
-    return changePool(services, nameOf(change), (record) =>
+    return storeChange(services, nameOf(change), (record) =>
       stays(record) ? record : resumed(resuming, record, { read, most }).after,
     );
   };
@@ -184,5 +185,7 @@ export async function resumeFleet(
   if (!(await services.store.fleet.liftSuspension(resuming.fleet.suspension))) {
     throw new Refusal("Suspended", "Every pool was suspended again while they were being resumed, and they stay so.");
   }
-  return { resumed: records.flatMap((record) => record?.spec.name ?? []), stillSuspended };
+  const names = records.flatMap((record) => record?.spec.name ?? []);
+  await nudge(services, names);
+  return { resumed: names, stillSuspended };
 }

@@ -78,7 +78,8 @@ export class QueuedLooks implements Looks {
     let dueAt = now;
     let isSafetyNet = false;
     const marked = await this.#mark(look).update((mark) => {
-      dueAt = Math.max(now, at, (mark?.lastTakenAt ?? 0) + spacingMs);
+      // Without spacing, a last look by a host whose clock is ahead holds nothing back.
+      dueAt = Math.max(now, at, spacingMs && (mark?.lastTakenAt ?? 0) + spacingMs);
       isSafetyNet = safetyNetMs !== undefined && dueAt === now;
       if (isSafetyNet) {
         dueAt += safetyNetMs ?? 0;

@@ -123,9 +123,11 @@ const breakdown = (spy) => async (setup) => {
   };
 };
 
-export const stoppedWorker = breakdown(({ storage: { queue } }) => [
-  vi.spyOn(queue, "takeVisible").mockReturnValue([]),
-  vi.spyOn(queue, "nextVisibleAt").mockReturnValue(Infinity),
+/** No event comes either, since its inline pass would do the work that is to wait for the worker. */
+export const stoppedWorker = breakdown((made) => [
+  vi.spyOn(made, "deliversEvents", "get").mockReturnValue(false),
+  vi.spyOn(made.storage.queue, "takeVisible").mockReturnValue([]),
+  vi.spyOn(made.storage.queue, "nextVisibleAt").mockReturnValue(Infinity),
 ]);
 
 export const refusingQueue = breakdown(({ storage: { queue } }) => [

@@ -111,7 +111,7 @@ test("a full pool whose waiting pod would fit on no new node either", async () =
 
 test("one lost message", async () => {
   const made = await world({ running: 2 });
-  await made.pool.scaleTo(3);
+  await made.whileBusy(made.pool, () => made.pool.scaleTo(3));
   made.storage.queue.messages.length = 0;
   await expectQuiet(made, HOUR);
   expect(made.azure.machines(made.pool).running).toBe(3);

@@ -116,9 +116,9 @@ describe("remove and cancel", () => {
     [3, "goes from 2 to 3", "Desired count: given back"],
     [2, "stays 2", "Desired count: not given back"],
   ])("cancel under a maximum of %i says that the count %s", async (max, move, outcome) => {
-    const { type, run, pool, machines } = await operating({ running: 3 });
-    const [{ id }] = (await pool.remove(["1"])).body.removals;
-    await pool.apply({ capacity: { min: 0, max }, scaleDownMode: "Deallocate" });
+    const { type, run, pool, machines, whileBusy } = await operating({ running: 3 });
+    const [{ id }] = (await whileBusy(pool, () => pool.remove(["1"]))).body.removals;
+    await whileBusy(pool, () => pool.apply({ capacity: { min: 0, max }, scaleDownMode: "Deallocate" }));
     const { stdout, stderr } = await type(`cancel runners ${id}`, "y");
     expect(stderr).toContain(`The desired count ${move}.`);
     expect(stdout).toContain(outcome);

@@ -39,7 +39,7 @@ test("it has the limits of the schemas that read requests, and names real functi
 });
 
 test("a real request to each route, and its reply, are as described", async () => {
-  const { api, azure, advance, pool, scaleSet } = await world({ running: 3, zones: ["1"] });
+  const { api, azure, advance, pool, scaleSet, whileBusy } = await world({ running: 3, zones: ["1"] });
   const called = new Set();
   async function call(key, { body, id, query = "", name = "runners" } = {}) {
     const [method, path] = key.split(" ");
@@ -66,7 +66,9 @@ test("a real request to each route, and its reply, are as described", async () =
   await call("PUT pools/{name}", { name: "batch", body: batch });
   await call("POST pools/{name}/reconcile");
   await call("PUT pools/{name}/desired", { body: { count: 3 } });
-  const { removals } = await call("POST pools/{name}/removals", { body: { instances: ["0", "1"], reason: "old" } });
+  const { removals } = await whileBusy(pool, () =>
+    call("POST pools/{name}/removals", { body: { instances: ["0", "1"], reason: "old" } }),
+  );
   await call("DELETE pools/{name}/removals/{id}", { id: removals[0].id });
   await advance(20 * MINUTE);
   await call("GET pools/{name}/removals", { query: "?limit=1" });

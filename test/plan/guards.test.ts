@@ -93,7 +93,7 @@ describe("minimum", () => {
 
   test("holds a stored removal once another machine is lost", async () => {
     const made = await world({ running: 3, spec: { capacity: { min: 2 } } });
-    await made.pool.remove(["0"]);
+    await made.whileBusy(made.pool, () => made.pool.remove(["0"]));
     expect((await guarding(minimum, made))("sending", ["0"])).toEqual([["0"]]);
     made.azure.others.deallocate(made.azure.machine(made.pool, "1"));
     expect((await guarding(minimum, made))("sending", ["0"])).toEqual([[], "BelowMinimum"]);

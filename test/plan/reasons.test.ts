@@ -30,7 +30,7 @@ describe("surplus", () => {
   test("proposes the machines above the target, from the fullest zone", async () => {
     const made = await world({ running: 3, zones: ["1", "2"] });
     expect(await proposedBy(surplus, made)).toEqual([]);
-    await made.pool.scaleTo(2);
+    await made.whileBusy(made.pool, () => made.pool.scaleTo(2));
     expect(await proposedBy(surplus, made)).toEqual(["Deallocate 2"]);
     expect(await lapseOf(surplus, made, "2")).toBeUndefined();
     expect(await lapseOf(surplus, made, "2", { action: "Delete" })).toBe("it can now be parked instead.");

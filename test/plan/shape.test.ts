@@ -41,7 +41,7 @@ test.each([false, true])("a plan changes nothing that it is given (agent pool: %
   await advance(MINUTE);
   const kinds = new Set();
   for (const count of [2, 5]) {
-    await pool.scaleTo(count);
+    await world.whileBusy(pool, () => pool.scaleTo(count));
     for (let passes = 0; passes < 20; passes++) {
       const { actions, nodeActions } = planPool(await inputOf(world, "work"));
       for (const { kind } of [...actions.map(({ write }) => write), ...nodeActions]) kinds.add(kind);

@@ -257,8 +257,8 @@ describe("a removal", () => {
 
   test("that is cancelled at the maximum gives nothing back, and says so", async () => {
     const w = await world({ running: 3, spec: { capacity: { max: 3 } } });
-    const [{ id }] = (await w.pool.remove(["0"])).body.removals;
-    await w.pool.scaleTo(3);
+    const [{ id }] = (await w.whileBusy(w.pool, () => w.pool.remove(["0"]))).body.removals;
+    await w.whileBusy(w.pool, () => w.pool.scaleTo(3));
     const previews = await previewAndSend(w, ["DELETE", `pools/runners/removals/${id}`], { pools: ["runners"] });
     expect(previews).toMatchObject([{ ...NOTHING, desired: { from: 3, to: 3 } }]);
     expect(await w.pool.removals()).toMatchObject([{ state: "cancelled", restoredDesiredBy: 0 }]);
@@ -382,7 +382,7 @@ describe("a token", () => {
 
 test("previews store and write nothing, and a burst of them does not get the pool throttled", async () => {
   const w = await world({ running: 4 });
-  const [{ id }] = (await w.pool.remove(["3"])).body.removals;
+  const [{ id }] = (await w.whileBusy(w.pool, () => w.pool.remove(["3"]))).body.removals;
   const stored = [];
   w.restart(storageWith(w.storage, (rows, commit) => (touchesPool(rows) ? stored.push(rows) : commit())));
   const requests = [

@@ -8,14 +8,15 @@ const rowsOf = ({ state, archive }) =>
   [state, archive].map(({ partitions }) => [...partitions.values()].flatMap(({ rows }) => [...rows.values()]));
 
 describe("PUT pools/{name}", () => {
-  test("answers 201 and then 200, makes no ARM call, and queues a pass", async () => {
+  test("answers 201 and then 200 while Azure is down, and acts once it is back", async () => {
     const { azure, api, advance } = new World();
     const { id: resourceId } = azure.addScaleSet({ name: "runners", running: 2 });
     const spec = { resourceId, capacity: { desired: 3 } };
+    azure.faults.aim("serverError", { times: Infinity });
     expect(await api("PUT", "pools/runners", spec)).toMatchObject({ status: 201, body: { name: "runners", spec } });
     expect(await api("PUT", "pools/runners", spec)).toMatchObject({ status: 200 });
-    expect(azure.audit.calls).toEqual([]);
-    await advance(0);
+    azure.faults.clear();
+    await advance(MINUTE);
     expect(azure.machines("runners")).toMatchObject({ total: 3 });
   });
 
@@ -145,8 +146,8 @@ describe("POST reconcile", () => {
   test("of one pool runs a pass at once, and answers 409 while another host has the lease", async () => {
     const w = await world({ running: 2 });
     const { api, pool, azure, services } = w;
-    await pool.scaleTo(1);
     await services.store.leases.acquire(pool.resourceId.toLowerCase());
+    await pool.scaleTo(1);
     expect(await api("POST", "pools/runners/reconcile")).toMatchObject(refusal(409, "PoolBusy"));
     expect(await pool.remove(["0"])).toMatchObject({ status: 202 });
     w.now += MINUTE;
@@ -245,9 +246,9 @@ test("a write answers 503 while storage is down, and nothing changes", async () 
 
 describe("forgetting a pool", () => {
   test("leaves its machines and its history, and frees the resource", async () => {
-    const { azure, api, pool, advance, manage, scaleSet } = await world({ running: 3 });
-    await pool.remove(["0"]);
-    await pool.scaleTo(0);
+    const { azure, api, pool, advance, manage, scaleSet, whileBusy } = await world({ running: 3 });
+    await whileBusy(pool, () => pool.remove(["0"]));
+    await whileBusy(pool, () => pool.scaleTo(0));
     expect(await api("DELETE", "pools/runners")).toMatchObject({ status: 204 });
     await advance(HOUR);
     expect(writes(azure)).toEqual([]);
@@ -261,10 +262,10 @@ describe("forgetting a pool", () => {
   });
 
   test("answers 202 while a removal is under way, sees it end, and starts nothing new", async () => {
-    const { azure, api, pool, advance } = await world({ running: 3 });
+    const { azure, api, pool, advance, whileBusy } = await world({ running: 3 });
     await pool.remove(["0"]);
     await advance(SECOND);
-    await pool.scaleTo(9);
+    await whileBusy(pool, () => pool.scaleTo(9));
     expect(await api("DELETE", "pools/runners")).toMatchObject({ status: 202 });
     await advance(5 * MINUTE);
     expect(await api("GET", "pools/runners")).toMatchObject({ status: 404 });

@@ -169,7 +169,7 @@ test.each(["pool~broken", "look~pass~broken"])("a pool whose row %s is damaged s
   await w.manage(w.azure.addScaleSet({ name: "broken", running: 1 }));
   await w.advance(MINUTE);
   await w.storage.state.transact("state", [{ op: "upsert", key, fields: { format: 1, summary: "{", value: "{" } }]);
-  await w.pool.scaleTo(1);
+  await w.whileBusy(w.pool, () => w.pool.scaleTo(1));
   w.storage.queue.messages = [];
   await w.advance(10 * MINUTE);
   expect(w.azure.machines(w.pool)).toMatchObject({ running: 1 });

@@ -33,8 +33,8 @@ async function overHttps(withholds = (_request) => false) {
 }
 
 test("a write that Azure never answers is hung up on at its deadline, and is not sent again", async () => {
-  const { azure, pool, settle, hangUps } = await overHttps(({ url }) => url.includes("/deallocate"));
-  await pool.scaleTo(1);
+  const { azure, pool, settle, hangUps, whileBusy } = await overHttps(({ url }) => url.includes("/deallocate"));
+  await whileBusy(pool, () => pool.scaleTo(1));
   expect(await pool.reconcile()).toMatchObject({ actions: [{ type: "Deallocate" }] });
   expect(await Promise.all(hangUps)).toHaveLength(1);
   await settle();

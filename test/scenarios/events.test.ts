@@ -84,13 +84,11 @@ test("an event's content decides nothing", async () => {
   expect(await pool.condition("Ready")).toMatchObject({ status: "True" });
 });
 
-test("a storm of events costs one pass in five seconds, and none calls ARM before it is acknowledged", async () => {
-  const { azure, pool, advance, deliver, logs } = await deaf({ running: 1 });
+test("a storm of events costs one pass in five seconds", async () => {
+  const { pool, advance, deliver, logs } = await deaf({ running: 1 });
   const before = passes(logs);
   for (let i = 0; i < 300; i++) {
-    const calls = azure.audit.calls.length;
     await deliver(armEvent(pool.resourceId));
-    expect(azure.audit.calls).toHaveLength(calls);
     await advance(SECOND / 5);
   }
   expect(passes(logs) - before).toBeLessThanOrEqual(13);
@@ -127,8 +125,8 @@ describe("the timer alone", () => {
   });
 
   test("makes up for a lost queue message", async () => {
-    const { azure, pool, advance, storage } = await world({ running: 3 });
-    await pool.scaleTo(1);
+    const { azure, pool, advance, storage, whileBusy } = await world({ running: 3 });
+    await whileBusy(pool, () => pool.scaleTo(1));
     storage.queue.messages = [];
     await advance(5 * MINUTE);
     expect(azure.machines(pool)).toMatchObject({ running: 1 });

@@ -137,9 +137,9 @@ test("the status has every state, zeros included, and each machine in its own", 
 });
 
 test("a machine is draining while its entry is open, and parking or deleting once Azure has accepted the call", async () => {
-  const { pool } = await world({ running: 3 });
-  await pool.remove(["0"]);
-  await pool.remove(["1"], { action: "Delete" });
+  const { pool, whileBusy } = await world({ running: 3 });
+  await whileBusy(pool, () => pool.remove(["0"]));
+  await whileBusy(pool, () => pool.remove(["1"], { action: "Delete" }));
   expect(await statesOf(pool)).toEqual({ 0: "draining", 1: "draining", 2: "running" });
   await pool.reconcile();
   expect(await statesOf(pool)).toEqual({ 0: "parking", 1: "deleting", 2: "running" });

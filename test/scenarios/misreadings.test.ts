@@ -42,20 +42,20 @@ describe.each(["Succeeded", "Failed"])("a reboot of a machine whose provisioning
   });
 
   test("does not let its named removal past the minimum", async () => {
-    const { azure, pool, advance } = await world({ running: 1, machines: [{ provisioning }] });
+    const { azure, pool, advance, whileBusy } = await world({ running: 1, machines: [{ provisioning }] });
     azure.faults.aim("createAllocationFails", { times: Infinity });
-    await pool.remove(["1"], { action: "Delete" });
-    await pool.apply({ capacity: { min: 2, max: 5 } });
+    await whileBusy(pool, () => pool.remove(["1"], { action: "Delete" }));
+    await whileBusy(pool, () => pool.apply({ capacity: { min: 2, max: 5 } }));
     azure.others.reboot(azure.machine(pool, "1"));
     await advance(10 * MINUTE);
     expect(azure.machines(pool).running).toBe(2);
   });
 
   test("does not let another machine's removal past the minimum", async () => {
-    const { azure, pool, advance } = await world({ running: 2, machines: [{ provisioning }] });
+    const { azure, pool, advance, whileBusy } = await world({ running: 2, machines: [{ provisioning }] });
     azure.faults.aim("createAllocationFails", { times: Infinity });
-    await pool.remove(["0", "2"], { action: "Delete" });
-    await pool.apply({ capacity: { min: 2, max: 5 } });
+    await whileBusy(pool, () => pool.remove(["0", "2"], { action: "Delete" }));
+    await whileBusy(pool, () => pool.apply({ capacity: { min: 2, max: 5 } }));
     azure.others.shutDownGuest(azure.machine(pool, "2"));
     await advance(MINUTE);
     expect(azure.machines(pool)).toMatchObject({ running: 2 });

@@ -47,7 +47,7 @@ test("a pass does not wait for an operation of 20 minutes, and another host sees
     spec: { startTimeout: "30m" },
     options: { sandbox: { timings: { startMs: 20 * MINUTE } } },
   });
-  await w.pool.scaleTo(1);
+  await w.whileBusy(w.pool, () => w.pool.scaleTo(1));
   await w.pool.reconcile();
   expect(w.azure.audit.calls.at(-1).name).toBe("scaleSet.start");
   w.restart();
@@ -74,7 +74,7 @@ describe("a host that stalls past its lease", () => {
   test.each(["before", "after"])("%s its commit sends nothing, and one machine goes", async (when) => {
     const w = await world({ running: 3, spec: { scaleDownMode: "Delete" } });
     const { azure, pool } = w;
-    await pool.scaleTo(2);
+    await w.whileBusy(pool, () => pool.scaleTo(2));
     let stalled = false;
     const takeOver = async () => {
       stalled = true;
@@ -98,7 +98,7 @@ describe("a host that stalls past its lease", () => {
 
   test("while it reads plans nothing from what it read", async () => {
     const w = await world({ running: 3 });
-    await w.pool.scaleTo(1);
+    await w.whileBusy(w.pool, () => w.pool.scaleTo(1));
     w.restart(
       network(w.azure, (_, answer) => {
         const reply = answer();
@@ -123,7 +123,7 @@ test.each([
       return tableWrites.some(({ key }) => /^(pool|lease)~/.test(key)) ? answer() : result;
     }),
   );
-  const { body } = await pool.remove(["1"]);
+  const { body } = await w.whileBusy(pool, () => pool.remove(["1"]));
   await w.ok("DELETE", `pools/runners/removals/${body.removals[0].id}`);
   await pool.remove(["2"]);
   await w.settle();

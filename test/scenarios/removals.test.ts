@@ -73,8 +73,8 @@ describe("the desired count", () => {
   });
 
   test("stays for a surplus machine, and the named one goes in place of an automatic choice", async () => {
-    const { azure, pool, settle } = await world({ running: 4 });
-    await pool.scaleTo(3);
+    const { azure, pool, settle, whileBusy } = await world({ running: 4 });
+    await whileBusy(pool, () => pool.scaleTo(3));
     expect((await pool.remove(["0", "1"])).body.removals.map((entry) => entry.loweredDesiredBy).sort()).toEqual([0, 1]);
     await settle();
     expect(idsIn(azure, pool, "running")).toEqual(["2", "3"]);
@@ -214,7 +214,7 @@ describe("just before the call", () => {
   test("an id that now belongs to another machine is spared", async () => {
     const w = await world({ running: 3, spec: deleting });
     const { azure, pool, settle } = w;
-    await pool.remove(["1"]);
+    await w.whileBusy(pool, () => pool.remove(["1"]));
     azure.others.delete(azure.machine(pool, "1"));
     w.now += MINUTE;
     azure.others.resize(pool, 3);
@@ -230,7 +230,7 @@ describe("just before the call", () => {
   test("the minimum is checked again, and the removal waits for a replacement", async () => {
     const w = await world({ running: 3, spec: { ...deleting, capacity: { min: 2 } } });
     const { azure, pool, advance } = w;
-    await pool.remove(["0"]);
+    await w.whileBusy(pool, () => pool.remove(["0"]));
     azure.others.delete(azure.machine(pool, "1"));
     azure.setQuota(pool, 8);
     await advance(20 * MINUTE);
@@ -243,8 +243,8 @@ describe("just before the call", () => {
   });
 
   test("protection that came after the request holds the removal", async () => {
-    const { azure, pool, advance } = await world({ running: 2 });
-    await pool.remove(["0"]);
+    const { azure, pool, advance, whileBusy } = await world({ running: 2 });
+    await whileBusy(pool, () => pool.remove(["0"]));
     azure.others.protect(azure.machine(pool, "0"), "scaleIn");
     await advance(HOUR);
     expect(writes(azure)).toEqual([]);
@@ -311,7 +311,7 @@ describe("cancelling", () => {
   test("restores the count once, and a later request takes only its own machine, whenever the host restarts", async () => {
     const w = await world({ running: 3, spec: deleting });
     const { azure, pool, api, settle } = w;
-    const entry = await entryOf(pool.remove(["1"]));
+    const entry = await entryOf(w.whileBusy(pool, () => pool.remove(["1"])));
     for (let i = 0; i < 2; i++) {
       w.restart();
       expect(await cancel(api, entry)).toMatchObject({ status: 200, body: { state: "cancelled" } });

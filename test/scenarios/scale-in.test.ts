@@ -134,8 +134,8 @@ describe("during a rolling upgrade", () => {
   });
 
   test("a removal that was admitted just before waits", async () => {
-    const { azure, pool, advance } = await world({ running: 2 });
-    await pool.remove(["0"]);
+    const { azure, pool, advance, whileBusy } = await world({ running: 2 });
+    await whileBusy(pool, () => pool.remove(["0"]));
     azure.others.startRollingUpgrade(pool, 10 * MINUTE);
     await advance(9 * MINUTE);
     expect(writes(azure)).toEqual([]);
@@ -255,11 +255,10 @@ test("a fault after a long wait for requests is dated from its own start", async
 });
 
 test("a chosen machine that is needed again does not go for a parked one whose power state a reply leaves out", async () => {
-  const { azure, pool, advance } = await world({ running: 2, parked: 1 });
+  const { azure, pool, advance, whileBusy } = await world({ running: 2, parked: 1 });
   azure.faults.aim("conflict", { call: "scaleSet.deallocate" });
   await pool.scaleTo(1);
-  await pool.reconcile();
-  await pool.scaleTo(2);
+  await whileBusy(pool, () => pool.scaleTo(2));
   azure.faults.aim("missingPowerState", { target: azure.machine(pool, "2").vmId });
   expect(await pool.reconcile()).toMatchObject({ actions: [], status: { counts: { unknown: 1, draining: 1 } } });
   await advance(10 * MINUTE);

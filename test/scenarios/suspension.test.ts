@@ -9,8 +9,8 @@ describe.each([
 ])("suspending %s", (_, at) => {
   test("works without ARM or the lease, and stops all writes while the pool is still watched", async () => {
     const { azure, ok, pool, advance, services } = await world({ running: 3 });
-    await pool.remove(["0"]);
     await services.store.leases.acquire(pool.resourceId.toLowerCase());
+    await pool.remove(["0"]);
     const calls = azure.audit.calls.length;
     await ok("POST", `${at}suspend`, { reason: "incident" }, { "x-poolkeeper-actor": "ops" });
     expect(azure.audit.calls).toHaveLength(calls);

@@ -99,7 +99,7 @@ test("a read from before the tags were set does not make a new pool be forgotten
   w.azure.others.setTags(scaleSet, tagsOf({ max: "9" }));
   while ((await namesIn(w)).length === 0) await w.advance(SECOND);
   const pool = w.poolCalled("ci-runners", scaleSet.id);
-  await pool.scaleTo(5);
+  await w.whileBusy(pool, () => pool.scaleTo(5));
   w.azure.faults.aim("laggingRead", { call: "scaleSet.get", forMs: 59 * SECOND });
   await w.advance(10 * MINUTE);
   expect([w.azure.faults.fired.laggingRead, w.azure.machines(pool).running]).toEqual([1, 5]);

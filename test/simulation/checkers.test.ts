@@ -43,6 +43,12 @@ function misbehave({ sim, pool }, { store = () => ({}), calls = async () => {}, 
   return sim.until(sim.platform.invoke("wrong", actor, request));
 }
 
+/** Every message is lost, and every inline pass fails to take its lease. */
+function stopPasses({ sim }) {
+  sim.rates.messageLost = 1;
+  sim.rates.storageRequestLost = ({ kind }) => kind === "inline";
+}
+
 const taking = (id, cause, verb = "deallocate") => ({
   store: ({ entry }) => ({ ledger: [entry(id, cause, verb === "delete" ? "Delete" : "Deallocate")] }),
   calls: ({ onSet }) => onSet(verb, [id]),
@@ -170,7 +176,7 @@ test("it gets there: a true reason that does not explain the difference", async 
     settings: { sweepMs: 30 * MINUTE },
   });
   await world.sim.run(10 * MINUTE);
-  world.sim.rates.messageLost = 1;
+  stopPasses(world);
   await world.sim.run(10 * MINUTE);
   await world.scaleTo(2);
   await getsThere(world.sim);
@@ -253,7 +259,7 @@ test("polite: calling before a stored deadline", async () => {
 
 test("it gets there: a pool that is never looked at again", async () => {
   const world = await story({ set: { running: 1 }, settings: { sweepMs: 30 * MINUTE } });
-  world.sim.rates.messageLost = 1;
+  stopPasses(world);
   await world.scaleTo(2);
   await getsThere(world.sim);
   expectBroken(world, "It gets there", /1 run, and the target is 2; it says that nothing blocks it/);
@@ -360,7 +366,7 @@ test("exactly once: settling for fewer machines when all pools are resumed", asy
 async function scaledWithToken({ between = async (_) => {} } = {}) {
   const world = await story({ set: { running: 3, parked: 1 }, settings: { sweepMs: 30 * MINUTE } });
   await world.sim.run(3 * MINUTE);
-  world.sim.rates.messageLost = 1;
+  stopPasses(world);
   const { body } = await world.api("PUT", "previews/pools/red/desired", { count: 2 });
   await between(world);
   await world.api("PUT", `pools/red/desired?expect=${body.token}`, { count: 2 });

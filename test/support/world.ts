@@ -135,10 +135,27 @@ export class World {
     };
   };
 
-  /** Stores a spec for a resource of the sandbox. No pass has run yet. */
+  /** Runs `work` while another pass holds the pool, so that what it requests is stored and not yet acted on. */
+  whileBusy = async <T>({ resourceId }: { resourceId: string }, work: () => Promise<T>): Promise<T> => {
+    const { leases, looks, pools } = this.services.store;
+    const key = resourceId.toLowerCase();
+    const grant = await leases.acquire(key);
+    if ("busyUntil" in grant) throw new Error("The pool is busy already.");
+    const result = await work().finally(() => leases.release(grant.lease));
+    const pool = await pools.managerOf(key);
+    if (!pool) return result;
+    // The pass comes as soon as the pool is free. Its delayed messages would now be ignored, and need not linger.
+    await looks.request({ kind: "pass", pool });
+    const { queue } = this.storage;
+    const look = JSON.stringify({ kind: "pass", pool });
+    queue.messages = queue.messages.filter(({ text, visibleAt }) => visibleAt <= this.now || !text.includes(look));
+    return result;
+  };
+
+  /** Stores a spec for a resource of the sandbox while it is busy, so that a story can set its scene before the first pass. */
   manage = async (resource: { id: string; name: string }, spec: WrittenSpec = {}) => {
     const pool = this.poolCalled(spec.name ?? resource.name, resource.id);
-    await pool.apply(spec);
+    await this.whileBusy(pool, () => pool.apply(spec));
     return pool;
   };
 

@@ -140,7 +140,7 @@ test("an event about a cluster leads to a look at each of its pools", async () =
 test("the sweep makes up for a lost message", async () => {
   const made = await fleet(1);
   await made.advance(2 * MINUTE);
-  await made.pools[0].scaleTo(4);
+  await made.whileBusy(made.pools[0], () => made.pools[0].scaleTo(4));
   made.storage.queue.messages.length = 0;
   await made.advance(3 * MINUTE);
   expect(made.azure.scaleSet(made.pools[0]).capacity).toBe(4);
@@ -215,7 +215,7 @@ test.each([
   ["a pool that starts 5 machines and creates 20", 65, ["scaleSet.start", "scaleSet.update"]],
 ])("one pass on %s makes no call twice, and none that it does not need", async (_, count, needed) => {
   const made = await world({ running: 40, parked: 5 });
-  await made.pool.scaleTo(count);
+  await made.whileBusy(made.pool, () => made.pool.scaleTo(count));
   const calls = watchCalls(made);
   await made.pool.reconcile();
   expect(calls).toEqual(Object.fromEntries(["scaleSet.get", "member.list", ...needed].map((name) => [name, 1])));

@@ -11,10 +11,10 @@ test("a refusal names the checkbox that gets past it", async () => {
 });
 
 test("what resuming would do is the planner's sentence, and never part of the reason that a user gave", async () => {
-  const { pool, settle, ok } = await world({ running: 3 });
+  const { pool, settle, ok, whileBusy } = await world({ running: 3 });
   await settle();
-  await pool.scaleTo(1);
-  await ok("POST", `pools/${pool.name}/suspend`, { reason: "Resuming would be fine." });
+  await whileBusy(pool, () => pool.scaleTo(1));
+  await whileBusy(pool, () => ok("POST", `pools/${pool.name}/suspend`, { reason: "Resuming would be fine." }));
   expect(describeIfResumed(await pool.status())).toBe("What resuming would do is not known yet.");
   await settle();
   expect(describeIfResumed(await pool.status())).toMatch(/^Resuming would (park|deallocate) /);

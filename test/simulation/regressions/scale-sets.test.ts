@@ -150,7 +150,10 @@ test("a stale listing does not get a removal sent to the machine that has taken 
   await scaleTo(2);
   await sim.run(10 * SECOND);
   const doomed = azure.machine("red", "1");
+  // The removal's inline pass fails, so that it is still unsent when the pool is suspended.
+  sim.rates.storageRequestLost = ({ kind }) => kind === "inline";
   await api("POST", "pools/red/removals", { instances: ["1"] });
+  sim.rates.storageRequestLost = 0;
   await api("POST", "pools/red/suspend", {});
   while (pool.truth().total > 1) await sim.run(SECOND);
   azure.others.resize(pool.setId, 2);
