@@ -7,7 +7,7 @@ import type { SimulatedCluster } from "../../src/sandbox/kubernetes/cluster.ts";
 import { Random } from "../../src/sandbox/random.ts";
 import { type SandboxOptions, sandboxDefaults } from "../../src/sandbox/world.ts";
 import { memoryStorage } from "../support/memory-storage.ts";
-import { MINUTE } from "../support/world.ts";
+import { HOUR, MINUTE } from "../support/world.ts";
 import type { Judged } from "./checkers/does-what-it-said.ts";
 import type { Invocation, WireCall, WireFault } from "./invocation.ts";
 import { Monitor } from "./monitor.ts";
@@ -98,6 +98,12 @@ export class Simulation {
 
   run(ms: number): Promise<void> {
     return this.scheduler.runUntil(this.now + ms, this.azure, () => this.#adrift() && this.#awaitAdrift());
+  }
+
+  /** Lets time pass in steps for as long as `holds`, and fails if that is more than an hour. */
+  async runWhile(holds: () => unknown, stepMs: number): Promise<void> {
+    for (const end = this.now + HOUR; holds(); await this.run(stepMs))
+      if (this.now > end) throw new Error(`After an hour, this still holds: ${holds}`);
   }
 
   /** Lets time pass until a promise of something inside the simulation is kept. */

@@ -9,6 +9,11 @@ function loseNextWrite(sim) {
   sim.rates.armRequestLost = (_, { writes }) => writes && !sim.fired.armRequestLost;
 }
 
+/** The same for the next start, where one pass sends a growth beside it. */
+function loseNextStart(sim) {
+  sim.rates.armRequestLost = (_, { what, writes }) => writes && what === "POST" && !sim.fired.armRequestLost;
+}
+
 test("a stopped machine whose start failed is not left on the bill", async () => {
   const { sim, pool } = await story({
     set: { running: 1, stopped: 1 },
@@ -150,12 +155,12 @@ test("a stale listing does not get a removal sent to the machine that has taken 
   await scaleTo(2);
   await sim.run(10 * SECOND);
   const doomed = azure.machine("red", "1");
-  // The removal's inline pass fails, so that it is still unsent when the pool is suspended.
-  sim.rates.storageRequestLost = ({ kind }) => kind === "inline";
+  // No pass reaches the table, so that the removal is still unsent when the pool is suspended.
+  sim.rates.storageRequestLost = ({ kind }) => kind !== "api";
   await api("POST", "pools/red/removals", { instances: ["1"] });
   sim.rates.storageRequestLost = 0;
   await api("POST", "pools/red/suspend", {});
-  while (pool.truth().total > 1) await sim.run(SECOND);
+  await sim.runWhile(() => pool.truth().total > 1, SECOND);
   azure.others.resize(pool.setId, 2);
   await api("POST", "pools/red/reconcile");
   expect(azure.machine("red", "1").vmId).not.toBe(doomed.vmId);
@@ -208,9 +213,9 @@ test("a machine that is started by the pass that saw it parked counts as running
     timings: { startMs: 20 * SECOND },
   });
   await scaleTo(1);
-  while (pool.truth().parking === 0) await sim.run(SECOND);
+  await sim.runWhile(() => pool.truth().parking === 0, SECOND);
   await scaleTo(2);
-  while (pool.truth().running < 2) await sim.run(SECOND);
+  await sim.runWhile(() => pool.truth().running < 2, SECOND);
   for (let pass = 0; pass < 3; pass++) {
     await sim.run(3 * SECOND);
     await api("POST", "pools/red/reconcile");
@@ -222,7 +227,7 @@ test("a start that got no answer does not count toward the minimum", async () =>
   const { sim, pool, writes, api } = await story({
     set: { running: 1, parked: 1 },
     spec: { capacity: { min: 2, desired: 3 } },
-    prepare: loseNextWrite,
+    prepare: loseNextStart,
   });
   expect(pool.truth()).toMatchObject({ running: 1, parked: 1, starting: 1 });
   await api("POST", "pools/red/removals", { instances: ["2"], action: "Delete" });
@@ -235,7 +240,7 @@ test("a warmed machine is not parked on account of a start that got no answer", 
     set: { running: 1, parked: 1 },
     spec: { capacity: { max: 3, desired: 2 }, parked: { min: 1 }, warmUp: "0m" },
     timings: { createMs: 30 * SECOND },
-    prepare: loseNextWrite,
+    prepare: loseNextStart,
   });
   await sim.run(2 * MINUTE);
   expect([writes, pool.truth().running]).toEqual([["scaleSet.update"], 2]);
@@ -272,7 +277,7 @@ test("a growth that was lost and sent again does not claim someone else's machin
     spec: { parked: { min: 1 } },
     prepare: loseNextWrite,
   });
-  while (writes.length === 0) await sim.run(SECOND);
+  await sim.runWhile(() => writes.length === 0, SECOND);
   await sim.run(15 * SECOND);
   azure.others.resize(pool.setId, 3);
   await api("POST", "pools/red/reconcile");
