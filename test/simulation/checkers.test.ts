@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { orderedId } from "../../src/model/history.ts";
 import { resourceOf } from "../../src/model/resource-id.ts";
 import { MINUTE, SECOND } from "../support/world.ts";
 import { getsThere } from "./checkers/gets-there.ts";
@@ -15,7 +16,8 @@ function misbehave({ sim, pool }, { store = () => ({}), calls = async () => {}, 
   const actor = async (services) => {
     const found = await services.azure.readPool(resourceOf(pool.stored.spec), { scaleSetId: pool.setId });
     const entry = (id, cause, action = "Deallocate") => ({
-      id: "0",
+      id: orderedId(sim.startedAt, "00000000", 0),
+      requestedAt: sim.now,
       machine: found.machines.find((machine) => machine.id === id),
       action,
       cause,
