@@ -95,8 +95,8 @@ export const poolRoutes: Route[] = [
       const { services, name, previewer } = call;
       const record = await changePool(services, name, async (before) => {
         const after = scaled(call, before);
-        await previewer.check({ changes: [{ before, after }] });
-        return after;
+        const limited = await previewer.check({ changes: [{ before, after }] });
+        return limited(after);
       });
       return poolReply(services, record);
     },

@@ -23,7 +23,7 @@ export function createAzure(options: ArmOptions): Azure {
     listClusters: (scope) => attempt(() => listClusters(arm, scope)),
     listAgentPools: (cluster) => attempt(() => listAgentPools(arm, cluster)),
     readGraph: (scopes, orchestrations) => attempt(() => readGraph(arm, scopes, orchestrations)),
-    roomAt: (resources, urgency) => admitLook(options, resources, urgency),
+    roomAt: (resources, urgency, machines) => admitLook(options, resources, urgency, machines),
     readVmSize: (subscription, location, vmSize) => attempt(() => readVmSize(arm, subscription, location, vmSize)),
     listPermissions: (scope) => attempt(() => listPermissions(arm, scope)),
     readKubeconfig: (cluster) => attempt(() => readKubeconfig(arm, cluster)),

@@ -42,6 +42,9 @@ function unreported(limit: Limit): Limit {
   return { ...limit, size: limit.size - limit.refill + 1, counted: "calls" };
 }
 
+/** Each page of a listing of machines draws on these. */
+export const SET_LISTS = "compute/setLists";
+
 interface BucketKind {
   name: string;
   /** Matches the method and the path after the provider, in lower case. */
@@ -55,7 +58,7 @@ interface BucketKind {
 const KINDS: Record<string, BucketKind[]> = {
   "microsoft.compute": [
     { name: "compute/operations", calls: /^get locations\//, subscription: compute(15_000), resource: compute(45) },
-    { name: "compute/setLists", calls: /^get virtualmachinescalesets(\/[^/]+\/(virtualmachines|instanceview))?$/, subscription: compute(1080), resource: compute(30) },
+    { name: SET_LISTS, calls: /^get virtualmachinescalesets(\/[^/]+\/(virtualmachines|instanceview))?$/, subscription: compute(1080), resource: compute(30) },
     { name: "compute/setReads", calls: /^get virtualmachinescalesets\//, subscription: compute(2400), resource: compute(36) },
     { name: "compute/setDeallocations", calls: /^post virtualmachinescalesets\/[^/]+\/deallocate$/, subscription: compute(525), resource: unreported(compute(12)) },
     { name: "compute/setUpdates", calls: /^(post|patch|put) virtualmachinescalesets\//, subscription: compute(1500), resource: compute(12) },

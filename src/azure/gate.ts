@@ -91,17 +91,18 @@ function notSent(failure: CloudFailure): ArmError {
   return new ArmError(failure, false);
 }
 
-/** Reads are paced where a look begins, since half a listing is worth nothing. A write is turned back, never delayed. */
+/** Reads are paced where a look begins, since half a listing is worth nothing. A write or a poll is turned back. */
 async function refuseIfRunningLow(
   { throttles, clock, deadlines }: GateOptions,
   { method, url, headers }: PipelineRequest,
   buckets: Buckets,
 ): Promise<void> {
-  if (!throttles.gauges || !deadlines.has(headers.get(CORRELATION_HEADER) ?? "")) return;
+  const isPoll = buckets.provider.name.endsWith("/operations");
+  if (!throttles.gauges || !(isPoll || deadlines.has(headers.get(CORRELATION_HEADER) ?? ""))) return;
   // Pacing is a courtesy. If the table is down, the check of the stored deadlines refuses the call.
   const fullAt = await throttles.gauges.read(buckets.subscription).catch(() => ({}));
   const mayGrow = method !== "POST" || /\/start\?/i.test(url);
-  const retryAt = opensAt(eachBucket(buckets), fullAt, mayGrow ? "growthWrite" : "write");
+  const retryAt = opensAt(eachBucket(buckets), fullAt, isPoll ? "routine" : mayGrow ? "growthWrite" : "write");
   if (retryAt > clock.now())
     throw notSent({ kind: "throttled", code: "FewCallsLeft", message: "Azure's limit on such calls is near", retryAt });
 }

@@ -5,29 +5,37 @@ import type { Gauge, Throttles } from "../model/ports/store.ts";
 import type { PoolId } from "../model/resource-id.ts";
 import type { Urgency } from "../model/sweep.ts";
 import { type Instant, SECOND } from "../model/time.ts";
-import { type Bucket, type Buckets, bucketsOf, eachBucket, type Limit } from "./buckets.ts";
+import { type Bucket, type Buckets, bucketsOf, eachBucket, type Limit, SET_LISTS } from "./buckets.ts";
 
 // A bucket's level is kept as one number, the time at which it will be full again, so it needs no upkeep as time passes.
 
 /** The share of a bucket that work leaves alone: for more urgent work, and for the subscription's other users. */
-const RESERVES = { safety: 0.6, routine: 0.4, growth: 0.2, write: 0.1, growthWrite: 0.05 };
+const RESERVES = { safety: 0.6, routine: 0.4, urgent: 0.2, write: 0.1, growthWrite: 0.05 };
 /** A reading is stored only if it is this share of the bucket lower than the stored one. */
 const RESOLUTION = 0.05;
 const READS_PER_LOOK = 3;
+const MACHINES_PER_PAGE = 50;
 
 function tokenMs({ refill, everyMs }: Limit): number {
   return everyMs / refill;
 }
 
-/** When each of the buckets will hold more than the reserve. Zero if none has ever been low. */
+/** When each of the buckets will hold the reserve, and the calls that the work makes. Zero if none has ever been low. */
 export function opensAt(
   buckets: readonly Bucket[],
   fullAt: Readonly<Record<string, Instant>>,
   work: keyof typeof RESERVES,
+  pages = 1,
 ): Instant {
   const times = buckets.map(({ name, limit }) => {
-    const usable = limit ? limit.size - Math.floor(limit.size * RESERVES[work]) : 0;
-    return limit ? (fullAt[name] ?? 0) - (usable - 1) * tokenMs(limit) : 0;
+    if (!limit) return 0;
+    const calls = name.startsWith(SET_LISTS) ? pages : 1;
+    // Our level rises evenly and Azure's in steps, so a listing of several pages must not count on the next step.
+    const step = calls > 1 && name !== SET_LISTS ? limit.refill - 1 : 0;
+    // That margin stands in for the reserve of urgent work.
+    const needed =
+      calls + step + Math.floor(limit.size * Math.max(0, RESERVES[work] - (step > 0 ? RESERVES.urgent : 0)));
+    return (fullAt[name] ?? 0) - Math.max(0, limit.size - needed) * tokenMs(limit);
   });
   return Math.ceil(Math.max(0, ...times));
 }
@@ -37,6 +45,7 @@ export async function admitLook(
   { throttles, clock }: { throttles: Throttles; clock: Clock },
   resources: NonEmpty<PoolId>,
   urgency: Urgency,
+  machines = 0,
 ): Promise<Instant> {
   const paths = resources.flatMap(({ kind, key }) =>
     kind === "agentPool" ? [key] : [key, `${key}/virtualmachines`, key.replace(/scalesets\/[^/]+$/, "s")],
@@ -46,7 +55,7 @@ export async function admitLook(
   let roomAt = 0;
   const takeShare = (fullAt: Readonly<Record<string, Instant>>): Gauge[] => {
     const now = clock.now();
-    roomAt = opensAt(buckets, fullAt, urgency);
+    roomAt = opensAt(buckets, fullAt, urgency, Math.max(1, Math.ceil(machines / MACHINES_PER_PAGE)));
     return (roomAt > now ? [] : buckets).flatMap(({ name, limit }) => {
       if (limit?.counted === "looks") return { bucket: name, spentMs: tokenMs(limit) };
       const isLow = limit && name === "reads" && (fullAt[name] ?? 0) > now;

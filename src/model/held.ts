@@ -33,6 +33,7 @@ export const BLOCKING_REASONS = [
   "BelowMinimum",
   "InstanceProtected",
   "RemovalRateLimited",
+  "MoreThanPreviewed",
   "NoRoomToGrow",
   "CapacityMismatch",
   "MachineUnknown",
@@ -57,6 +58,7 @@ export const ASKED_FOR: readonly string[] = [
 /** Ordinary waits, which end by themselves. */
 export type WaitingReason =
   | "OperationInProgress"
+  | "PassPutOff"
   | "MachineResting"
   | "RepairLimited"
   | "NoRoomToWarm"

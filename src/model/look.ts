@@ -7,8 +7,8 @@ export const LOOK_QUEUE = "poolkeeper-looks";
 export const LOOK_FORMAT = 1;
 
 const lookSchema = z.discriminatedUnion("kind", [
-  /** `check` lists the machines only, and leads to a pass if they changed. */
-  z.object({ kind: z.enum(["pass", "check"]), pool: z.string().regex(POOL_NAME) }),
+  /** `check` only lists the machines, and `poll` only asks after our operations. Each leads to a pass if there is news. */
+  z.object({ kind: z.enum(["pass", "check", "poll"]), pool: z.string().regex(POOL_NAME) }),
   /** A scale set that is no pool yet, and whose tags may have changed. */
   z.object({ kind: z.literal("discover"), resourceId: z.string() }),
 ]);

@@ -38,6 +38,10 @@ export function describeCounts(counts: MachineCounts): string {
   return present.map((state) => `${counts[state]} ${state}`).join(", ") || "no machines";
 }
 
+export function machineTotal(counts: MachineCounts): number {
+  return MACHINE_STATES.reduce((total, state) => total + counts[state], 0);
+}
+
 export function countByState(machines: readonly { state: MachineState }[]): MachineCounts {
   const counts = Object.fromEntries(MACHINE_STATES.map((state) => [state, 0])) as Record<MachineState, number>;
   for (const { state } of machines) counts[state]++;

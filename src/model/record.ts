@@ -6,7 +6,7 @@ import type { HistoryEntry } from "./history.ts";
 import type { PoolOffer, VmSize } from "./kubernetes/offer.ts";
 import type { Entry } from "./ledger.ts";
 import type { MachineCounts, MachineRecord } from "./machine.ts";
-import type { Orchestration, ScaleSet } from "./observation.ts";
+import type { Found, Orchestration, ScaleSet } from "./observation.ts";
 import type { Operation } from "./operation.ts";
 import type { PoolSpec } from "./spec/schema.ts";
 import type { Streak } from "./streak.ts";
@@ -144,6 +144,8 @@ export interface PoolSummary {
   /** When the record was made anew from a damaged row. What it asked of other pools may have been lost. */
   readonly mendedAt?: Instant;
   readonly nextLookAt?: Instant;
+  /** When to ask Azure how our operations are going, which takes no read of the pool. */
+  readonly nextPollAt?: Instant;
   readonly report: Report;
   readonly savings: Savings;
   readonly shortfall?: Shortfall;
@@ -151,6 +153,8 @@ export interface PoolSummary {
   readonly scaleSetId?: string;
   /** The pool that this one replaces, once this one has shown a working machine. */
   readonly retires?: string;
+  /** The pool that was retiring this one at its last pass. */
+  readonly replacementName?: string;
   readonly nodes?: NodesSummary;
   readonly fingerprints?: Fingerprints;
 }
@@ -171,6 +175,8 @@ export interface PoolDetail {
   readonly history: readonly HistoryEntry[];
   readonly pacing: Pacing;
   readonly aks?: AksMemory;
+  /** What the last pass that could read the pool saw, for the requests that come before the next. */
+  readonly lastRead?: Readonly<{ found: Found; readAt: Instant }>;
   /** As last read; see `modelOf`. */
   readonly model?: ScaleSet;
 }
@@ -184,6 +190,16 @@ export interface Absence {
   readonly deleted?: boolean;
   /** The latest reads in a row that showed it `missing`, or `listed` again. */
   readonly streak: Streak;
+}
+
+/** What a request that carried a preview's token may still stop. */
+export interface PreviewLimit {
+  /** Open entries are yet to be taken from it. `park` goes below zero if a machine is parked instead of deleted. */
+  readonly left: Stops;
+  /** Of the request's own read. The limit ends when a read shows one that is not among them. */
+  readonly circumstances: readonly string[];
+  readonly readAt: Instant;
+  readonly activeNodes: number;
 }
 
 /** The clocks and counters that keep the pool from acting too soon or too often. */
@@ -208,7 +224,10 @@ export interface Pacing {
   readonly carrying?: boolean;
   /** When each automatic removal of the last hour was sent. */
   readonly removals: readonly Instant[];
+  /** When the allowance of calls that stop machines is whole again. */
+  readonly stopCallsRestoredAt?: Instant;
   readonly rivalry: Rivalry;
+  readonly previewLimit?: PreviewLimit;
 }
 
 /** Everything stored about one pool. It is read and written whole, so no change is ever half made. */

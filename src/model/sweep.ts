@@ -8,7 +8,7 @@ import type { Instant } from "./time.ts";
 export const TENANT = "tenant";
 
 /** When Azure's buckets run low, looks give way in this order. */
-export type Urgency = "safety" | "routine" | "growth";
+export type Urgency = "safety" | "routine" | "urgent";
 
 export interface SetRow {
   resource: ScaleSetId;
@@ -58,6 +58,8 @@ export interface GraphPause {
   reason: string;
   until: Instant;
   attempts: number;
+  /** It failed or did not reply, as in an outage. */
+  isPassing?: boolean;
 }
 
 /** What one sweep leaves for the next. It is written only when it changes. */
@@ -71,6 +73,8 @@ export interface SweepMemory {
   listedAt: Record<string, Instant>;
   /** The node groups of each configured resource group's clusters. */
   nodeGroups: Record<string, Scope[]>;
+  /** The subscriptions whose last list met a passing fault. */
+  outages?: string[];
 }
 
 export const NO_MEMORY: SweepMemory = {

@@ -6,9 +6,11 @@ import { policyOf } from "../model/spec/policy.ts";
 import { type Instant, READ_LAG } from "../model/time.ts";
 import { backOff } from "./backoff.ts";
 import type { Note } from "./history.ts";
-import { DEFAULT_POLL, doubtWindowMs, HANDLE_MAX_AGE, OUTCOME_MAX_WAIT } from "./timing.ts";
+import { DEFAULT_POLL, doubtWindowMs, HANDLE_MAX_AGE, OUTCOME_MAX_WAIT, pollSpacingMs, RECHECK } from "./timing.ts";
 
 const MOST_POLLS_PER_PASS = 25;
+/** A read shows the end of these by itself, so a pass does not poll them before their turn. */
+const SHOW_ON_MACHINES: readonly Operation["kind"][] = ["start", "deallocate"];
 
 /** A write that a plan wants, with what its operation must remember. */
 export interface PlannedWrite extends Omit<Action, "operationId">, Pick<Operation, "growth" | "put"> {
@@ -48,7 +50,7 @@ export function withOperations(writes: readonly PlannedWrite[], input: PlanInput
 
 export function operationsToPoll(operations: readonly Operation[], now: Instant, manual: boolean): Operation[] {
   return operations
-    .filter(({ phase, handle, pollAt = now }) => phase === "accepted" && handle && (manual || pollAt <= now))
+    .filter((operation) => isPolled(operation) && (manual || (operation.pollAt ?? now) <= now))
     .sort((a, b) => (a.pollAt ?? 0) - (b.pollAt ?? 0))
     .slice(0, MOST_POLLS_PER_PASS);
 }
@@ -63,24 +65,59 @@ export function withOutcomes(input: PlanInput, { writes, nodeFailure }: Outcomes
   return { ...record, operations, pacing: { ...record.pacing, backoffs: { ...backoffs, nodes } } };
 }
 
-function withOutcome(operation: Operation, outcome: WriteOutcome | undefined, { record, now }: PlanInput): Operation {
+function withOutcome(operation: Operation, outcome: WriteOutcome | undefined, input: PlanInput): Operation {
+  const { record, now } = input;
   if (!outcome || operation.phase !== "unanswered") return operation;
   if (outcome.kind !== "accepted") return { ...operation, phase: outcome.kind, failure: outcome.failure };
   if (!outcome.handle) return { ...operation, phase: "lost", expiresAt: now + READ_LAG };
   const { handle, retryAfterMs = DEFAULT_POLL } = outcome;
   const maxAgeMs = Math.max(HANDLE_MAX_AGE, operation.kind === "start" ? policyOf(record.spec).startTimeoutMs : 0);
-  return { ...operation, phase: "accepted", handle, pollAt: now + retryAfterMs, expiresAt: now + maxAgeMs };
+  return {
+    ...operation,
+    phase: "accepted",
+    handle,
+    pollAt: pollAllowedAt(operation, retryAfterMs, input),
+    expiresAt: now + maxAgeMs,
+  };
+}
+
+type Polled = Pick<PlanInput, "record" | "reports" | "now" | "leaseMs">;
+
+function pollAllowedAt({ kind, sentAt }: Operation, retryAfterMs: number, { now, leaseMs }: Polled): Instant {
+  return now + Math.max(retryAfterMs, SHOW_ON_MACHINES.includes(kind) ? pollSpacingMs(leaseMs, now - sentAt) : 0);
+}
+
+export function isPolled({ phase, handle }: Operation): boolean {
+  return phase === "accepted" && handle !== undefined;
+}
+
+export function nextPollOf(operations: readonly Operation[], { now, leaseMs }: Polled): Instant | undefined {
+  const turns = operations.filter(isPolled).map(({ kind, sentAt, pollAt = now }) => {
+    const spacingMs = SHOW_ON_MACHINES.includes(kind) ? RECHECK.atOnce : pollSpacingMs(leaseMs, now - sentAt);
+    return Math.max(pollAt, now + spacingMs);
+  });
+  return turns.length > 0 ? Math.min(...turns) : undefined;
+}
+
+/** The record after polls that came without a read. What an operation's end means is left to a pass. */
+export function afterPolls(input: Polled): { record: PoolRecord; hasNews: boolean } {
+  const { record, now } = input;
+  const operations = withReports(input);
+  const hasNews = operations.filter(isPolled).length < record.operations.filter(isPolled).length;
+  const nextLookAt = hasNews ? Math.min(now, record.nextLookAt ?? now) : record.nextLookAt;
+  return { record: { ...record, operations, nextLookAt, nextPollAt: nextPollOf(operations, input) }, hasNews };
 }
 
 /** The stored operations, with what their polls answered. */
-export function withReports({ record, reports, now }: PlanInput): Operation[] {
-  return record.operations.map((operation) => withReport(operation, reports.get(operation.id), now));
+export function withReports(input: Polled): Operation[] {
+  return input.record.operations.map((operation) => withReport(operation, input.reports.get(operation.id), input));
 }
 
-function withReport(operation: Operation, report: OperationReport | undefined, now: Instant): Operation {
+function withReport(operation: Operation, report: OperationReport | undefined, input: Polled): Operation {
+  const { now } = input;
   if (!report || operation.phase !== "accepted") return operation;
   if (report.kind === "running") {
-    const pollAt = now + (report.retryAfterMs ?? DEFAULT_POLL);
+    const pollAt = pollAllowedAt(operation, report.retryAfterMs ?? DEFAULT_POLL, input);
     const isAwaited = report.unanswered && operation.kind === "deallocate" && now < operation.sentAt + OUTCOME_MAX_WAIT;
     return { ...operation, pollAt, expiresAt: Math.max(operation.expiresAt, isAwaited ? pollAt + READ_LAG : 0) };
   }

@@ -1,11 +1,11 @@
 import { digest } from "../model/digest.ts";
 import type { Held } from "../model/held.ts";
 import { describeCounts } from "../model/machine.ts";
+import type { PlanInput } from "../model/plan.ts";
 import type { PoolRecord, PoolSummary } from "../model/record.ts";
 import { parsePoolId, resourceOf } from "../model/resource-id.ts";
 import { linksOf } from "../model/spec/links.ts";
 import type { PoolSpec } from "../model/spec/schema.ts";
-import type { Instant } from "../model/time.ts";
 import { hold } from "./step.ts";
 import { RETIREMENT_LIFE } from "./timing.ts";
 
@@ -82,16 +82,22 @@ export function offersTo(pool: PoolSummary, peers: readonly PoolSummary[]): stri
 
 export interface Replacement {
   readonly name: string;
-  /** The newer pool has not been read for so long that it may no longer work. */
+  /** The newer pool has not been read for so long that it may no longer work, or its record cannot be read. */
   readonly expired: boolean;
 }
 
 /** The pool that replaces this one, has its consent where that is needed, and has shown a working machine. */
-export function replacementOf(pool: PoolSummary, peers: readonly PoolSummary[], now: Instant): Replacement | undefined {
+export function replacementOf(
+  pool: PoolSummary,
+  { peers, unknownPeers = [], now }: Pick<PlanInput, "peers" | "unknownPeers" | "now">,
+): Replacement | undefined {
   const retires = (a: PoolSummary, b: PoolSummary): boolean => a.retires === b.spec.name && mayReplace(a, b);
   // Nothing refuses a cycle of tags, and two pools that began to retire each other at once would both be emptied.
   const newer = peers.find((peer) => retires(peer, pool) && !retires(pool, peer));
-  return newer && { name: newer.spec.name, expired: now > (newer.report.observedAt ?? 0) + RETIREMENT_LIFE };
+  if (newer) return { name: newer.spec.name, expired: now > (newer.report.observedAt ?? 0) + RETIREMENT_LIFE };
+  // A replacement whose record cannot be read has not gone, and the pool must not fill up again.
+  const lastKnown = unknownPeers.find(({ name }) => name === pool.replacementName);
+  return lastKnown && { name: lastKnown.name, expired: true };
 }
 
 /** For a dry run: the old pool's own plan shows nothing until its replacement works, and then everything goes. */

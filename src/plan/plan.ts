@@ -13,6 +13,7 @@ import { bindReplaced } from "./peers.ts";
 import { type Decision, recordPlan } from "./record.ts";
 import { clearForSending } from "./removal/clearance.ts";
 import { paceNodeActions, tendMarks } from "./removal/marks.ts";
+import { withPreviewLimit } from "./removal/preview-limit.ts";
 import { followTags, mayPredateTags } from "./requests/declare.ts";
 import { suspensionBySpec } from "./status/suspension.ts";
 import { type Step, step } from "./step.ts";
@@ -38,7 +39,7 @@ export function planPool(input: PlanInput, { mayAct = true, followsTags = true }
 export function assess(input: PlanInput, found: Found): Step<{ facts: Facts; goal: Goal }> {
   const facts = gatherFacts(input, found);
   const goal = goalOf(facts.value, authorityOver(facts.value));
-  return step({ facts: facts.value, goal: goal.value }, facts, goal);
+  return step({ facts: withPreviewLimit(facts.value, goal.value), goal: goal.value }, facts, goal);
 }
 
 /** intent → guards → writes */

@@ -8,11 +8,13 @@ import type { Goal } from "./demand/target.ts";
 import { leaving } from "./facts/counts.ts";
 import type { Facts } from "./facts/facts.ts";
 import { fingerprintsOf } from "./facts/fingerprints.ts";
+import { lastReadOf } from "./facts/last-read.ts";
 import { afterEntries } from "./facts/projection.ts";
 import { withHistory } from "./history.ts";
+import { afterStopCalls } from "./kinds/calls.ts";
 import type { Writes } from "./kinds/kind.ts";
 import { advance } from "./ledger.ts";
-import { withOperations } from "./operations.ts";
+import { nextPollOf, withOperations } from "./operations.ts";
 import { actionNote, describePlan, nodeNotes, stopsMachines } from "./status/actions.ts";
 import { summarizeNodes } from "./status/nodes.ts";
 import { watchProgress } from "./status/progress.ts";
@@ -46,6 +48,8 @@ export function recordPlan(before: Facts, goal: Goal, decided: Step<Decision>, m
     ...goal.authority.record,
     report,
     nextLookAt: nextLookOf(waits),
+    nextPollAt: nextPollOf(facts.operations, facts),
+    lastRead: lastReadOf(facts),
     machines: machineRecords(facts, goal),
     operations: facts.operations,
     ledger: facts.ledger,
@@ -54,6 +58,7 @@ export function recordPlan(before: Facts, goal: Goal, decided: Step<Decision>, m
     savings: facts.savings,
     scaleSetId: facts.scaleSetId,
     shortfall: shortfall.value,
+    replacementName: facts.replacement?.name,
     nodes: nodes.value,
     fingerprints: fingerprintsOf(facts),
   };
@@ -89,7 +94,13 @@ function afterWrites(decision: Decision): { facts: Facts; actions: Action[] } {
   const next = {
     ...afterEntries(facts, sent),
     operations: [...facts.operations, ...operations],
-    pacing: { ...pacing, ...decision.pacing, removals: [...pacing.removals, ...removals], rivalry },
+    pacing: {
+      ...pacing,
+      ...decision.pacing,
+      removals: [...pacing.removals, ...removals],
+      rivalry,
+      stopCallsRestoredAt: afterStopCalls(facts, writes),
+    },
     aks: decision.aks ?? facts.aks,
   };
   return { facts: next, actions };

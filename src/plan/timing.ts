@@ -23,6 +23,8 @@ export const LISTING_SETTLES = 3 * MINUTE;
 export const BUSY_LISTING_SETTLES = 20 * MINUTE;
 /** Before a short listing is believed, the alert on a blocked pool can fire and someone can answer it. */
 export const UNEXPLAINED_GAP_WAIT = HOUR;
+/** A pool that a read showed at rest may only have looked so, if a read within this long shows otherwise. */
+export const AT_REST_AFTER = 2 * MINUTE;
 /** A stale listing can show a deleted machine for less than this. */
 export const DELETED_MEMORY = 10 * MINUTE;
 /** Any Node of a deleted machine turns unready within this. */
@@ -45,6 +47,12 @@ export const HANDLE_MAX_AGE = 30 * MINUTE;
 export const OUTCOME_MAX_WAIT = 6 * HOUR;
 /** ARM's rule for a reply without Retry-After. */
 export const DEFAULT_POLL = MINUTE;
+/** The end of an operation that is polled calls for a pass. One this often shows how the rest of the pool is doing. */
+export const READ_WHILE_POLLED = 2 * MINUTE;
+/** Azure gives back one start, deallocate or delete of a scale set every 15 seconds, and growth needs some of those. */
+export const STOP_CALL_REFILL = 20 * SECOND;
+/** A removal is admitted from a read this old, if no new one is to be had. The largest pools can be listed every two minutes. */
+export const RECENT_READ = 3 * MINUTE;
 /** Growing while deletes run can overshoot, so they get this long to finish, and no longer. */
 export const DELETE_WAIT = 2 * MINUTE;
 /** A machine that is being parked is ready sooner than a new one, unless its deallocation hangs. */
@@ -95,6 +103,11 @@ export const RECHECK = { atOnce: SECOND, soon: MINUTE, later: 5 * MINUTE, afterP
 /** The shortest wait between passes that only watch. */
 export const shortestPollMs = (leaseMs: number): number => leaseMs / 6;
 
+/** An event usually tells of an operation's end first, so polls are few, and fewer the longer it takes. */
+export function pollSpacingMs(leaseMs: number, ageMs: number): number {
+  return Math.round(Math.min(Math.max(leaseMs / 3, ageMs / 2), RECHECK.soon));
+}
+
 export const creationPollMs = (leaseMs: number): number => leaseMs / 4;
 
 /** When to read again for something that has been under way since `since`. The longer it takes, the less often. */
@@ -119,6 +132,8 @@ export const GRAPH_RETRY = 30 * SECOND;
 /** Five looks a second stay under the rate at which Compute's bucket for listings refills. */
 export const LOOK_SPACING = SECOND / 5;
 /** Looks that were put off come back at random within this long, so that they do not all come together. */
-export const COMEBACK_SPREAD = { growth: 2 * SECOND, routine: 20 * SECOND, safety: 5 * MINUTE };
+export const COMEBACK_SPREAD = { urgent: 2 * SECOND, routine: 20 * SECOND, safety: 5 * MINUTE };
+/** A pass that has been put off for so long shows in the status, and then blocks the pool. */
+export const PUT_OFF = { shownAfterMs: 10 * SECOND, blocksAfterMs: 5 * MINUTE };
 /** Pruning gets round the fleet in half a day, which leaves room for forgotten pools. */
 export const PRUNING_ROUND = 12 * HOUR;

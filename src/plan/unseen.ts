@@ -50,7 +50,7 @@ export function planUnreadable(input: PlanInput, failure: CloudFailure): Plan {
 
 /** For a pool that has no scale set: it is being created, or its resource does not exist. */
 export function planWithoutSet(input: PlanInput, observation: WithoutSet, mayAct: boolean): Plan {
-  const setless = withoutOffer(withoutEndedCalls(input), "it has no scale set");
+  const setless = withoutOffer({ ...withoutEndedCalls(input), lastRead: undefined }, "it has no scale set");
   const creation = planCreation({ ...input, record: setless }, observation);
   if (!creation) return planAbsent(input);
   const isUnderWay = setless.operations.length > 0 || isBeingCreated(observation);
@@ -83,7 +83,12 @@ function planAbsent(input: PlanInput): Plan {
   const read = backOff(pacing.backoffs.read, { kind: "notFound", code: "ResourceNotFound", message: missing }, input);
   const before = pacing.absent;
   const absent = before && hasLasted(before, leaseMs) ? before : extendStreak(before, "absent", leaseMs, input);
-  const polled = { ...input.record, operations: withReports(input), pacing: { ...pacing, absent } };
+  const polled = {
+    ...input.record,
+    operations: withReports(input),
+    pacing: { ...pacing, absent },
+    lastRead: undefined,
+  };
   const record = withBackoffs(polled, { read });
   const message = `${missing}. Create it, or forget the pool.`;
   // One stale 404 must not end anything.
@@ -118,6 +123,11 @@ function withoutOffer(record: PoolRecord, limitedBy: string): PoolRecord {
 function blocked(input: PlanInput, record: PoolRecord, wait: Wait): Plan {
   const waits = step(undefined, wait);
   const { held } = waits;
-  const next = { ...record, report: unseenReport(record.report, held, input.now), nextLookAt: nextLookOf(waits) };
+  const next = {
+    ...record,
+    report: unseenReport(record.report, held, input.now),
+    nextLookAt: nextLookOf(waits),
+    nextPollAt: undefined,
+  };
   return { record: withHistory(next, blockNotes(record.report.held, held), input), actions: [], held };
 }

@@ -137,8 +137,9 @@ async function storeSpec(services: Services, spec: PoolSpec, application: Applic
   const applied = await services.store.pools.change(
     spec.name,
     async (before) => {
-      const record = declareOn(before);
-      await application.previewer.check({ changes: [{ before, after: record }] });
+      const after = declareOn(before);
+      const limited = await application.previewer.check({ changes: [{ before, after }] });
+      const record = limited(after);
       return { record, result: { record, created: before?.spec.name !== spec.name, changed: record !== before } };
     },
     { renamedFrom: manager === spec.name ? undefined : manager },

@@ -1,6 +1,6 @@
 import { chunks } from "../model/collections.ts";
 import { Refusal, unlessUnreadable } from "../model/errors.ts";
-import { describeFailure } from "../model/failure.ts";
+import { type CloudFailure, describeFailure } from "../model/failure.ts";
 import type { Plan, PlanInput } from "../model/plan.ts";
 import { momentOf, type ReadServices } from "../model/ports/services.ts";
 import type { PoolRecord } from "../model/record.ts";
@@ -24,9 +24,13 @@ export interface DryRun {
 export async function observeForRequest(services: ReadServices, record: PoolRecord): Promise<Reading> {
   const reading = await observe(services, record, { poll: "none", beforeRemoval: true });
   if (reading.observation.kind !== "unreadable") return reading;
-  throw new Refusal(
+  throw unreadableRefusal(record.spec.name, reading.observation.failure);
+}
+
+export function unreadableRefusal(pool: string, failure: CloudFailure): Refusal {
+  return new Refusal(
     "AzureUnavailable",
-    `Cannot read the pool "${record.spec.name}", so nothing was changed. ${describeFailure(reading.observation.failure)}`,
+    `Cannot read the pool "${pool}", so nothing was changed. ${describeFailure(failure)}`,
   );
 }
 

@@ -37,7 +37,10 @@ export interface PoolReader {
   inputFor(record: PoolRecord): Promise<PlanInput>;
 }
 
-export async function previewsOf(effects: Effects, reader: PoolReader): Promise<PreviewView[]> {
+export async function previewsOf(
+  effects: Effects,
+  reader: PoolReader,
+): Promise<{ previews: PreviewView[]; forecasts: ReadonlyMap<string, PoolForecast> }> {
   const { changes, notesOn } = effects;
   const { forecasts, others } = await playWithOthers(effects, reader);
   const own = changes.map(({ before, after, forecast: lastKnown }) => {
@@ -51,7 +54,7 @@ export async function previewsOf(effects: Effects, reader: PoolReader): Promise<
     const isUntouched = forecast?.target === before.report.target && sameJson(forecast?.calls, NO_CALLS);
     return forecast && !isUntouched ? previewView(before, forecast) : [];
   });
-  return [...own, ...reached];
+  return { previews: [...own, ...reached], forecasts };
 }
 
 /** Reads and plays each further pool that the play so far affects or rests on. `others` are the affected ones. */

@@ -2,11 +2,13 @@
 import { chunks } from "../model/collections.ts";
 import { messageOf, Refusal, StorageError } from "../model/errors.ts";
 import type { Look, LookMessage } from "../model/look.ts";
-import type { Clock, Services } from "../model/ports/services.ts";
-import type { PoolRecord, PoolSummary } from "../model/record.ts";
+import { machineTotal } from "../model/machine.ts";
+import type { Services } from "../model/ports/services.ts";
+import type { PoolRecord } from "../model/record.ts";
 import { type Instant, SECOND } from "../model/time.ts";
 import { type PoolEdit, storeChange } from "./changes.ts";
 import { inlineBudgetOf } from "./inline-budget.ts";
+import type { PassOptions } from "./pass.ts";
 import { discover } from "./tagged-pools.ts";
 import { lookAtPool } from "./worker.ts";
 
@@ -20,11 +22,20 @@ const SAFETY_NET = 5 * SECOND;
 const MOST_MACHINES = 200;
 const WRITES_AT_ONCE = 16;
 
+interface FirstPassOptions extends Pick<PassOptions, "admit"> {
+  /** Keeps a look that long after the pool's last. */
+  spacingMs?: number;
+}
+
 /**
  * Queues each look, and runs the first few here, within a deadline. Put the most urgent first.
- * `spacingMs` keeps a look that long after the pool's last. Throws only if a look could not be queued.
+ * Throws only if a look could not be queued.
  */
-export async function firstPass(services: Services, looks: readonly Look[], { spacingMs = 0 } = {}): Promise<void> {
+export async function firstPass(
+  services: Services,
+  looks: readonly Look[],
+  { spacingMs = 0, admit }: FirstPassOptions = {},
+): Promise<void> {
   const { store, clock } = services;
   const startedAt = clock.now();
   const budget = inlineBudgetOf(services);
@@ -35,7 +46,9 @@ export async function firstPass(services: Services, looks: readonly Look[], { sp
     if (earlier && (await earlier.catch(() => undefined))) return;
     if (!budget.hasRoomFor(look)) return store.looks.request(look, { spacingMs });
     const claim = store.looks.claim(look, { spacingMs, safetyNetMs: SAFETY_NET });
-    passes.push(budget.run(look, claim, (net) => runClaimed(services, net, startedAt).catch(warn(services, look))));
+    passes.push(
+      budget.run(look, claim, (net) => runClaimed(services, net, startedAt, admit).catch(warnOfPass(services, look))),
+    );
     await claim;
   };
   try {
@@ -44,14 +57,14 @@ export async function firstPass(services: Services, looks: readonly Look[], { sp
       if (failed) throw failed.reason;
     }
   } finally {
-    if (passes.length > 0) await waitUntil(clock, startedAt + DEADLINE, Promise.all(passes));
+    if (passes.length > 0) await waitForPass(services, Promise.all(passes), startedAt);
   }
 }
 
 /** `firstPass` for changes that are stored already. Their records say that a pass is due, so the sweep makes up for a failure. */
-export async function nudge(services: Services, pools: string | readonly string[], spacingMs = 0): Promise<void> {
+export async function nudge(services: Services, pools: string | readonly string[]): Promise<void> {
   const looks = [pools].flat().map((pool): Look => ({ kind: "pass", pool }));
-  await firstPass(services, looks, { spacingMs }).catch((error: unknown) => {
+  await firstPass(services, looks).catch((error: unknown) => {
     const pool = typeof pools === "string" ? pools : undefined;
     services.log({ event: "warning", pool, message: `Its pass waits for the next sweep. ${messageOf(error)}` });
   });
@@ -64,7 +77,12 @@ export async function changePool(services: Services, name: string, edit: PoolEdi
   return changed;
 }
 
-async function runClaimed(services: Services, safetyNet: LookMessage, startedAt: Instant): Promise<void> {
+async function runClaimed(
+  services: Services,
+  safetyNet: LookMessage,
+  startedAt: Instant,
+  admit?: PassOptions["admit"],
+): Promise<void> {
   const { store } = services;
   const { look } = safetyNet;
   if (look.kind === "discover") {
@@ -74,17 +92,13 @@ async function runClaimed(services: Services, safetyNet: LookMessage, startedAt:
   } else {
     const summary = await store.pools.summary(look.pool);
     const inline = { commitBy: startedAt + COMMIT_WITHIN, leaseMs: SAFETY_NET };
-    if (summary && machinesOf(summary) > MOST_MACHINES) await store.looks.request(look);
-    else if (summary) await lookAtPool(services, look, summary, { inline });
+    if (summary && machineTotal(summary.report.counts) > MOST_MACHINES) await store.looks.request(look);
+    else if (summary) await lookAtPool(services, look, summary, { inline, admit });
   }
   await store.looks.withdraw(safetyNet);
 }
 
-function machinesOf({ report }: PoolSummary): number {
-  return Object.values(report.counts).reduce((sum, count) => sum + count, 0);
-}
-
-function warn({ log }: Services, look: Look): (error: unknown) => void {
+export function warnOfPass({ log }: Services, look: Look): (error: unknown) => void {
   return (error) => {
     const isBug = error instanceof Error && !(error instanceof StorageError || error instanceof Refusal);
     const message = isBug
@@ -94,8 +108,8 @@ function warn({ log }: Services, look: Look): (error: unknown) => void {
   };
 }
 
-function waitUntil(clock: Clock, deadline: Instant, work: Promise<unknown>): Promise<unknown> {
-  return clock.within(Math.max(0, deadline - clock.now()), (signal) =>
-    Promise.race([work, new Promise((resolve) => signal.addEventListener("abort", resolve))]),
+export async function waitForPass({ clock }: Services, pass: Promise<unknown>, startedAt = clock.now()): Promise<void> {
+  await clock.within(Math.max(0, startedAt + DEADLINE - clock.now()), (signal) =>
+    Promise.race([pass, new Promise((resolve) => signal.addEventListener("abort", resolve))]),
   );
 }

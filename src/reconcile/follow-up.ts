@@ -1,7 +1,7 @@
 import type { Plan } from "../model/plan.ts";
 import type { Services } from "../model/ports/services.ts";
 import type { PoolSummary } from "../model/record.ts";
-import { MINUTE } from "../model/time.ts";
+import { type Instant, MINUTE } from "../model/time.ts";
 import { poolsToTell } from "../plan/peers.ts";
 import type { Reading } from "./observe.ts";
 import { followTaggedName } from "./tagged-pools.ts";
@@ -23,4 +23,10 @@ export async function followUp(
   if (nextLookAt !== undefined && nextLookAt <= clock.now() + FOLLOW_UP_HORIZON) {
     await store.looks.request({ kind: "pass", pool: spec.name }, { at: nextLookAt });
   }
+  // A pass that comes first polls too.
+  if ((record.nextPollAt ?? 0) < (nextLookAt ?? Infinity)) await queuePoll(services, spec.name, record.nextPollAt);
+}
+
+export async function queuePoll({ store }: Services, pool: string, at: Instant | undefined): Promise<void> {
+  if (at !== undefined) await store.looks.request({ kind: "poll", pool }, { at });
 }

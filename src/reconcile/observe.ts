@@ -1,5 +1,5 @@
 import type { Observation } from "../model/observation.ts";
-import type { OperationReport } from "../model/operation.ts";
+import type { Operation, OperationReport } from "../model/operation.ts";
 import type { ClusterReading, PlanInput, UnknownPeer } from "../model/plan.ts";
 import { momentOf, type ReadServices } from "../model/ports/services.ts";
 import type { PoolRecord, PoolSummary, Suspension } from "../model/record.ts";
@@ -29,6 +29,8 @@ export interface Reading {
   cluster?: ClusterReading;
   fleetSuspension?: Suspension;
   upgradeChecked: boolean;
+  /** The observation is the record's `lastRead`. */
+  isStored?: boolean;
   startedAt: Instant;
   endedAt: Instant;
 }
@@ -39,27 +41,26 @@ export interface ReadingOptions {
   beforeRemoval?: boolean;
   /** The caller confirms the cluster's snapshot itself, if its plan needs that. */
   confirmsCluster?: boolean;
+  /** Stands in for a read of Azure. No call may rest on it. */
+  stored?: PoolRecord["lastRead"];
 }
 
 export async function observe(
   services: ReadServices,
   record: PoolRecord,
-  { poll, beforeRemoval, confirmsCluster }: ReadingOptions,
+  { poll, beforeRemoval, confirmsCluster, stored }: ReadingOptions,
 ): Promise<Reading> {
-  const { azure, store, clock } = services;
+  const { store, clock } = services;
 
   const outside = await resourceOutOfScope(services, record.spec);
   // Operations first, so that the machines are at least as fresh as the outcomes that we learn of.
-  const polled = !outside && poll !== "none" ? operationsToPoll(record.operations, clock.now(), poll === "all") : [];
-  const reports = new Map(
-    await Promise.all(polled.map(async ({ id, handle = "" }) => [id, await azure.poll(handle)] as const)),
-  );
+  const reports = await pollsOf(services, record.operations, outside ? "none" : poll);
   const linked = await poolsLinkedTo(services, record);
   const startedAt = clock.now();
   const checkUpgrade = beforeRemoval === true || record.pacing.upgrading === true;
   const observation = outside
     ? offLimits("OutOfScope", outOfScopeMessage(outside))
-    : await readOwnPool(services, record, checkUpgrade);
+    : (stored?.found ?? (await readOwnPool(services, record, checkUpgrade)));
   const peers = distinctPeers(record, [...linked.peers, ...(await poolsNamedBy(services, record, observation))]);
   // The pods last of all: they are what a stopped machine would take with it.
   const cluster =
@@ -78,9 +79,19 @@ export async function observe(
       checkUpgrade ||
       observation.set.upgradesItself ||
       observation.agentPool !== undefined,
+    isStored: stored && !outside,
     startedAt,
     endedAt,
   };
+}
+
+export async function pollsOf(
+  { azure, clock }: ReadServices,
+  operations: readonly Operation[],
+  poll: ReadingOptions["poll"],
+): Promise<Map<string, OperationReport>> {
+  const due = poll === "none" ? [] : operationsToPoll(operations, clock.now(), poll === "all");
+  return new Map(await Promise.all(due.map(async ({ id, handle = "" }) => [id, await azure.poll(handle)] as const)));
 }
 
 /** Most passes remove nothing, and so have no need to spend a call on asking about rolling upgrades. */
@@ -143,12 +154,14 @@ export function planInput(services: ReadServices, record: PoolRecord, reading: R
   const { leaseMs, observeOnly } = services.settings;
   const moment = momentOf(services);
   const { cluster, reports, peers, unknownPeers, fleetSuspension, upgradeChecked } = reading;
-  const observation = unlessStale(reading.observation, moment.now - reading.startedAt, leaseMs);
+  // A pass may have stored a later read since this one was taken from the record.
+  const stored = reading.isStored ? record.lastRead : undefined;
+  const observation = stored?.found ?? unlessStale(reading.observation, moment.now - reading.startedAt, leaseMs);
   return {
     ...moment,
     record,
     observation,
-    readAt: reading.startedAt,
+    readAt: stored?.readAt ?? reading.startedAt,
     cluster,
     reports,
     peers,

@@ -10,7 +10,7 @@ import { reviewPool } from "../plan/plan.ts";
 import { act } from "./act.ts";
 import { archive, hasUnarchived } from "./archiving.ts";
 import { followUp } from "./follow-up.ts";
-import { observe, planInput, type Reading, withUpgradeChecked } from "./observe.ts";
+import { observe, planInput, type Reading, type ReadingOptions, withUpgradeChecked } from "./observe.ts";
 import { confirmCluster, needsConfirming } from "./read-cluster.ts";
 
 export type PassResult = { kind: "done"; plan: Plan } | { kind: "busy"; until: Instant } | { kind: "noSuchPool" };
@@ -19,11 +19,13 @@ export interface PassOptions {
   manual?: boolean;
   /** For a pass on a host that may freeze it. It commits by then or not at all, and until it has, its lease is short. */
   inline?: { commitBy: Instant; leaseMs: number };
+  /** A removal request that is stored on the strength of the same read, and so is part of this plan. */
+  admit?: (reading: Reading) => Promise<void>;
 }
 
 /** One pass: lease, observe, plan, commit, act, look again. */
 export async function runPass(services: Services, name: string, options: PassOptions = {}): Promise<PassResult> {
-  const { manual = false, inline } = options;
+  const { manual = false, inline, admit } = options;
   const { store, clock, log } = services;
   const startedAt = clock.now();
   const pool = await store.pools.summary(name);
@@ -32,8 +34,9 @@ export async function runPass(services: Services, name: string, options: PassOpt
   if ("busyUntil" in grant) return { kind: "busy", until: grant.busyUntil };
   const pass = new Pass(services, name, resourceOf(pool.spec).key, grant.lease);
   try {
-    const observed = await pass.observe(manual);
+    const observed = await pass.observe({ poll: manual ? "all" : "due", beforeRemoval: admit !== undefined });
     if (inline && clock.now() > inline.commitBy) return { kind: "busy", until: clock.now() };
+    await admit?.(observed);
     const { committed, reading } = await pass.commit(observed, inline?.commitBy);
     const outcomes = await act(services, committed, reading);
     const plan = await pass.conclude(committed, reading, outcomes);
@@ -64,10 +67,10 @@ class Pass {
     private readonly lease: Lease,
   ) {}
 
-  async observe(manual: boolean): Promise<Reading> {
+  async observe(options: ReadingOptions): Promise<Reading> {
     const { services } = this;
     const record = this.#own(await services.store.pools.read(this.name));
-    return observe(services, record, { poll: manual ? "all" : "due", confirmsCluster: true });
+    return observe(services, record, { ...options, confirmsCluster: true });
   }
 
   /** Committed before any call: the host may stop after ARM accepts one, and the next pass must know. */

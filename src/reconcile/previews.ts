@@ -4,16 +4,23 @@ import type { PlanInput } from "../model/plan.ts";
 import type { Services } from "../model/ports/services.ts";
 import type { PoolRecord } from "../model/record.ts";
 import type { PreviewsView } from "../model/views.ts";
-import { changeSince, tokenFor } from "../plan/preview/token.ts";
-import { suspensionOf } from "../plan/requests/suspension.ts";
+import type { PoolForecast } from "../plan/preview/forecast.ts";
+import { changeSince, stopsShown, tokenFor } from "../plan/preview/token.ts";
+import { limitedTo } from "../plan/requests/limit.ts";
+import { withoutPreviewLimit } from "../plan/requests/pending.ts";
+import { type FleetState, suspensionOf } from "../plan/requests/suspension.ts";
 import { fleetState } from "./changes.ts";
 import { type Effects, previewsOf } from "./effects.ts";
 import { planInput } from "./observe.ts";
 import { sharedReading } from "./request-readings.ts";
 
+/** Adds to a changed pool's record what makes its later passes keep to the token. */
+export type Limiter = (record: PoolRecord) => PoolRecord;
+
 /** Previews one request, or holds the real one to the token of its preview. It stores and writes nothing. */
 export class Previewer {
   readonly #inputs = new Map<string, PlanInput>();
+  #fleet?: FleetState;
 
   constructor(
     private readonly services: Services,
@@ -32,30 +39,47 @@ export class Previewer {
     const key = digest(record.spec);
     let input = this.#inputs.get(key);
     if (!input || services.clock.now() >= input.readAt + services.settings.leaseMs / 2) {
-      const { reading } = sharedReading(services, record, { prefersOwn: !this.request.isPreview });
-      input = planInput(services, record, await reading);
+      const reading = await sharedReading(services, record, { prefersOwn: !this.request.isPreview });
+      input = planInput(services, record, reading);
       this.#inputs.set(key, input);
     }
     if (input.observation.kind === "unreadable")
       throw new Refusal("AzureUnavailable", `${input.observation.failure.message}.`);
-    return { ...input, record, suspension: suspensionOf(record, await fleetState(services)) };
+    this.#fleet = await fleetState(services);
+    // A preview shows what an earlier one's limit holds back, since its own token takes that limit's place.
+    return this.#joined(input, withoutPreviewLimit(record));
+  }
+
+  #joined(input: PlanInput, record: PoolRecord): PlanInput {
+    return { ...input, record, suspension: this.#fleet && suspensionOf(record, this.#fleet) };
   }
 
   async preview(effects: Effects): Promise<PreviewsView> {
-    const previews = await previewsOf(effects, {
-      record: (name) => this.services.store.pools.read(name).catch(unlessUnreadable),
-      inputFor: (record) => this.inputFor(record),
-    });
-    return { token: tokenFor(this.#subjectOf(effects), previews), previews };
+    return (await this.#play(effects)).view;
   }
 
   /** Throws unless the request came without a token, or with one that still covers it. */
-  async check(effects: Effects): Promise<void> {
+  async check(effects: Effects): Promise<Limiter> {
     const { expect } = this.request;
-    if (expect === undefined) return;
-    const latest = await this.preview(effects);
+    if (expect === undefined) return (record) => record;
+    const { view: latest, forecasts } = await this.#play(effects);
     const change = changeSince(expect, this.#subjectOf(effects), latest.previews);
     if (change) throw new Refusal("PreviewChanged", `${change} Nothing was changed; look at the new preview.`, latest);
+    return (record) => {
+      const input = this.#inputs.get(digest(record.spec));
+      const { name } = record.spec;
+      // Whatever ends a block is another change, and what it then lets go was not shown.
+      if (forecasts.get(name)?.endsBlocked) return withoutPreviewLimit(record);
+      return input ? limitedTo(stopsShown(expect, latest.previews, name), this.#joined(input, record)) : record;
+    };
+  }
+
+  async #play(effects: Effects): Promise<{ view: PreviewsView; forecasts: ReadonlyMap<string, PoolForecast> }> {
+    const { previews, forecasts } = await previewsOf(effects, {
+      record: (name) => this.services.store.pools.read(name).catch(unlessUnreadable),
+      inputFor: (record) => this.inputFor(record),
+    });
+    return { view: { token: tokenFor(this.#subjectOf(effects), previews), previews }, forecasts };
   }
 
   #subjectOf({ changes, named }: Effects): unknown {

@@ -8,13 +8,14 @@ import { resourceOf } from "../model/resource-id.ts";
 import { quoted } from "../model/wording.ts";
 import { type Admission, admitRemoval, cancelRemoval, repeatedEntries } from "../plan/requests/removal.ts";
 import { refuseRemovalsWhileStopped } from "../plan/requests/suspension.ts";
+import { admitWithPass } from "./admitting.ts";
 import { fleetState, requirePool } from "./changes.ts";
 import type { Effects } from "./effects.ts";
 import { nudge } from "./first-pass.ts";
 import { entriesById } from "./ledger-queries.ts";
 import { planInput, type Reading } from "./observe.ts";
 import type { Previewer } from "./previews.ts";
-import { burstSpacingMs, sharedReading } from "./request-readings.ts";
+import { sharedReading } from "./request-readings.ts";
 
 export interface Caller {
   by: string;
@@ -29,19 +30,25 @@ export async function requestRemoval(
   request: RemovalRequest,
   caller: Caller,
 ): Promise<Entry[]> {
-  const admission = new RemovalAttempt(services, name, request, caller);
+  const attempt = new RemovalAttempt(services, name, request, caller);
   const { pools } = services.store;
-  let entries: Entry[];
+  const admit = (reading?: Reading): Promise<Entry[]> => {
+    attempt.reading = reading;
+    return pools.change(name, (record) => attempt.decide(record));
+  };
   try {
-    entries = await pools.change(name, (record) => admission.decide(record));
+    const record = await requirePool(services, name);
+    if (!caller.previewer.isNeeded && !(await attempt.withoutRead(record)))
+      return await admitWithPass(services, record, admit);
+    const entries = await admit();
+    await nudge(services, name);
+    return entries;
   } catch (error) {
     // A twin of this request may have been admitted while our own read was failing, or was already too late.
     const record = error instanceof Refusal ? await pools.read(name) : undefined;
-    if (!record || !(await admission.existing(record))) throw error;
-    entries = await pools.change(name, (latest) => admission.decide(latest));
+    if (!record || !(await attempt.existing(record))) throw error;
+    return admit();
   }
-  await nudge(services, name, admission.inBurst ? burstSpacingMs(services) : 0);
-  return entries;
 }
 
 export async function effectsOfRemoval(
@@ -60,8 +67,7 @@ function effectsOf(before: PoolRecord, { record: after = before, entries }: Admi
 }
 
 class RemovalAttempt {
-  inBurst = false;
-  #reading?: Reading;
+  reading?: Reading;
 
   constructor(
     private readonly services: Services,
@@ -74,22 +80,26 @@ class RemovalAttempt {
     return (await this.#entriesOfKey(record)) ?? repeatedEntries(record, this.request);
   }
 
-  /** `isKnown`: its Idempotency-Key has had an answer. */
-  async admission(record: PoolRecord): Promise<Admission & { isKnown?: boolean }> {
+  /** The answer to a request that repeats another. `isKnown`: its Idempotency-Key has had an answer. */
+  async withoutRead(record: PoolRecord): Promise<(Admission & { isKnown?: boolean }) | undefined> {
     const known = await this.#entriesOfKey(record);
     if (known) return { entries: known, isKnown: true };
     refuseRemovalsWhileStopped(record, await fleetState(this.services));
     const repeated = repeatedEntries(record, this.request);
-    return repeated ? { entries: repeated } : this.#admit(record);
+    return repeated && { entries: repeated };
+  }
+
+  async admission(record: PoolRecord): Promise<Admission & { isKnown?: boolean }> {
+    return (await this.withoutRead(record)) ?? this.#admit(record);
   }
 
   async decide(record: PoolRecord | undefined): Promise<Change<Entry[]>> {
     if (!record) throw poolNotFound(this.name);
     const admission = await this.admission(record);
-    const { record: next, entries, isKnown } = admission;
+    const { record: after, entries, isKnown } = admission;
     if (isKnown) return { result: entries };
     // A repeat adds nothing, so it needs no token.
-    if (next) await this.caller.previewer.check(effectsOf(record, admission));
+    const next = after && (await this.caller.previewer.check(effectsOf(record, admission)))(after);
     const key = this.caller.idempotencyKey;
     if (key === undefined) return { record: next, result: entries };
     // The key is stored even for a repeat, or its own late retry could take a machine that reuses the id.
@@ -115,14 +125,11 @@ class RemovalAttempt {
   async #sharedInput(record: PoolRecord): Promise<PlanInput> {
     const { services } = this;
     // The record remembers finished work for a lease period, which makes up for a reading that is a little older.
-    const isRecent = this.#reading && services.clock.now() - this.#reading.startedAt < services.settings.leaseMs / 2;
+    const isRecent = this.reading && services.clock.now() - this.reading.startedAt < services.settings.leaseMs / 2;
     // Between two tries, the name may have been given to another resource.
-    if (!isRecent || this.#reading?.resourceKey !== resourceOf(record.spec).key) {
-      const { reading, inBurst } = sharedReading(services, record);
-      this.inBurst = inBurst;
-      this.#reading = await reading;
-    }
-    return planInput(services, record, this.#reading);
+    if (!isRecent || this.reading?.resourceKey !== resourceOf(record.spec).key)
+      this.reading = await sharedReading(services, record);
+    return planInput(services, record, this.reading);
   }
 }
 
@@ -147,8 +154,8 @@ export async function takeBackRemoval(services: Services, name: string, id: stri
   const entry = await services.store.pools.change(name, async (record) => {
     if (!record) throw poolNotFound(name);
     const cancelled = await cancellation(services, record, id, caller.by);
-    if (cancelled.record) await caller.previewer.check(cancelled);
-    return { record: cancelled.record, result: cancelled.entry };
+    const after = cancelled.record;
+    return { record: after && (await caller.previewer.check(cancelled))(after), result: cancelled.entry };
   });
   await nudge(services, name);
   return entry;

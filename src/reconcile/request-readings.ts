@@ -1,13 +1,17 @@
 import { clamp } from "../model/collections.ts";
 import { digest } from "../model/digest.ts";
+import { machineTotal } from "../model/machine.ts";
 import type { Services } from "../model/ports/services.ts";
 import type { PoolRecord } from "../model/record.ts";
 import { resourceOf } from "../model/resource-id.ts";
 import { linksOf } from "../model/spec/links.ts";
 import { clusterOf } from "../model/spec/policy.ts";
+import type { Urgency } from "../model/sweep.ts";
 import { type Instant, MINUTE } from "../model/time.ts";
+import { sweptPoolOf } from "../plan/kinds/swept-pool.ts";
+import { recentRead } from "../plan/facts/last-read.ts";
 import { observeForRequest } from "./dry-run.ts";
-import type { Reading } from "./observe.ts";
+import { observe, type Reading } from "./observe.ts";
 
 /** A scale set may be listed about ten times a minute, and its passes need their share. Each page of 50 counts. */
 const FRESH_READS_PER_MINUTE = 8;
@@ -22,7 +26,7 @@ interface Recent {
 
 const recentByHost = new WeakMap<Services, Map<string, Recent>>();
 
-export function burstSpacingMs({ settings }: Services): number {
+function burstSpacingMs({ settings }: Services): number {
   return settings.leaseMs / 4;
 }
 
@@ -31,11 +35,7 @@ export function burstSpacingMs({ settings }: Services): number {
  * pool throttled. That is safe for a removal: an entry names a vmId, and its pass checks everything again on a fresh read.
  * With `prefersOwn`, one is shared only where the pool is too large to be listed again yet.
  */
-export function sharedReading(
-  services: Services,
-  record: PoolRecord,
-  { prefersOwn = false } = {},
-): { reading: Promise<Reading>; inBurst: boolean } {
+export function sharedReading(services: Services, record: PoolRecord, { prefersOwn = false } = {}): Promise<Reading> {
   const now = services.clock.now();
   const byPool = recentByHost.get(services) ?? new Map<string, Recent>();
   recentByHost.set(services, byPool);
@@ -53,16 +53,28 @@ export function sharedReading(
     3 * burstSpacingMs(services),
   );
   const isShared = prefersOwn ? isOverBudget : inBurst || last?.machines === undefined;
-  if (last && isShared && now < (startedAt.at(-1) ?? 0) + spacingMs) return { reading: last.reading, inBurst };
+  if (last && isShared && now < (startedAt.at(-1) ?? 0) + spacingMs) return last.reading;
 
-  const recent: Recent = { reading: observeForRequest(services, record), startedAt: [...startedAt, now] };
+  const recent: Recent = { reading: readUnlessScarce(services, record), startedAt: [...startedAt, now] };
   byPool.set(key, recent);
   recent.reading.then(
     ({ observation }) =>
       Object.assign(recent, { machines: observation.kind === "found" ? observation.machines.length : 0 }),
     () => byPool.delete(key),
   );
-  return { reading: recent.reading, inBurst };
+  return recent.reading;
+}
+
+/** The hosts share the pool's bucket with its passes. While that is low, the last pass's read serves them all. */
+async function readUnlessScarce(services: Services, record: PoolRecord): Promise<Reading> {
+  const stored = recentRead(record, services.clock.now());
+  const isScarce = stored && (await roomToRead(services, record, "routine")) > services.clock.now();
+  return isScarce ? observe(services, record, { poll: "none", stored }) : observeForRequest(services, record);
+}
+
+export function roomToRead({ azure }: Services, record: PoolRecord, urgency: Urgency): Promise<Instant> {
+  const { resource, set = resource } = sweptPoolOf(record);
+  return azure.roomAt([resource, set], urgency, machineTotal(record.report.counts));
 }
 
 /** Of a spec, only these decide what is read. */

@@ -14,7 +14,7 @@ import { hold } from "../plan/step.ts";
 import { fleetState, requirePool, storeChange } from "./changes.ts";
 import type { Effects, PoolChange } from "./effects.ts";
 import { changePool, nudge } from "./first-pass.ts";
-import type { Previewer } from "./previews.ts";
+import type { Limiter, Previewer } from "./previews.ts";
 
 /** So many pools are read whatever Azure's buckets hold, and one that cannot be read leaves them all suspended. */
 const ALWAYS_READ = 25;
@@ -41,17 +41,17 @@ function effectsWith(changes: readonly PoolChange[], { request, fleet, isNamed }
 }
 
 /** Throws unless the caller has agreed to what resuming would do. */
-async function requireConsent(changes: readonly PoolChange[], resuming: Resuming): Promise<void> {
+async function requireConsent(changes: readonly PoolChange[], resuming: Resuming): Promise<Limiter> {
   const { request } = resuming;
-  await request.previewer.check(effectsWith(changes, resuming));
-  if (request.adopt || request.confirm) return;
+  const limited = await request.previewer.check(effectsWith(changes, resuming));
+  if (request.adopt || request.confirm) return limited;
   const pools = changes.flatMap(({ before, input, forecast }) => {
     const machines = input
       ? machinesAtRisk(input)
       : Math.max(forecast?.calls.unasked ?? 0, before ? surplusOf(before) : 0);
     return machines > 0 ? { pool: before?.spec.name, machines } : [];
   });
-  if (pools.length === 0) return;
+  if (pools.length === 0) return limited;
   const where = listed(pools.map(({ pool, machines }) => `${machines} from "${pool}"`));
   const message = `Resuming would remove machines: ${where}. Pass adopt to take what runs now as desired, or confirm to go ahead.`;
   throw new Refusal("WouldRemoveMachines", message, { pools });
@@ -102,9 +102,10 @@ export function resumePool(services: Services, name: string, request: ResumeRequ
   return changePool(services, name, async (before) => {
     const resuming = await resumingOf(services, request, true);
     const change = await changeOfOne(resuming, before);
-    if (change.after === before) await request.previewer.check(effectsWith([change], resuming));
-    else await requireConsent([change], resuming);
-    return change.after ?? before;
+    const { after = before } = change;
+    const check =
+      after === before ? request.previewer.check(effectsWith([change], resuming)) : requireConsent([change], resuming);
+    return (await check)(after);
   });
 }
 
@@ -168,14 +169,14 @@ export async function resumeFleet(
 ): Promise<{ resumed: string[]; stillSuspended: string[] }> {
   const resuming = await resumingOf(services, request, false);
   const { changes, stillSuspended } = await changesOfAll(resuming);
-  await requireConsent(changes, resuming);
+  const limited = await requireConsent(changes, resuming);
   const isBounded = request.previewer.isNeeded || !(request.adopt || request.confirm);
   const nameOf = ({ before }: PoolChange): string => before?.spec.name ?? "";
   const resumeOne = (change: PoolChange): Promise<PoolRecord> => {
     const { input: read, forecast } = change;
     const most = isBounded && forecast ? { park: forecast.calls.park, delete: forecast.calls.delete } : undefined;
     return storeChange(services, nameOf(change), (record) =>
-      stays(record) ? record : resumed(resuming, record, { read, most }).after,
+      stays(record) ? record : limited(resumed(resuming, record, { read, most }).after),
     );
   };
   // A pool that turns out to be damaged runs no pass until it is mended, and holds up no other.

@@ -7,6 +7,7 @@ import { isInScope } from "../model/resource-id.ts";
 import { NO_MEMORY, type SweepMemory } from "../model/sweep.ts";
 import { type SweptPool, sweptPoolOf } from "../plan/kinds/swept-pool.ts";
 import { nodeGroupsOf } from "../plan/sweep/lists.ts";
+import { pauseAfterOutage } from "../plan/sweep/outages.ts";
 import { dueLooks, withoutDiscoveryOf } from "../plan/sweep/queueing.ts";
 import { blockedRecords, fleetCounts } from "../plan/sweep/records.ts";
 import { fallbackReason } from "../plan/sweep/trust.ts";
@@ -74,9 +75,14 @@ export async function sweep(services: Services, { manual = false } = {}): Promis
     ...safetyReads(pools, hinted, { now, sweepMs, lastSweepAt: last?.at }),
   ]);
   const { listedAt, nodeGroups } = lists;
-  const compared = { mismatches: { graph: graph.mismatches, lists: lists.mismatches }, listedAt };
+  const compared = {
+    mismatches: { graph: graph.mismatches, lists: lists.mismatches },
+    listedAt,
+    outages: lists.outages.outages,
+  };
+  const trust = { ...graph.trust, refusal: pauseAfterOutage(lists.outages, graph.trust.refusal) };
   // A look that could not be queued must not be remembered as asked for.
-  const next: SweepMemory = { ...(dispatcher.queuedAll ? compared : memory), ...graph.trust, nodeGroups };
+  const next: SweepMemory = { ...(dispatcher.queuedAll ? compared : memory), ...trust, nodeGroups };
   if (!sameJson(next, memory)) await store.fleet.rememberSweep(next);
   const { report, alerts } = conclude();
   await store.fleet.recordSweep(report);

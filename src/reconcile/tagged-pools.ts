@@ -43,7 +43,7 @@ export async function discover(services: Services, resourceId: string): Promise<
   const { azure, store } = services;
   const resource = parsePoolId(resourceId);
   if (resource?.kind !== "scaleSet" || !(await isManageable(services, resource))) return undefined;
-  if (await putOff(services, { kind: "discover", resourceId }, [resource], "routine")) return undefined;
+  if (await putOff(services, { kind: "discover", resourceId }, [resource])) return undefined;
   const set = await azure.readScaleSet(resource);
   const pool = set.ok ? await registerTagged(services, set.value) : undefined;
   if (pool) await store.looks.request({ kind: "pass", pool });

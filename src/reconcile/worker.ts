@@ -6,10 +6,10 @@ import type { PoolSummary } from "../model/record.ts";
 import type { PoolId } from "../model/resource-id.ts";
 import { SECOND } from "../model/time.ts";
 import { sweptPoolOf } from "../plan/kinds/swept-pool.ts";
-import { urgencyOf } from "../plan/sweep/queueing.ts";
 import { safetyReadOf } from "../plan/sweep/turns.ts";
 import { checkMachines } from "./check.ts";
 import { type PassOptions, runPass } from "./pass.ts";
+import { pollOperations } from "./poll.ts";
 import { putOff } from "./put-off.ts";
 import { discover } from "./tagged-pools.ts";
 
@@ -29,7 +29,9 @@ async function runLook(services: Services, look: Look): Promise<void> {
     return;
   }
   const summary = await services.store.pools.summary(look.pool);
-  if (summary) await lookAtPool(services, look, summary);
+  if (!summary) return;
+  if (look.kind !== "poll") await lookAtPool(services, look, summary);
+  else if (await pollOperations(services, summary)) await services.store.looks.request({ ...look, kind: "pass" });
 }
 
 /** Runs a check or a pass, or queues it again if Azure's buckets are low or the pool is busy. */
@@ -45,7 +47,7 @@ export async function lookAtPool(
   if (reads === "nothing") return;
   const set = pool.set ?? pool.resource;
   const resources: NonEmpty<PoolId> = reads === "machines" ? [set] : [pool.resource, set];
-  if (await putOff(services, look, resources, urgencyOf(look, summary))) return;
+  if (await putOff(services, look, resources, summary)) return;
   if (reads === "machines") return checkMachines(services, pool);
   const result = await runPass(services, pool.name, options);
   if (result.kind === "busy") await store.looks.request(look, { at: Math.min(result.until, clock.now() + BUSY_RETRY) });

@@ -103,6 +103,7 @@ export const summaryShape = z.object({
   forgettingSince: instant.optional(),
   mendedAt: instant.optional(),
   nextLookAt: instant.optional(),
+  nextPollAt: instant.optional(),
   report,
   savings: z.object({ parkedMs: count, started: bootTimes, created: bootTimes }),
   shortfall: z.object({ count, expiresAt: instant }).optional(),
@@ -153,7 +154,11 @@ export const detailShape = z.object({
     absences: z.object({ vmId: string, streak }).array().optional(),
     removals: instant.array(),
     rivalry: z.object({ reversals: instant.array() }),
+    previewLimit: z.object({ left: z.object({}), circumstances: string.array() }).optional(),
   }),
   aks: z.object({ applied: z.object({}), breaker: z.object({}).array() }).optional(),
+  lastRead: z
+    .object({ found: z.object({ set: z.object({}), machines: machineName.array() }), readAt: instant })
+    .optional(),
   model: z.object({ resource: z.object({ key: string }), sku: z.object({}), tags: z.object({}) }).optional(),
 } satisfies Partial<Record<keyof PoolDetail, z.ZodType>>);

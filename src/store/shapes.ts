@@ -21,7 +21,7 @@ export const SHAPES = {
   lease: z.object({ owner: string, expiresAt: instant }),
   mark: z.object({
     look: z.union([
-      z.object({ kind: z.enum(["pass", "check"]), pool: string }),
+      z.object({ kind: z.enum(["pass", "check", "poll"]), pool: string }),
       z.object({ kind: z.literal("discover"), resourceId: string }),
     ]),
     token: string,

@@ -4,6 +4,7 @@ import { doubt } from "../../src/plan/removal/guards/doubt.ts";
 import { drain } from "../../src/plan/removal/guards/drain.ts";
 import { minimum } from "../../src/plan/removal/guards/minimum.ts";
 import { parking } from "../../src/plan/removal/guards/parking.ts";
+import { previewed } from "../../src/plan/removal/guards/previewed.ts";
 import { protection } from "../../src/plan/removal/guards/protection.ts";
 import { retry } from "../../src/plan/removal/guards/retry.ts";
 import { upgrade } from "../../src/plan/removal/guards/upgrade.ts";
@@ -79,6 +80,17 @@ describe("budget", () => {
   test("lets repair take a fifth of the pool at a time", async () => {
     const check = await guarding(budget, await world({ running: 10 }));
     expect(check("chosen", ["0", "1", "2"], { cause: "repair" })).toEqual([["0", "1"], "RepairLimited"]);
+  });
+});
+
+describe("previewed", () => {
+  test("lets through what a token's preview showed, parks in place of deletes, and any that a user asks for", async () => {
+    const { facts, removals } = await situationOf(await world({ running: 4 }));
+    const limited = { ...facts, pacing: { ...facts.pacing, previewLimit: { left: { park: 1, delete: 1 } } } };
+    const passed = (when, terms) => previewed(limited, removals(["0", "1", "2"], terms), { when }).value.length;
+    expect(CHECKPOINTS.map((when) => passed(when, {}))).toEqual([3, 2, 2]);
+    expect(passed("chosen", { action: "Delete" })).toBe(1);
+    expect(passed("sending", { cause: "request" })).toBe(3);
   });
 });
 

@@ -320,6 +320,8 @@ test("setting the same count every ten seconds tries the start again, and makes 
   }
   expect(azure.faults.fired.startFails).toBeGreaterThan(5);
   azure.faults.clear();
+  // The last start may be failing still.
+  await advance(MINUTE);
   await pool.scaleTo(11);
   await advance(5 * MINUTE);
   expect(azure.machines(pool)).toMatchObject({ running: 11, everDeleted: 0 });

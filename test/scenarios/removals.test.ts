@@ -173,8 +173,9 @@ describe("a refused request changes nothing", () => {
     expect([await pool.removals(), writes(azure), (await pool.status()).desired]).toEqual([[], [], desired]);
   });
 
-  test("503 while Azure cannot be read, also on a later page", async () => {
-    const { azure, pool } = await world({ running: 60 });
+  test("503 while Azure cannot be read, also on a later page, and the last read is old", async () => {
+    const { azure, pool, advance } = await world({ running: 60 });
+    await advance(4 * MINUTE);
     azure.faults.aim("failedPage");
     expect(await pool.remove(["0"])).toMatchObject(refusal(503, "AzureUnavailable"));
     expect(await pool.removals()).toEqual([]);

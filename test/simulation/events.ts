@@ -50,6 +50,8 @@ export interface Commit {
   view?: View;
   /** It is a pass, and has taken its view in. */
   observed: boolean;
+  /** Its status says that a removal would be more than a preview showed. */
+  isHeldToPreview?: boolean;
   /** Those that have landed so far. */
   writes: Write[];
 }

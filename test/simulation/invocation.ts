@@ -8,6 +8,7 @@ import type { Cluster } from "../../src/model/kubernetes/cluster.ts";
 import type { Clock, Services } from "../../src/model/ports/services.ts";
 import type { Leases } from "../../src/model/ports/store.ts";
 import { answerRequest, sandboxCredential } from "../../src/sandbox/http-client.ts";
+import { LEASE_PREFIX } from "../../src/store/leases.ts";
 import type { Table, TableWrite } from "../../src/store/table.ts";
 import { SECOND } from "../support/world.ts";
 import type { ArmExchange, UserRequest } from "./events.ts";
@@ -146,12 +147,16 @@ export class Invocation {
     return { ...cluster, read: counted(cluster.read), readRecent: counted(cluster.readRecent) };
   }
 
-  /** Only an inline pass asks for a short lease. */
+  get #isRemoval(): boolean {
+    return this.request?.method === "POST" && this.request.url.endsWith("/removals");
+  }
+
+  /** Only an inline pass asks for a short lease, and a removal request takes a lease for nothing else. */
   #tellingPassesApart(leases: Leases): Leases {
     const { platform } = this.sim;
     return {
       acquire: async (resourceKey, forMs) => {
-        if (forMs === undefined) return leases.acquire(resourceKey);
+        if (forMs === undefined && !this.#isRemoval) return leases.acquire(resourceKey);
         const pass = platform.beginInlinePass(this);
         inlinePass.enterWith(pass);
         let grant: Awaited<ReturnType<Leases["acquire"]>> | undefined;
@@ -181,7 +186,11 @@ export class Invocation {
       this.#caller().#call({ link: "storage", what: `${name}.${op}`, key, writes }, land);
     const transact = async (caller: Invocation, partition: string, writes: TableWrite[]) => {
       const result = await table.transact(partition, writes);
-      if (name === "state" && result !== "conflict") monitor.stored(caller, writes);
+      if (name !== "state" || result === "conflict") return result;
+      // A removal is stored inside its pass and on that pass's read. Unlike the pass's own writes, it needs no lease.
+      const isAdmission = caller !== this && this.#isRemoval && !writes.some(({ key }) => key.startsWith(LEASE_PREFIX));
+      if (isAdmission) monitor.shareReads(caller, this);
+      monitor.stored(isAdmission ? this : caller, writes);
       return result;
     };
     const get: Table["get"] = (...args) =>

@@ -68,11 +68,11 @@ function summarise(results: SeedResult[], realMs: number): void {
   console.log("\nFaults that fired:");
   for (const name of [...Object.keys(wireFaults), ...faultNames])
     console.log(`  ${name.padEnd(24)}${String(total(({ fired }) => fired[name] ?? 0)).padStart(8)}`);
-  const [requests, withStops, stops] = (["requests", "withStops", "stops"] as const).map((what) =>
+  const [requests, withStops, stops, held] = (["requests", "withStops", "stops", "held"] as const).map((what) =>
     total(({ judged }) => judged[what]),
   );
   console.log(
-    `\n${requests} requests with a token took effect, and ${withStops} of them stopped ${stops} machines before anything else changed`,
+    `\n${requests} requests with a token took effect, and ${withStops} of them stopped ${stops} machines before anything else changed; ${held} held a removal back`,
   );
   const simulatedMs = total((result) => result.simulatedMs);
   const { user, system } = process.cpuUsage();

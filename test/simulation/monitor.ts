@@ -106,6 +106,11 @@ export class Monitor {
     this.tell("replied", request, reply, startedAt);
   }
 
+  shareReads(from: Invocation, to: Invocation): void {
+    const { reads, sets, cluster } = this.#known(from);
+    Object.assign(this.#known(to), { reads, sets, cluster });
+  }
+
   stored(invocation: Invocation, writes: readonly TableWrite[]): void {
     this.tell("rows", invocation, writes);
     for (const row of writes.filter(({ key }) => key.startsWith(POOL_PREFIX))) {
@@ -123,6 +128,7 @@ export class Monitor {
       pool.store(record, invocation, { observed, tags: known.sets.get(pool.setId)?.tags });
       const view = viewOf(pool, known.reads.get(pool) ?? {}, known.cluster, observed);
       known.commit = { pool, invocation, before, after: pool.stored, view, observed, at: this.sim.now, writes: [] };
+      known.commit.isHeldToPreview = record?.report.held.some(({ reason }) => reason === "MoreThanPreviewed");
       this.sim.trace?.note(
         invocation.name,
         `stores ${pool.describeStored()}`,

@@ -37,7 +37,7 @@ export class Simulation {
   /** The rate of each of `wireFaults`, or a function of the invocation and its call that says when it strikes. */
   rates: Partial<Record<WireFault, number | ((invocation: Invocation, call: WireCall) => boolean)>> = {};
   readonly fired: Partial<Record<WireFault, number>> = {};
-  readonly judged: Judged = { requests: 0, withStops: 0, stops: 0 };
+  readonly judged: Judged = { requests: 0, withStops: 0, stops: 0, held: 0 };
   /** When each outage ends. */
   readonly downUntil = { arm: 0, cluster: 0, storage: 0, hosts: 0 };
   /** The first is the one that the pools' machines join. */

@@ -1,6 +1,7 @@
 import type { Entry } from "../../src/model/ledger.ts";
 import type { PoolRecord } from "../../src/model/record.ts";
 import type { PoolSpec } from "../../src/model/spec/schema.ts";
+import type { Stops } from "../../src/model/tally.ts";
 import type { PoolProperties } from "../../src/sandbox/aks/model.ts";
 import type { ChangeRecord } from "../../src/sandbox/audit.ts";
 import type { VmState } from "../../src/sandbox/compute/model.ts";
@@ -88,6 +89,13 @@ export class WatchedPool {
   autoscaler?: { until: number; shown: boolean };
   /** The latest rolling upgrade that the workload began. */
   rollingUpgrade?: { startedAt: number; endsAt: number };
+  /** What the latest request with a token was shown of it, and what has been stopped since. */
+  lastAllowance?: {
+    shown: Stops;
+    since?: number;
+    stopped: Record<"Deallocate" | "Delete", Set<string>>;
+    hasAnythingChanged(): boolean;
+  };
   readonly #lives = new Map<string, Life>();
   readonly #taggedSpecs = new Map<string, PoolSpec>();
   readonly #linkedAt = { retired: -Infinity, primaries: new Map<WatchedPool, number>() };

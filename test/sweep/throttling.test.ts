@@ -154,9 +154,9 @@ test.each([
 });
 
 test.each([
-  ["growth", 1, 1],
-  ["deallocation", 14, -1],
-])("a run of %s calls is turned back before its bucket is empty, and sent later", async (_, running, step) => {
+  ["growth", 1, 1, "FewCallsLeft"],
+  ["deallocation", 14, -1, "will go in one call"],
+])("a run of %s calls is held back before its bucket is empty, and sent later", async (_, running, step, why) => {
   const timings = { createMs: 100, deallocateMs: 100, updateMs: 100 };
   const made = await fleet(1, { set: () => ({ running }), sandbox: { timings } });
   const { azure, pools, advance } = made;
@@ -167,7 +167,7 @@ test.each([
     made.storage.queue.messages.length = 0;
     made.now += SECOND;
   }
-  expect(await pools[0].condition("Blocked")).toMatchObject({ message: expect.stringContaining("FewCallsLeft") });
+  expect((await pools[0].status()).held).toContainEqual(expect.objectContaining({ message: expect.stringContaining(why) }));
   await advance(10 * MINUTE);
   expect(azure.machines(pools[0]).running).toBe(running + 13 * step);
   expect(refusals(made)).toEqual([]);

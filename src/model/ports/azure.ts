@@ -29,8 +29,8 @@ export interface Azure {
   listAgentPools(cluster: ClusterId): Promise<Read<ManagedCluster["pools"]>>;
   /** Sets and clusters from Resource Graph, with the power states of these kinds of set. */
   readGraph(scopes: readonly Scope[], orchestrations: readonly Orchestration[]): Promise<Read<GraphRows>>;
-  /** When the buckets have room for a look that reads these. If that is now, the room is taken. It makes no ARM call. */
-  roomAt(resources: NonEmpty<PoolId>, urgency: Urgency): Promise<Instant>;
+  /** When the buckets have room for a look that reads these, and lists so many machines. If that is now, the room is taken. It makes no ARM call. */
+  roomAt(resources: NonEmpty<PoolId>, urgency: Urgency, machines?: number): Promise<Instant>;
   readVmSize(subscription: string, location: string, vmSize: string): Promise<Read<VmSize | undefined>>;
   listPermissions(scope: Scope): Promise<Read<Permission[]>>;
   /** It may hold a credential, so it goes nowhere but to `addressOf`. */

@@ -1,3 +1,4 @@
+import type { UnknownPeer } from "../../model/plan.ts";
 import type { PoolSummary } from "../../model/record.ts";
 import type { Instant } from "../../model/time.ts";
 import type { Authority } from "../authority.ts";
@@ -8,6 +9,7 @@ import type { Limits } from "./schedule.ts";
 
 export interface DemandContext {
   readonly peers: readonly PoolSummary[];
+  readonly unknownPeers?: readonly UnknownPeer[];
   readonly now: Instant;
   /** Absent when the target is worked out without a read, as it is right after a user's change. */
   readonly read?: { readonly facts: Facts; readonly authority: Authority };

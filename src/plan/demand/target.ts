@@ -24,7 +24,8 @@ export interface Goal {
 }
 
 export function goalOf(facts: Facts, authority: Authority): Step<Goal> {
-  const claimed = targetOf(authority.record, { peers: facts.peers, now: facts.now, read: { facts, authority } });
+  const { peers, unknownPeers, now } = facts;
+  const claimed = targetOf(authority.record, { peers, unknownPeers, now, read: { facts, authority } });
   const target = claimed.value && fittedTo(facts, claimed.value);
   return step({ authority, target, owned: authority.owner === "us" ? target : undefined }, claimed);
 }
@@ -34,7 +35,7 @@ export function targetOf(pool: PoolSummary, context: DemandContext): Step<Target
   const { bounds, parkedMin } = policyOf(spec);
   if (!bounds || desired === undefined) return step(undefined);
   const limits = limitsAt(spec.schedules ?? [], { ...bounds, parkedMin }, context.now);
-  const replacement = replacementOf(pool, context.peers, context.now);
+  const replacement = replacementOf(pool, context);
   const emptied = { count: 0, min: 0, max: limits.max, parkedMin: 0, schedule: {} };
   if (replacement) return step({ ...emptied, reason: `replaced by "${replacement.name}"` });
 

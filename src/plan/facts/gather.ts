@@ -51,9 +51,9 @@ export function gatherFacts(input: PlanInput, found: Found): Step<Facts> {
 }
 
 function observedIn(input: PlanInput, found: Found): Observed {
-  const { record, peers, cluster, now } = input;
+  const { record, cluster } = input;
   const { spec } = record;
-  const replacement = replacementOf(record, peers, now);
+  const replacement = replacementOf(record, input);
   const retiredBy = spec.capacity && !replacement?.expired ? replacement?.name : undefined;
   const policy = { ...policyOf(spec), ...(retiredBy && { parkedMax: 0 }) };
   return {

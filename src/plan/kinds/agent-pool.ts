@@ -2,13 +2,14 @@ import { type ChangeKind, describeDifferences } from "../../model/agent-pool/dif
 import { wantedProperties } from "../../model/agent-pool/rules.ts";
 import type { BlockingReason, Held } from "../../model/held.ts";
 import type { AgentPool } from "../../model/observation.ts";
-import { timeOfDay } from "../../model/time.ts";
+import { type Instant, timeOfDay } from "../../model/time.ts";
 import type { Target } from "../demand/demand.ts";
 import { aksMemoryOf, hasFailedState, isBusy, isStopped, unresolvedPoolCalls } from "../facts/agent-pool.ts";
 import type { Facts } from "../facts/facts.ts";
+import { isPolled } from "../operations.ts";
 import type { Cleared } from "../removal/clearance.ts";
 import { hold, type Step, step } from "../step.ts";
-import { isStuck, nextPollAt } from "../timing.ts";
+import { isStuck, nextPollAt, READ_WHILE_POLLED } from "../timing.ts";
 import { heldByAksChoice } from "./aks-eviction.ts";
 import { afterPut, type CountChange, planUpdate } from "./aks-update.ts";
 import { machineCalls } from "./calls.ts";
@@ -76,7 +77,10 @@ function unwrittenSettings({ differences }: Facts): Held[] {
 /** Why AKS can take no call on this pool now. It runs one operation at a time, and a PUT always carries a count. */
 function aksWait(facts: Facts, pool: AgentPool): Held | undefined {
   const { busySince = facts.now, ownsOutcome } = aksMemoryOf(facts);
-  const again = nextPollAt(facts, busySince);
+  const [call] = unresolvedPoolCalls(facts);
+  const readAgain = (since: Instant): Instant =>
+    call && isPolled(call) ? facts.now + READ_WHILE_POLLED : nextPollAt(facts, since);
+  const again = readAgain(busySince);
   const busy = [pool, pool.cluster].find(isBusy);
   if (pool.cluster.stopped) return hold("PoolStopped", CLUSTER_STOPPED);
   if (facts.found.upgrading && (busy || !ownsOutcome)) {
@@ -87,11 +91,10 @@ function aksWait(facts: Facts, pool: AgentPool): Held | undefined {
     const message = `AKS is at work on the ${busy === pool ? "pool" : "cluster"} (${busy.provisioningState}), since ${timeOfDay(busySince)}.`;
     return hold(isStuck(busySince, facts.now) ? "OperationStuck" : "OperationInProgress", message, again);
   }
-  const [call] = unresolvedPoolCalls(facts);
   if (!call) return undefined;
   if (call.phase === "unanswered") {
     const message = `A call to AKS got no answer and may still take effect, so the next waits until ${timeOfDay(call.expiresAt)}.`;
     return hold("OutcomeUnknown", message, call.expiresAt);
   }
-  return hold("OperationInProgress", "Waiting for AKS to finish our last call.", nextPollAt(facts, call.sentAt));
+  return hold("OperationInProgress", "Waiting for AKS to finish our last call.", readAgain(call.sentAt));
 }

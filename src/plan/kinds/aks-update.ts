@@ -2,11 +2,12 @@
 import { describeDifferences } from "../../model/agent-pool/difference.ts";
 import { clamp } from "../../model/collections.ts";
 import type { Held } from "../../model/held.ts";
+import { isPoweredOn } from "../../model/machine.ts";
 import type { AgentPool } from "../../model/observation.ts";
 import type { Growth } from "../../model/operation.ts";
 import type { AksMemory } from "../../model/record.ts";
-import type { Instant } from "../../model/time.ts";
-import { listed } from "../../model/wording.ts";
+import { type Instant, READ_LAG } from "../../model/time.ts";
+import { listed, namesOf } from "../../model/wording.ts";
 import { heldByBackoff, isWaiting } from "../backoff.ts";
 import type { Target } from "../demand/demand.ts";
 import { activeNodes, aksMemoryOf, hasFailedState, settingsOf } from "../facts/agent-pool.ts";
@@ -16,7 +17,7 @@ import { describeGap, listingInDoubt, unexplainedGap } from "../facts/listing.ts
 import { disruptsNodes, writable } from "../facts/settings/diff.ts";
 import type { PlannedWrite } from "../operations.ts";
 import { hold, type Step, step } from "../step.ts";
-import { AKS_PUT_REFILL, isStuck, nextPollAt } from "../timing.ts";
+import { AKS_PUT_REFILL, isStuck, nextPollAt, UNKNOWN_REPORTED_AFTER } from "../timing.ts";
 import { updateBody } from "./aks-body.ts";
 import { heldByEviction } from "./aks-eviction.ts";
 
@@ -99,11 +100,27 @@ function putWait(facts: Facts, pool: AgentPool, { target, hasOtherCalls }: Updat
   if (isChanging) return hold("OperationInProgress", settling);
   if (listingInDoubt(facts))
     return hold("OperationInProgress", "The pool's update waits until its scale set's capacity and listing agree.");
+  const doubt = countInDoubt(facts);
+  if (doubt) return doubt;
   if (unexplainedGap(facts) > 0) return hold("CapacityMismatch", `Cannot update the pool yet. ${describeGap(facts)}`);
   // AKS forces the scale set to the count that a PUT carries. Under its autoscaler, a count above the nodes is only lag.
   const nodes = activeNodes(facts);
   const resizes = pool.properties.enableAutoScaling === true ? pool.count < nodes : pool.count !== nodes;
   return !target && resizes && !pool.stopped && !facts.found.upgrading ? countMismatch(facts, pool) : undefined;
+}
+
+/** AKS would take away a node that the count leaves out, and count a parked one that it takes for active. */
+function countInDoubt(facts: Facts): Held | undefined {
+  const { now, readAt, pacing } = facts;
+  const untold = inState(facts, "unknown").filter(
+    ({ seen, stageSince }) => !isPoweredOn(seen) && now < stageSince + UNKNOWN_REPORTED_AFTER,
+  );
+  if (untold.length > 0)
+    return hold("OperationInProgress", `The pool's update waits until Azure tells the state of ${namesOf(untold)}.`);
+  const seen = pacing.previewLimit;
+  if (!seen || readAt >= seen.readAt + READ_LAG || activeNodes(facts) >= seen.activeNodes) return undefined;
+  const message = "The pool's update waits, since this read shows fewer nodes than the last request's did.";
+  return hold("OperationInProgress", message, seen.readAt + READ_LAG);
 }
 
 /** The scale set has more nodes than AKS knows of, and no write of ours can be the cause. */

@@ -3,18 +3,21 @@ import { groupBy, isNonEmpty, take } from "../../model/collections.ts";
 import type { Entry } from "../../model/ledger.ts";
 import { nameOf } from "../../model/machine.ts";
 import type { MachineVerb } from "../../model/operation.ts";
-import { shorten } from "../../model/wording.ts";
+import type { Pacing } from "../../model/record.ts";
+import { type Instant, timeOfDay } from "../../model/time.ts";
+import { namesOf, shorten } from "../../model/wording.ts";
 import type { Leaving } from "../facts/counts.ts";
 import type { Facts, Machine } from "../facts/facts.ts";
 import type { PlannedWrite } from "../operations.ts";
 import { needsDrain } from "../removal/guards/drain.ts";
 import { hold, type Step, step } from "../step.ts";
-import { RECHECK } from "../timing.ts";
+import { RECHECK, STOP_CALL_REFILL } from "../timing.ts";
 
 /** All of a pass's calls must fit in its write window. */
 const MOST_CALLS_PER_PASS = 20;
 /** Each handle is about 3 KB of the pool's record. */
 const MOST_OPERATIONS = 100;
+const STOP_CALL_BURST = 5;
 
 export interface Starts {
   readonly machines: readonly Machine[];
@@ -34,12 +37,29 @@ export function machineCalls({
   const starts = batchesOf(facts, "start", start?.machines ?? []).map((batch) =>
     callOn(facts, "start", batch, start?.reason ?? ""),
   );
-  const groups = groupBy(remove, ({ entry }, position) => batchKey(facts, entry, position));
+  const allowedAt = stopCallsAllowedAt(facts.pacing);
+  const gathers = allowedAt > facts.now && remove.length > 0;
+  const gathering = `${namesOf(remove.map(({ machine }) => machine))} will go in one call at ${timeOfDay(allowedAt)}, since Azure allows few such calls.`;
+  const groups = groupBy(gathers ? [] : remove, ({ entry }, position) => batchKey(facts, entry, position));
   const calls = [...starts, ...[...groups.values()].map((group) => stopCalls(facts, group))].flat();
   // AKS runs one operation on a pool at a time.
   const throughAks = calls.find(({ write }) => "pool" in write);
   const possible = calls.filter((call) => !("pool" in call.write) || call === throughAks);
-  return thatFit(facts, possible, calls.length);
+  const sent = thatFit(facts, possible, calls.length);
+  return step(sent.value, sent, gathers && hold("OperationInProgress", gathering, allowedAt));
+}
+
+/** After a few calls in a row, removals are gathered, so that a stream of them never empties the scale set's bucket. */
+export function stopCallsAllowedAt({ stopCallsRestoredAt = 0 }: Pacing): Instant {
+  return stopCallsRestoredAt - (STOP_CALL_BURST - 1) * STOP_CALL_REFILL;
+}
+
+/** A Flexible set's deallocates go to each machine, which has a bucket of its own. */
+export function afterStopCalls({ pacing, found, now }: Facts, writes: readonly PlannedWrite[]): Instant | undefined {
+  const drawsOnSet = ({ write }: PlannedWrite): boolean =>
+    write.kind === "delete" || (write.kind === "deallocate" && found.set.orchestration === "Uniform");
+  const { stopCallsRestoredAt } = pacing;
+  return writes.some(drawsOnSet) ? Math.max(stopCallsRestoredAt ?? now, now) + STOP_CALL_REFILL : stopCallsRestoredAt;
 }
 
 /** The machines whose starts fit in one pass. Starts are sent before any other call. */

@@ -7,26 +7,30 @@ const MOST_POOLS_SPELLED_OUT = 150;
 
 type PoolStops = Stops & { readonly name: string };
 
-const shortNameOf = ({ name }: PoolStops): string => digest(name).slice(0, 8);
+const shortNameOf = (name: string): string => digest(name).slice(0, 8);
 
 /** `request`: all that must be the same when the token is used. */
 export function tokenFor(request: unknown, pools: readonly PoolStops[]): string {
   const stopping = pools.filter((pool) => stopsMore(pool, NO_CALLS));
-  const parts = stopping.map((pool) => `${shortNameOf(pool)}-${pool.park}-${pool.delete}`).sort();
+  const parts = stopping.map((pool) => `${shortNameOf(pool.name)}-${pool.park}-${pool.delete}`).sort();
   return [digest(request), ...(parts.length > MOST_POOLS_SPELLED_OUT ? [digest(parts)] : parts)].join(".");
 }
 
 /** Why the token does not cover the request as it would go now, if it does not. */
 export function changeSince(token: string, request: unknown, pools: readonly PoolStops[]): string | undefined {
   if (token === tokenFor(request, pools)) return undefined;
-  const [asked, ...parts] = token.split(".");
-  if (asked !== digest(request)) return "The request, the spec or the desired count is not the one that was previewed.";
-  const shown = new Map(
-    parts.map((part) => {
-      const [name, park, deleted] = part.split("-");
-      return [name, { park: Number(park) || 0, delete: Number(deleted) || 0 }];
-    }),
-  );
-  const more = pools.find((pool) => stopsMore(pool, shown.get(shortNameOf(pool)) ?? NO_CALLS));
+  if (token.split(".")[0] !== digest(request))
+    return "The request, the spec or the desired count is not the one that was previewed.";
+  const more = pools.find((pool) => stopsMore(pool, spelledOut(token, pool.name) ?? NO_CALLS));
   return more && `"${more.name}" would now park or delete more machines than the preview showed.`;
+}
+
+/** What the preview showed for one pool, given a token that covers the `pools` as they would go now. */
+export function stopsShown(token: string, pools: readonly PoolStops[], name: string): Stops {
+  return spelledOut(token, name) ?? pools.find((pool) => pool.name === name) ?? NO_CALLS;
+}
+
+function spelledOut(token: string, name: string): Stops | undefined {
+  const [, park, deleted] = new RegExp(`\\.${shortNameOf(name)}-(\\d+)-(\\d+)`).exec(token) ?? [];
+  return park === undefined ? undefined : { park: Number(park), delete: Number(deleted) };
 }

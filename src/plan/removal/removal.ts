@@ -11,13 +11,13 @@ import { type Step, step, type Wait } from "../step.ts";
 export interface Removal {
   readonly machine: Machine;
   readonly entry: Terms;
+  /** The pool cannot name its victims, so this machine stands for whichever one AKS picks. */
+  readonly standsForAny?: boolean;
 }
 
 export interface Proposal extends Removal {
   /** The machine is deleted instead of parked if `parked.max` leaves no room. */
   readonly orDelete?: boolean;
-  /** The pool cannot name its victims, so this machine stands for whichever one AKS picks. */
-  readonly standsForAny?: boolean;
 }
 
 /** Why a machine goes without anyone asking. */

@@ -6,14 +6,23 @@ import { type Note, withHistory } from "../history.ts";
 import { verdict, withVerdicts } from "../status/conditions.ts";
 import { targetFields } from "../status/report.ts";
 
-/** After a user's change, the status must not go on saying that the pool is ready, and a pass is due. */
+/** After a user's change, a pass is due, the status no longer says that the pool is ready, and no earlier preview binds it. */
 export function awaitingPass(record: PoolRecord, note: Note, moment: Moment): PoolRecord {
   const { now } = moment;
   const pending = verdict("Ready", "Unknown", "PassPending", "The latest change has not had its pass yet.");
   const { observedAt, conditions: before } = record.report;
   const conditions = withVerdicts(before, observedAt === undefined ? [] : [pending], now);
   const report = { ...record.report, ...targetFields(record, targetOf(record, { peers: [], now }).value), conditions };
-  return withHistory({ ...record, report, nextLookAt: now }, [note], moment);
+  return withHistory({ ...withoutPreviewLimit(record), report, nextLookAt: now }, [note], moment);
+}
+
+export function withoutPreviewLimit(record: PoolRecord): PoolRecord {
+  return record.pacing.previewLimit ? { ...record, pacing: { ...record.pacing, previewLimit: undefined } } : record;
+}
+
+/** For a request that asks for nothing new. */
+export function keepingPreviewLimit({ pacing: { previewLimit } }: PoolRecord, after: PoolRecord): PoolRecord {
+  return { ...after, pacing: { ...after.pacing, previewLimit } };
 }
 
 /** A person has stepped in, and may have mended the cause: try at once. Throttle deadlines are Azure's, and stay. */

@@ -55,7 +55,9 @@ export function repeatedEntries({ ledger }: PoolRecord, request: RemovalRequest)
 /** Admits a request whole, or throws the reason. Only the ledger and the desired count change; the next pass does the rest. */
 export function admitRemoval(input: PlanInput, found: Found, request: RemovalRequest, by: string): Admission {
   const { record, now } = input;
-  const { facts, goal } = assess(input, found).value;
+  // By now, a call that ended after a stored read would seem to have had no effect.
+  const asOf = found === record.lastRead?.found ? (record.report.observedAt ?? now) : now;
+  const { facts, goal } = assess({ ...input, now: asOf }, found).value;
   const named = resolveNames(facts, request.instances);
   const open = new Map(record.ledger.filter(isOpen).map((entry) => [entry.machine.vmId, entry]));
   const fresh = named.filter(({ vmId }) => !open.has(vmId));

@@ -3,7 +3,7 @@ import type { Moment } from "../../model/plan.ts";
 import type { PoolRecord } from "../../model/record.ts";
 import { boundsOf } from "../../model/spec/policy.ts";
 import { STATED } from "../authority.ts";
-import { awaitingPass, withFreshStart } from "./pending.ts";
+import { awaitingPass, keepingPreviewLimit, withFreshStart } from "./pending.ts";
 
 export function setDesired(record: PoolRecord, count: number, by: string, moment: Moment): PoolRecord {
   const bounds = boundsOf(record.spec);
@@ -13,9 +13,10 @@ export function setDesired(record: PoolRecord, count: number, by: string, moment
   const outside = `${count} is outside the bounds of "${name}": capacity.min is ${bounds.min} and capacity.max is ${bounds.max}.`;
   if (count < bounds.min || count > bounds.max) throw new Refusal("OutOfBounds", outside);
   const reason = `The desired count was set to ${count}${record.desired === undefined ? "" : `, from ${record.desired}`}.`;
-  return awaitingPass(
+  const next = awaitingPass(
     { ...withFreshStart(record), desired: count, ...STATED, resumption: undefined },
     { action: "Scale", reason, by },
     moment,
   );
+  return count === record.desired ? keepingPreviewLimit(record, next) : next;
 }

@@ -1,5 +1,6 @@
 import { describeFailure } from "../../model/failure.ts";
 import { ASKED_FOR, DETAILS_MARK, firstBlocker, type Held } from "../../model/held.ts";
+import type { Operation } from "../../model/operation.ts";
 import { namesOf } from "../../model/wording.ts";
 import type { Goal } from "../demand/target.ts";
 import { inState } from "../facts/counts.ts";
@@ -7,9 +8,10 @@ import type { Facts, Machine } from "../facts/facts.ts";
 import { readyBy } from "../facts/machine.ts";
 import { autoscalerOf } from "../facts/rivalry.ts";
 import { graceOf } from "../facts/trouble.ts";
+import { isPolled } from "../operations.ts";
 import { hold, soonestAhead, type Wait } from "../step.ts";
 import { nextReadAt } from "../streak.ts";
-import { isStuck, KEEP_ALIVE, nextPollAt, RECHECK, UNKNOWN_REPORTED_AFTER } from "../timing.ts";
+import { isStuck, KEEP_ALIVE, nextPollAt, READ_WHILE_POLLED, RECHECK, UNKNOWN_REPORTED_AFTER } from "../timing.ts";
 
 const TRIES_REPORTED = 3;
 /** What ends these waits may be nothing that the sweep can see. */
@@ -19,13 +21,20 @@ const ENDED_UNSEEN: readonly Held["reason"][] = ["InstanceProtected", "AwaitingI
 export function watchProgress(facts: Facts, goal: Goal, held: readonly Held[]): Wait {
   const { now } = facts;
   const blocker = firstBlocker(held);
+  // A poll tells only of an operation's end, and what is held may be waiting for less than that.
+  const awaitsRead = held.some(
+    ({ reason, lookAgainAt }) => reason === "OperationInProgress" && lookAgainAt === undefined,
+  );
+  const polled = awaitsRead ? [] : facts.operations.filter(isPolled);
   return [
-    watchMachines(facts, goal),
-    facts.operations.map(({ phase, pollAt, sentAt, expiresAt, growth }) => [
-      expiresAt,
-      pollAt !== undefined && Math.max(pollAt, now + (now - sentAt) / 6),
-      Boolean(growth?.awaited) && phase !== "failed" && nextPollAt(facts, sentAt),
-    ]),
+    watchMachines(facts, goal, polled),
+    facts.operations.map((operation) => {
+      const { phase, sentAt, expiresAt, growth } = operation;
+      // Only an early listing tells a growth's machines from those that others add.
+      const isOwed = Boolean(growth?.awaited) && phase !== "failed";
+      const needsReads = isOwed || (awaitsRead && isPolled(operation));
+      return [expiresAt, needsReads ? nextPollAt(facts, sentAt) : isPolled(operation) && now + READ_WHILE_POLLED];
+    }),
     // A capacity that is known to be off must not be in doubt again each time that the blocked work is tried.
     facts.pacing.disagreement && blocker && !ASKED_FOR.includes(blocker.reason) && now + KEEP_ALIVE,
     held.some(({ reason }) => ENDED_UNSEEN.includes(reason)) && now + RECHECK.afterPerson,
@@ -33,7 +42,7 @@ export function watchProgress(facts: Facts, goal: Goal, held: readonly Held[]): 
   ];
 }
 
-function watchMachines(facts: Facts, { authority }: Goal): Wait {
+function watchMachines(facts: Facts, { authority }: Goal, polled: readonly Operation[]): Wait {
   const { machines, nodes, spec, now } = facts;
   const awaitsProof = spec.replaces !== authority.record.retires;
   const isMoving = ({ state, stage, seen, node, warm }: Machine): boolean => {
@@ -42,8 +51,13 @@ function watchMachines(facts: Facts, { authority }: Goal): Wait {
     if (state === "draining") return !nodes?.waitsForIdle || nodes.isIdle(node);
     return stage === "running" && seen.provisioning === "Creating" && (warm || awaitsProof);
   };
+  const named = new Set(polled.flatMap(({ vmIds }) => vmIds));
+  const isPolledFor = ({ vmId, stage, boot, seen }: Machine): boolean =>
+    stage !== "unknown" &&
+    (named.has(vmId) ||
+      (seen.power !== "running" && polled.some(({ growth, sentAt }) => growth && sentAt === boot?.at)));
   const movedAt = machines
-    .filter(isMoving)
+    .filter((machine) => isMoving(machine) && !isPolledFor(machine))
     .map(({ stageSince, entry }) => Math.max(stageSince, entry?.requestedAt ?? 0));
   const mayRepair = facts.policy.bounds && !facts.suspension?.fixed && !authority.refusal && !autoscalerOf(facts);
   const troubled = machines.filter(({ stage, entry }) => stage !== "unknown" && (mayRepair || entry));

@@ -16,7 +16,7 @@ export function unmetSpec(facts: Facts, { authority, target }: Goal): Wait {
   const allFailed = running.length > 0 && running.every(({ seen }) => seen.provisioning === "Failed");
   const unproven = `"${spec.replaces}" is not retired yet: the last operation failed on every running machine of this pool. Replace one, or add one.`;
   const unowned = `"${replacement?.name}" replaces this pool, but its count is someone else's. Give it capacity, so that it can be retired.`;
-  const unread = `"${replacement?.name}" replaces this pool, and has not been read for hours. The count is left alone until it is.`;
+  const unread = `"${replacement?.name}" replaces this pool, and has not been read for hours, or its record cannot be read. The count is left alone until it is.`;
   return [
     cannotPark && parkingObstacle,
     missingConsents(facts.record, facts.peers),

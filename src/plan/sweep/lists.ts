@@ -4,6 +4,7 @@ import type { ClusterRow, SweepMemory } from "../../model/sweep.ts";
 import type { Instant } from "../../model/time.ts";
 import { needsClusterList, type SweptPool } from "../kinds/swept-pool.ts";
 import { NODE_GROUP_SEARCH_EVERY, SAFETY_LIST_EVERY } from "../timing.ts";
+import { hasUnreadablePools } from "./outages.ts";
 
 /** One of ARM's lists that a sweep makes. */
 export interface ScopeListing {
@@ -44,7 +45,10 @@ export function clusterListings(need: ListingNeeds): ScopeListing[] {
     const watched = need.pools.some((pool) => needsClusterList(pool, [scope]));
     // A whole subscription holds its node groups already.
     const turn = scope.group && turnOf("clusters", scope, hinted ? SAFETY_LIST_EVERY : NODE_GROUP_SEARCH_EVERY, need);
-    const needed = turn || (watched && !hinted) || (need.manual && (watched || scope.group));
+    const needed =
+      turn ||
+      (watched && (!hinted || hasUnreadablePools(scope, need.pools))) ||
+      (need.manual && (watched || scope.group));
     return needed ? { scope, turn, optional: !watched } : [];
   });
 }
@@ -52,7 +56,7 @@ export function clusterListings(need: ListingNeeds): ScopeListing[] {
 export function setListings(scopes: readonly Scope[], need: ListingNeeds): ScopeListing[] {
   return scopes.flatMap((scope) => {
     const turn = turnOf("sets", scope, SAFETY_LIST_EVERY, need);
-    if (!turn && !need.manual && isWithin(scope, need.hinted)) return [];
+    if (!turn && !need.manual && isWithin(scope, need.hinted) && !hasUnreadablePools(scope, need.pools)) return [];
     const optional = !isWithin(scope, need.configured) && !need.pools.some(({ set }) => set && isInScope(set, [scope]));
     return { scope, turn, optional };
   });

@@ -1,4 +1,4 @@
-import { groupBy } from "../../model/collections.ts";
+import { groupBy, sum } from "../../model/collections.ts";
 import type { Look } from "../../model/look.ts";
 import { countsTowardTarget, MACHINE_STATES } from "../../model/machine.ts";
 import type { Moment } from "../../model/plan.ts";
@@ -7,7 +7,7 @@ import type { PoolSummary } from "../../model/record.ts";
 import { jitter } from "../../model/retry.ts";
 import { linksOf } from "../../model/spec/links.ts";
 import type { SetRow, Urgency } from "../../model/sweep.ts";
-import { type Instant, SECOND } from "../../model/time.ts";
+import { CLOCK_SKEW, type Instant, SECOND } from "../../model/time.ts";
 import type { SweptPool } from "../kinds/swept-pool.ts";
 import { linkOfferOf, offersTo } from "../peers.ts";
 import { COMEBACK_SPREAD, LOOK_SPACING } from "../timing.ts";
@@ -69,15 +69,24 @@ export function looksToQueue(wanted: readonly Wanted[], onTheirWay: readonly Que
 
 export type Queued = Omit<WaitingLook, "lost">;
 
-export function urgencyOf(look: Look, pool: PoolSummary | undefined): Urgency {
+/** Work that has yet to begin goes before the watching of work that is under way. */
+export function urgencyOf(look: Look, pool: PoolSummary | undefined, now: Instant): Urgency {
   if (look.kind === "check") return "safety";
-  const { target = 0, counts } = pool?.report ?? {};
-  const counted = MACHINE_STATES.filter(countsTowardTarget).reduce((sum, state) => sum + (counts?.[state] ?? 0), 0);
-  return target > counted ? "growth" : "routine";
+  if (!pool) return "routine";
+  const { target = 0, counts, schedule, conditions } = pool.report;
+  const isDue = (pool.nextLookAt ?? Infinity) <= now + CLOCK_SKEW;
+  const isAskedFor = conditions.some(({ reason }) => reason === "PassPending");
+  const hasOpened = (schedule?.nextChangeAt ?? Infinity) <= now + CLOCK_SKEW && (schedule?.nextTarget ?? 0) > target;
+  const counted = sum(MACHINE_STATES.filter(countsTowardTarget).map((state) => counts[state]));
+  const isShort = target > counted && (isAskedFor || pool.nextPollAt === undefined);
+  return hasOpened || isShort || (isDue && counts.draining > 0) ? "urgent" : "routine";
 }
 
-export function comebackAt(roomAt: Instant, urgency: Urgency, moment: Moment): Instant {
-  return roomAt + Math.round(COMEBACK_SPREAD[urgency] * jitter(moment.nonce));
+/** A look that has taken the place of a later one must not outwait it, since that one may be more urgent. */
+export function comebackAt(roomAt: Instant, urgency: Urgency, pool: PoolSummary | undefined, moment: Moment): Instant {
+  const { nextLookAt = 0 } = pool ?? {};
+  const at = roomAt + Math.round(COMEBACK_SPREAD[urgency] * jitter(moment.nonce));
+  return urgency === "routine" && nextLookAt > moment.now + CLOCK_SKEW ? Math.min(at, nextLookAt) : at;
 }
 
 /** A set that ARM's own list showed with its tags needs no read to confirm them. */

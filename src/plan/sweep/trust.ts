@@ -33,7 +33,12 @@ export function pauseAfter(failure: CloudFailure, earlier: GraphPause | undefine
   const attempts = (earlier?.attempts ?? 0) + 1;
   const pauseMs = failure.kind === "transient" ? backoffMs(GRAPH_RETRY, attempts, nonce, 4) : LONGEST_BACKOFF;
   const until = failure.retryAt ?? now + pauseMs;
-  return { reason: `Resource Graph did not answer. ${describeFailure(failure)}`, until, attempts };
+  return {
+    reason: `Resource Graph did not answer. ${describeFailure(failure)}`,
+    until,
+    attempts,
+    isPassing: failure.kind === "transient" || undefined,
+  };
 }
 
 /** One missed change is the only sign that we get of others, so it costs the whole subscription its trust. */

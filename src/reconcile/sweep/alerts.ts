@@ -1,4 +1,5 @@
 // The alerts that a sweep raises. It needs only the table for them, so it can tell of Azure, the queue and the worker.
+
 import { ALERT_WINDOW, type Alert, type AlertName, isRaised } from "../../model/alert.ts";
 import { ASKED_FOR } from "../../model/held.ts";
 import type { LogRecord } from "../../model/log.ts";
@@ -8,6 +9,7 @@ import { policyOf } from "../../model/spec/policy.ts";
 import { type Instant, MINUTE } from "../../model/time.ts";
 import { listed, plural } from "../../model/wording.ts";
 import { type FleetState, suspensionOf } from "../../plan/requests/suspension.ts";
+import { passDueAt } from "../../plan/status/put-off.ts";
 
 /** A working queue delivers a message, and a working pass ends, well within this. */
 const OVERDUE_AFTER = 2 * MINUTE;
@@ -73,11 +75,6 @@ function describeOverdue(
   const late = pools.filter((pool) => isOverdue(passDueAt(pool)) && !putOff.has(pool.spec.name));
   if (late.length === 0) return undefined;
   return `The worker takes messages, but finishes no pass on ${listed(late.map(({ spec }) => spec.name))}.`;
-}
-
-/** Each change by a user moves `nextLookAt` to its own time, so the first change that still waits counts. */
-function passDueAt({ nextLookAt = Infinity, report }: PoolSummary): Instant {
-  return Math.min(nextLookAt, report.conditions.find(({ reason }) => reason === "PassPending")?.since ?? Infinity);
 }
 
 function poolAlerts({ spec, report, nextLookAt = Infinity }: PoolSummary, now: Instant): Alert[] {

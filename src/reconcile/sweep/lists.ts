@@ -19,6 +19,7 @@ import {
   setListings,
 } from "../../plan/sweep/lists.ts";
 import { findMismatches, LISTS_TOLERANCE } from "../../plan/sweep/mismatches.ts";
+import { type Outages, outagesAfter, passesAfterOutage } from "../../plan/sweep/outages.ts";
 import type { Wanted } from "../../plan/sweep/queueing.ts";
 import type { GraphFindings } from "./graph.ts";
 
@@ -27,6 +28,7 @@ export interface ListFindings extends Pick<SweepMemory, "listedAt" | "nodeGroups
   tagged: SetRow[];
   mismatches: Record<string, Mismatch>;
   problems: string[];
+  outages: Outages;
 }
 
 /** ARM's own lists: wherever Resource Graph gave no hints, when a person asks, and now and then for safety. */
@@ -63,8 +65,10 @@ export async function consultLists(
     sweepMs,
   });
   const made = [...clusters.made, ...sets.made];
+  const outages = outagesAfter(memory.outages, made);
   return {
-    wanted,
+    wanted: [...wanted, ...passesAfterOutage(outages, pools)],
+    outages,
     tagged: take(unmanagedSetsOf(inventory, pools), LIMITS.pools - pools.length),
     mismatches,
     problems: [...new Set(made.flatMap(({ listing, failure }) => (failure && problemOf(listing, failure)) ?? []))],

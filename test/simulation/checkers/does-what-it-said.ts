@@ -1,4 +1,5 @@
 import type { CallRecord } from "../../../src/sandbox/audit.ts";
+import { goalAt } from "../declared.ts";
 import { matchesSpec } from "../differences.ts";
 import type { Checker, MachineChange, Previews, UserRequest } from "../events.ts";
 import { describeMachine } from "../trace.ts";
@@ -12,6 +13,8 @@ interface Allowance {
   request: UserRequest;
   pool: WatchedPool;
   shown: { park: number; delete: number };
+  /** The preview lists the pool. */
+  isShown: boolean;
   hasAnythingChanged(): boolean;
   /** When the request took effect. */
   since?: number;
@@ -27,6 +30,8 @@ export interface Judged {
   /** Those after which a machine was stopped before anything else changed. */
   withStops: number;
   stops: number;
+  /** Those that a pool had to hold a removal for. */
+  held: number;
 }
 
 function stopIn({ before, after, cause }: MachineChange): Stop | undefined {
@@ -36,6 +41,13 @@ function stopIn({ before, after, cause }: MachineChange): Stop | undefined {
   if (after.power !== "deallocating" || before?.power === "deallocating") return undefined;
   // AKS may answer a delete by parking the machine first.
   return cause.call.name === "agentPool.deleteMachines" ? "Delete" : "Deallocate";
+}
+
+/** A fallback above its own count matches its spec whether or not it has yet to hand back. That is its primaries' doing. */
+function mayHandBackToOthers(pool: WatchedPool, previews: Previews["previews"] = []): boolean {
+  const primaries = pool.primaries();
+  if (primaries.length === 0 || primaries.some((each) => previews.some(({ name }) => name === each.name))) return false;
+  return pool.truth().running > ((pool.stored && goalAt(pool.stored, pool.sim.now)?.target) ?? Infinity);
 }
 
 /** A request that carries a preview's token stops no more machines than that preview showed, if nothing else changes. */
@@ -48,6 +60,8 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
   const surges = new WeakMap<CallRecord, number>();
   const [taken, withStops] = [new Set<UserRequest>(), new Set<UserRequest>()];
 
+  const held = new Set<WatchedPool["lastAllowance"]>();
+
   const allowancesOf = (request?: UserRequest) => [...allowances].filter((each) => each.request === request);
 
   function tookEffect(request: UserRequest): void {
@@ -56,6 +70,13 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
     for (const allowance of allowancesOf(request)) {
       const sent = allowance.pool.stored?.ledger.filter(({ state }) => state === "sent") ?? [];
       allowance.since = sim.now;
+      if (allowance.isShown) {
+        // The user has agreed to newer counts, even if the request states again what is so already.
+        for (const earlier of allowances)
+          if (earlier.pool === allowance.pool && earlier !== allowance && earlier.since !== undefined)
+            allowances.delete(earlier);
+        allowance.pool.lastAllowance = allowance;
+      }
       allowance.sentEarlier = sent.map(({ action, machine }) => `${action} ${machine.vmId}`);
     }
   }
@@ -75,8 +96,9 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
   function isSurge(pool: WatchedPool, { before, cause: { by, call } }: MachineChange, stop?: Stop): boolean {
     if (!call || pool.live()?.provisioningState !== "Upgrading") return false;
     const surge = surges.get(call) ?? 0;
-    const { running, starting } = pool.truth();
-    if (!before) surges.set(call, Math.min(surge + 1, running + starting - (pool.live()?.count ?? 0)));
+    const { running, starting, stopped, failed } = pool.truth();
+    if (!before)
+      surges.set(call, Math.min(surge + 1, running + starting + stopped + failed - (pool.live()?.count ?? 0)));
     if (!stop || by !== "aksChoice" || surge <= 0) return false;
     surges.set(call, surge - 1);
     return true;
@@ -93,11 +115,12 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
         const isReplaced = sim.monitor.pools.findLast(({ name }) => name === pool.name) !== pool;
         const preview = isReplaced ? undefined : previews?.find(({ name }) => name === pool.name);
         // A pool that the preview leaves out may have work of its own left.
-        if (!preview && !matchesSpec(pool)) continue;
+        if (!preview && (!matchesSpec(pool) || mayHandBackToOthers(pool, previews))) continue;
         allowances.add({
           request,
           pool,
           shown: preview ?? { park: 0, delete: 0 },
+          isShown: preview !== undefined,
           hasAnythingChanged: others.watch(pool, request),
           stopped: { Deallocate: new Set(), Delete: new Set() },
         });
@@ -124,6 +147,7 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
       others.stored(commit);
       // The row tells that a request took effect even when its reply is lost.
       if (request?.token && changesWhatIsAsked(commit)) tookEffect(request);
+      if (commit.observed && commit.isHeldToPreview) sim.judged.held = held.add(commit.pool.lastAllowance).size;
       dropOutdated();
     },
 
@@ -137,11 +161,11 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
       others.changed(pool, change);
       if (isSurge(pool, change, stop) || !stop || at === undefined) return;
       dropOutdated();
-      for (const allowance of allowances) {
-        const { since = Infinity, sentEarlier } = allowance;
-        if (allowance.pool === pool && at > since && !sentEarlier?.includes(`${stop} ${change.after.vmId}`))
-          count(allowance, stop, change);
-      }
+      const isCounted = ({ since = Infinity, sentEarlier }: Pick<Allowance, "since" | "sentEarlier">): boolean =>
+        at > since && !sentEarlier?.includes(`${stop} ${change.after.vmId}`);
+      for (const allowance of allowances)
+        if (allowance.pool === pool && isCounted(allowance)) count(allowance, stop, change);
+      if (pool.lastAllowance && isCounted(pool.lastAllowance)) pool.lastAllowance.stopped[stop].add(change.after.vmId);
     },
   };
 };

@@ -67,6 +67,17 @@ function aksCannotDelete({ pool, truth }: Facts): boolean {
   return !!pool.live() && deleteMachinesOnParked === "refused" && (truth.parked > 0 || parksInstead);
 }
 
+/** It has stopped all that it was shown to, or has deleted all and is one that deletes. */
+function hasUsedUpPreview(facts: Facts): boolean {
+  const { pool, spec, truth } = facts;
+  if (!pool.lastAllowance || pool.lastAllowance.hasAnythingChanged()) return false;
+  const { shown, stopped } = pool.lastAllowance;
+  const parksAll = (spec.scaleDownMode ?? pool.live()?.scaleDownMode) === "Deallocate" && !spec.parked;
+  const deletes = !parksAll || truth.stopped > 0 || brokenMachines(facts).length > 0;
+  const [parked, deleted] = [stopped.Deallocate.size, stopped.Delete.size];
+  return parked + deleted >= shown.park + shown.delete || (deletes && deleted >= shown.delete);
+}
+
 const isLocked = ({ protection }: VmState): boolean => protection === "scaleSetActions";
 
 const NO_GROWTH: DifferenceKind[] = ["tooFewRunning", "tooFewParked", "aged"];
@@ -151,6 +162,10 @@ const LASTING: Record<string, Lasting> = {
   },
   RemovalRateLimited: {
     isTrue: ({ spec }) => spec.maxRemovalsPerHour !== undefined,
+    explains: [...NO_SCALE_IN, ...NO_REPAIR, ...NO_TRIMMING, "tooFewParked"],
+  },
+  MoreThanPreviewed: {
+    isTrue: hasUsedUpPreview,
     explains: [...NO_SCALE_IN, ...NO_REPAIR, ...NO_TRIMMING, "tooFewParked"],
   },
   NodeUnmatched: {

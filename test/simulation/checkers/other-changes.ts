@@ -112,7 +112,9 @@ export class OtherChanges implements Listener {
 
   stored(commit: Commit): void {
     const { pool, invocation, before, after } = commit;
-    if (changesWhatIsAsked(commit)) this.#changes.push({ pool, request: invocation.request });
+    // A user who retries a pool that says what it holds back agrees to that.
+    const isConsent = commit.isHeldToPreview && invocation.request?.url.endsWith("/retry");
+    if (isConsent || changesWhatIsAsked(commit)) this.#changes.push({ pool, request: invocation.request });
     // Until a pass has stored a pool's tags, nothing tells the pools that they name.
     else if (before?.spec !== after?.spec && after?.source === "tags")
       for (const other of this.sim.monitor.pools.filter((other) => names(pool, other)))

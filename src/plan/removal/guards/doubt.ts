@@ -1,10 +1,12 @@
 import { take } from "../../../model/collections.ts";
+import { listed } from "../../../model/wording.ts";
 import { settledAfterMs } from "../../facts/absences.ts";
 import { counted, deficit, isUnproven, notYetSentOff, worstDeficit } from "../../facts/counts.ts";
 import { unresolvedStarts } from "../../facts/entries.ts";
 import { mayHaveSpares } from "../../facts/listing.ts";
 import { hold, step } from "../../step.ts";
 import { nextReadAt } from "../../streak.ts";
+import { RECHECK } from "../../timing.ts";
 import { type Guard, holdBack, inTurn } from "../removal.ts";
 
 /** A surplus or a warmed machine may be Azure's own spares, or machines that a stale listing still shows. */
@@ -50,7 +52,25 @@ const startInDoubt: Guard = (facts, removals) => {
   );
 };
 
-const CHECKS = { asked: [], chosen: [surplusInDoubt], sending: [presenceInDoubt, needInDoubt, startInDoubt] };
+/** A peer that cannot be read may still need the machines that are carried for it, or have no room for evicted pods. */
+const peersInDoubt: Guard = ({ unknownPeers = [], spec, nodes, now }, removals) => {
+  const bearsOnAll = unknownPeers.some(({ namesThis }) => namesThis);
+  const bearsOnPods = unknownPeers.length > 0 && spec.kubernetes?.autoscale;
+  const stopped = removals.filter(
+    ({ entry, machine }) => entry.cause === "scaleIn" && (bearsOnAll || (bearsOnPods && !nodes?.isIdle(machine.node))),
+  );
+  return holdBack(removals, stopped, (names) => {
+    const peers = listed(unknownPeers.map(({ name }) => `"${name}"`));
+    const message = `Scale-in leaves ${names} alone while it is not known what ${peers} needs: that record cannot be read, or was mended a moment ago.`;
+    return hold("PeerUnreadable", message, now + RECHECK.later);
+  });
+};
+
+const CHECKS = {
+  asked: [],
+  chosen: [peersInDoubt, surplusInDoubt],
+  sending: [peersInDoubt, presenceInDoubt, needInDoubt, startInDoubt],
+};
 
 /** No machine goes on the strength of something that may not be so. A user's request is stored, and then waits. */
 export const doubt: Guard = (facts, removals, at) => inTurn(CHECKS[at.when], facts, removals, at);

@@ -4,6 +4,7 @@ import { doubt } from "./doubt.ts";
 import { drain } from "./drain.ts";
 import { minimum } from "./minimum.ts";
 import { parking } from "./parking.ts";
+import { previewed } from "./previewed.ts";
 import { protection } from "./protection.ts";
 import { retry } from "./retry.ts";
 import { upgrade } from "./upgrade.ts";
@@ -12,4 +13,4 @@ import { upgrade } from "./upgrade.ts";
  * The checks that every removal passes, whatever its cause. Each guard sees only what those before it let through, so no
  * Node is drained for a removal that an earlier guard holds, and `minimum` counts only machines that would really go.
  */
-export const GUARDS: readonly Guard[] = [doubt, upgrade, protection, parking, retry, budget, drain, minimum];
+export const GUARDS: readonly Guard[] = [doubt, upgrade, protection, parking, retry, budget, previewed, drain, minimum];

@@ -1,0 +1,29 @@
+import { isOpen, isUnsent, type Terms } from "../../../model/ledger.ts";
+import { hold, step } from "../../step.ts";
+import { minusStops } from "../preview-limit.ts";
+import { type Guard, holdBack } from "../removal.ts";
+
+/** A fault can change the order of a request's work, and leave a machine to stop that its preview did not show. */
+export const previewed: Guard = ({ pacing: { previewLimit }, ledger, abilities }, removals, { when }) => {
+  if (!previewLimit || when === "asked") return step(removals);
+  const isSettled = (entry: Terms): boolean => entry.cause === "request" || entry.sentAt !== undefined;
+  const counted = ledger.filter(
+    (entry) => isOpen(entry) && (when === "chosen" || !isUnsent(entry) || isSettled(entry)),
+  );
+  let left = minusStops(previewLimit.left, counted);
+  const over = removals.filter(({ entry, standsForAny }) => {
+    if (isSettled(entry)) return false;
+    const action = standsForAny ? abilities.mode : entry.action;
+    const after = minusStops(left, [{ action }]);
+    // Parking a machine that was to be deleted does no more harm than was shown.
+    const fits = after.park + after.delete >= 0 && (action !== "Delete" || after.delete >= 0);
+    if (fits) left = after;
+    return !fits;
+  });
+  return holdBack(removals, over, (names) =>
+    hold(
+      "MoreThanPreviewed",
+      `Stopping ${names} would be more than the last request's preview showed. Retry the pool to let it go on.`,
+    ),
+  );
+};

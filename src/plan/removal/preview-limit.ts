@@ -1,0 +1,85 @@
+// A request with a preview's token stops no more machines than that preview showed, if nothing else changes afterwards.
+import { digest } from "../../model/digest.ts";
+import { DEPARTURES, SOMEONE_ELSE } from "../../model/history.ts";
+import { isOpen, type Terms } from "../../model/ledger.ts";
+import type { PoolRecord, PreviewLimit } from "../../model/record.ts";
+import type { Stops } from "../../model/tally.ts";
+import { shortfallsFor } from "../demand/fallback.ts";
+import type { Goal } from "../demand/target.ts";
+import { activeNodes } from "../facts/agent-pool.ts";
+import { inState } from "../facts/counts.ts";
+import type { Facts } from "../facts/facts.ts";
+import { agedAt } from "../facts/parked.ts";
+import { isUnready } from "../facts/trouble.ts";
+import { AT_REST_AFTER } from "../timing.ts";
+import { keptBecause } from "./victims.ts";
+
+export function minusStops(stops: Stops, entries: readonly Pick<Terms, "action">[]): Stops {
+  const deletes = entries.filter(({ action }) => action === "Delete").length;
+  return { park: stops.park - entries.length + deletes, delete: stops.delete - deletes };
+}
+
+/** `facts` and `goal` are of the request's own read. A preview does not count calls that were sent before it. */
+export function previewLimitOf(facts: Facts, goal: Goal, shown: Stops): PreviewLimit {
+  const sent = facts.ledger.filter(({ state }) => state === "sent");
+  const ended = endedEntries(facts);
+  const earlier = minusStops({ park: 0, delete: 0 }, [...sent, ...ended]);
+  const left = { park: shown.park - earlier.park, delete: shown.delete - earlier.delete };
+  const picked = inState(facts, "parking", "deleting").filter(({ entry }) => !entry).length;
+  for (const { put } of facts.operations)
+    if (put?.lowers)
+      left[facts.abilities.mode === "Delete" ? "delete" : "park"] +=
+        picked + Math.max(0, activeNodes(facts) - put.count);
+  return { left, circumstances: circumstancesOf(facts, goal), readAt: facts.readAt, activeNodes: activeNodes(facts) };
+}
+
+/** The facts with the limit less the removals that have just ended, or without it if it is over. */
+export function withPreviewLimit(facts: Facts, goal: Goal): Facts {
+  const limit = facts.pacing.previewLimit;
+  if (!limit) return facts;
+  const known = new Set(limit.circumstances);
+  const isOver = hasRested(facts.record, facts.now) || circumstancesOf(facts, goal).some((each) => !known.has(each));
+  const previewLimit = isOver ? undefined : { ...limit, left: minusStops(limit.left, endedEntries(facts)) };
+  return { ...facts, pacing: { ...facts.pacing, previewLimit } };
+}
+
+function endedEntries({ ledger, record }: Facts): Terms[] {
+  const endedBefore = new Set(record.ledger.filter((entry) => !isOpen(entry)).map(({ id }) => id));
+  return ledger.filter(({ id, state }) => state === "done" && !endedBefore.has(id));
+}
+
+/** The request's work is done, so whatever calls for a removal now is something else. */
+function hasRested({ report, operations, machines }: PoolRecord, now: number): boolean {
+  const { conditions, held, observedAt = now } = report;
+  const isReady = conditions.some(({ type, status }) => type === "Ready" && status === "True");
+  const goesLater = machines.some(({ warm, unneededSince }) => warm || unneededSince !== undefined);
+  return isReady && !goesLater && held.length + operations.length === 0 && now >= observedAt + AT_REST_AFTER;
+}
+
+/** All that can call for a removal, besides a request and our own work. One that is new is "something else". */
+function circumstancesOf(facts: Facts, { target }: Goal): string[] {
+  const { machines, nodes, spec, now } = facts;
+  // The nodes that an upgrade adds and takes away are Azure's doing, and leave the pool as it was.
+  const byOthers = facts.notes.filter(({ by, action }) => by === SOMEONE_ELSE || action === DEPARTURES.evicted);
+  const broken = machines.filter((each) => each.stage === "failed" || each.stage === "stopped" || isUnready(each));
+  const aged = inState(facts, "parked").filter((machine) => now >= agedAt(facts, machine));
+  const kept = machines.filter((machine) => machine.seen.protected || keptBecause(facts, machine));
+  // What a cluster that cannot be read would show is unknown, and no change.
+  const isKnown = !spec.kubernetes || nodes;
+  return [
+    ...byOthers.flatMap(({ action, machines }) => machines?.map(({ vmId }) => `${action} ${vmId}`) ?? action),
+    ...broken.map(({ vmId }) => `broken ${vmId}`),
+    ...aged.map(({ vmId }) => `aged ${vmId}`),
+    ...(target ? [`bounds ${target.min} ${target.max} ${target.parkedMin}`] : []),
+    `carrying ${shortfallsFor(facts.record, facts).refused}`,
+    `retired by ${facts.retiredBy}`,
+    ...(isKnown ? [`kept ${digest(kept.map(({ vmId }) => vmId).sort())}`] : []),
+    ...(nodes && spec.kubernetes?.autoscale ? [`pods ${workloadsOf(nodes)}`] : []),
+  ];
+}
+
+/** A pod that is evicted and replaced leaves this as it is. */
+function workloadsOf({ snapshot }: NonNullable<Facts["nodes"]>): string {
+  const staying = snapshot.pods.filter(({ nodeBound, goneBy }) => !nodeBound && goneBy === undefined);
+  return digest(staying.map(({ namespace, name, controller }) => `${namespace}/${controller?.name ?? name}`).sort());
+}

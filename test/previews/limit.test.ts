@@ -1,0 +1,91 @@
+// A token binds the passes that follow its request.
+import { expect, test } from "vitest";
+import { HOUR, MINUTE, SECOND, World, world } from "../support/world.ts";
+import { watchMachines } from "./outcome.ts";
+
+/** Sends a request with its preview's token while the pool is busy, so that a story can still spoil the pass's read. */
+async function sendWithToken({ ok, whileBusy }, resourceId, [method, path, body]) {
+  const { token, previews } = await ok(method, `previews/${path}`, body);
+  await whileBusy({ resourceId }, () => ok(method, `${path}?expect=${token}`, body));
+  return previews[0];
+}
+
+/** Someone has started a third machine. A pass that reads from before that starts a fourth. */
+async function oneTooMany({ hasToken = true } = {}) {
+  const made = await world({ running: 2, parked: 2, spec: { capacity: { min: 0, max: 10, desired: 2 } } });
+  const { azure, pool } = made;
+  made.deliversEvents = false;
+  await made.advance(10 * MINUTE + 5 * SECOND);
+  azure.others.start(azure.machine(pool, "2"));
+  await made.advance(SECOND);
+  const did = watchMachines(azure);
+  if (hasToken) {
+    const shown = await sendWithToken(made, pool.resourceId, ["PUT", "pools/runners/desired", { count: 3 }]);
+    expect(shown).toMatchObject({ start: 0, park: 0, delete: 0 });
+  }
+  azure.faults.aim("laggingRead", { call: "member.list", forMs: 30 * SECOND });
+  if (!hasToken) await pool.scaleTo(3);
+  await made.advance(HOUR);
+  expect(did("runners").start).toBe(1);
+  return Object.assign(made, { did: () => did("runners") });
+}
+
+test("without a token, the machine that a lagging read made one too many is parked", async () => {
+  expect((await oneTooMany({ hasToken: false })).did()).toMatchObject({ start: 1, park: 1 });
+});
+
+test("with one it stays, the pool says why, and a retry lets it go", async () => {
+  const { did, pool, ok, settle } = await oneTooMany();
+  expect(did()).toMatchObject({ start: 1, park: 0 });
+  expect(await pool.condition("Blocked")).toMatchObject({ status: "True", reason: "MoreThanPreviewed" });
+  await ok("POST", "pools/runners/retry");
+  await settle();
+  expect(did()).toMatchObject({ park: 1 });
+});
+
+test("asking for the same count again is no consent, unless with the token of a preview that shows the stop", async () => {
+  const made = await oneTooMany();
+  await made.pool.scaleTo(3);
+  await made.settle();
+  expect(made.did()).toMatchObject({ park: 0 });
+  const shown = await sendWithToken(made, made.pool.resourceId, ["PUT", "pools/runners/desired", { count: 3 }]);
+  await made.settle();
+  expect([shown.park, made.did().park]).toEqual([1, 1]);
+});
+
+test.each([
+  ["another count", ({ pool }) => pool.scaleTo(2), 2],
+  ["a machine that someone adds", ({ azure, pool }) => azure.others.resize(pool, 5), 3],
+  ["a machine that shuts down", ({ azure, pool }) => azure.others.shutDownGuest(azure.machine(pool, "0")), 3],
+])("%s ends the limit", async (_, change, running) => {
+  const made = await oneTooMany();
+  await change(made);
+  await made.advance(HOUR);
+  expect(made.azure.machines(made.pool)).toMatchObject({ running, stopped: 0 });
+  expect(await made.pool.condition("Blocked")).toMatchObject({ status: "False" });
+});
+
+test("what a preview left to a protected machine goes once the protection is lifted", async () => {
+  const made = await world({ running: 1 });
+  const { azure, pool } = made;
+  azure.others.protect(azure.machine(pool, "0"), "scaleIn");
+  await made.settle();
+  await sendWithToken(made, pool.resourceId, ["PUT", "pools/runners/desired", { count: 0 }]);
+  await made.advance(MINUTE);
+  azure.others.protect(azure.machine(pool, "0"), undefined);
+  await made.advance(HOUR);
+  expect(azure.machines(pool)).toMatchObject({ running: 0, parked: 1 });
+});
+
+test("where AKS picks, it parks as many as were shown", async () => {
+  const made = new World();
+  const cluster = made.azure.addCluster({ name: "prod" });
+  const properties = { count: 4, scaleDownMode: "Deallocate" };
+  const pool = await made.manage(made.azure.addAgentPool({ cluster, name: "batch", properties }), {
+    capacity: { min: 0, max: 10 },
+  });
+  await made.settle();
+  const shown = await sendWithToken(made, pool.resourceId, ["PUT", "pools/batch/desired", { count: 1 }]);
+  await made.advance(HOUR);
+  expect([shown.park, made.azure.machines(pool).parked]).toEqual([3, 3]);
+});
