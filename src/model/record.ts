@@ -6,7 +6,7 @@ import type { HistoryEntry } from "./history.ts";
 import type { PoolOffer, VmSize } from "./kubernetes/offer.ts";
 import type { Entry } from "./ledger.ts";
 import type { MachineCounts, MachineRecord } from "./machine.ts";
-import type { Found, Orchestration, ScaleSet } from "./observation.ts";
+import type { Found, Orchestration } from "./observation.ts";
 import type { Operation } from "./operation.ts";
 import type { PoolSpec } from "./spec/schema.ts";
 import type { Streak } from "./streak.ts";
@@ -177,8 +177,6 @@ export interface PoolDetail {
   readonly aks?: AksMemory;
   /** What the last pass that could read the pool saw, for the requests that come before the next. */
   readonly lastRead?: Readonly<{ found: Found; readAt: Instant }>;
-  /** As last read; see `modelOf`. */
-  readonly model?: ScaleSet;
 }
 
 /** A machine that a recent listing lacked. */

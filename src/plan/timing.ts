@@ -125,6 +125,8 @@ export const FULL_READ = { everyMs: 6 * HOUR, freshMs: 15 * MINUTE };
 export const MACHINE_CHECK = { everyMs: 7 * MINUTE, freshMs: 2 * MINUTE };
 /** ARM's own lists find a tagged set that Resource Graph never shows, and the node group of a cluster that is gone. */
 export const SAFETY_LIST_EVERY = 6 * HOUR;
+/** A list that fails is tried again for this long before each of its sets is read instead. */
+export const SAFETY_LIST_GRACE = 5 * MINUTE;
 export const NODE_GROUP_SEARCH_EVERY = 10 * MINUTE;
 /** Resource Graph usually follows a change within `lagMs`, and sometimes takes minutes. */
 export const GRAPH = { lagMs: MINUTE, againMs: 5 * MINUTE, missedAfterMs: 10 * MINUTE, distrustMs: 15 * MINUTE };

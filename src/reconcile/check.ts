@@ -1,6 +1,10 @@
-import { machinesFingerprint } from "../model/observation.ts";
+import { machinesFingerprint, modelOf } from "../model/observation.ts";
 import type { Services } from "../model/ports/services.ts";
+import { NO_MEMORY } from "../model/sweep.ts";
 import type { SweptPool } from "../plan/kinds/swept-pool.ts";
+import { planPass } from "../plan/pass.ts";
+import { modelAgreedAt, unchangedRecord } from "../plan/sweep/at-rest.ts";
+import { observe, planInput } from "./observe.ts";
 import { isManageable } from "./scopes.ts";
 
 /** The safety net's cheap form: lists the machines alone, and asks for a pass only if they changed. */
@@ -15,4 +19,21 @@ export async function checkMachines(services: Services, { name, resource, set, s
   // A pass would meet the same throttle, and the pool has its next turn within minutes.
   if (!machines.ok && machines.failure.kind === "throttled") return;
   if (!machines.ok || machinesFingerprint(machines.value) !== fingerprints.machines) await askForPass();
+}
+
+/**
+ * The safety read of a pool at rest: plans from the stored model and a fresh list of machines. False if that would change
+ * anything, which then takes a pass. It makes no write to Azure, and so needs no lease.
+ */
+export async function confirmAtRest(services: Services, pool: SweptPool): Promise<boolean> {
+  const { store, clock } = services;
+  const listedAt = modelAgreedAt(pool, (await store.fleet.sweepMemory()) ?? NO_MEMORY, clock.now());
+  if (listedAt === undefined) return false;
+  return store.pools.change(pool.name, async (stored) => {
+    const assumedSet = stored?.lastRead && modelOf(stored.lastRead.found.set);
+    if (!assumedSet || stored.operations.length > 0) return { result: false };
+    const reading = await observe(services, stored, { poll: "none", assumedSet });
+    const record = unchangedRecord(stored, planPass(planInput(services, stored, reading)), listedAt);
+    return { record, result: record !== undefined };
+  });
 }

@@ -1,6 +1,7 @@
-import type { Observation } from "../model/observation.ts";
+import type { Observation, ScaleSet } from "../model/observation.ts";
 import type { Operation, OperationReport } from "../model/operation.ts";
 import type { ClusterReading, PlanInput, UnknownPeer } from "../model/plan.ts";
+import type { ReadOptions } from "../model/ports/azure.ts";
 import { momentOf, type ReadServices } from "../model/ports/services.ts";
 import type { PoolRecord, PoolSummary, Suspension } from "../model/record.ts";
 import { nodesLink, poolLink } from "../model/relations.ts";
@@ -43,12 +44,14 @@ export interface ReadingOptions {
   confirmsCluster?: boolean;
   /** Stands in for a read of Azure. No call may rest on it. */
   stored?: PoolRecord["lastRead"];
+  /** See `ReadOptions`. */
+  assumedSet?: ScaleSet;
 }
 
 export async function observe(
   services: ReadServices,
   record: PoolRecord,
-  { poll, beforeRemoval, confirmsCluster, stored }: ReadingOptions,
+  { poll, beforeRemoval, confirmsCluster, stored, assumedSet }: ReadingOptions,
 ): Promise<Reading> {
   const { store, clock } = services;
 
@@ -60,7 +63,7 @@ export async function observe(
   const checkUpgrade = beforeRemoval === true || record.pacing.upgrading === true;
   const observation = outside
     ? offLimits("OutOfScope", outOfScopeMessage(outside))
-    : (stored?.found ?? (await readOwnPool(services, record, checkUpgrade)));
+    : (stored?.found ?? (await readOwnPool(services, record, { checkUpgrade, assumedSet })));
   const peers = distinctPeers(record, [...linked.peers, ...(await poolsNamedBy(services, record, observation))]);
   // The pods last of all: they are what a stopped machine would take with it.
   const cluster =
@@ -141,9 +144,9 @@ function distinctPeers({ spec }: PoolRecord, pools: readonly PoolSummary[]): Poo
 async function readOwnPool(
   { azure, store }: ReadServices,
   { spec, scaleSetId }: PoolRecord,
-  checkUpgrade: boolean,
+  options: ReadOptions,
 ): Promise<Observation> {
-  const observation = await azure.readPool(resourceOf(spec), { checkUpgrade, scaleSetId });
+  const observation = await azure.readPool(resourceOf(spec), { ...options, scaleSetId });
   const set = observation.kind === "found" && observation.agentPool ? observation.set.resource : undefined;
   const manager = set && set.id !== scaleSetId ? await store.pools.managerOf(set.key) : undefined;
   if (!manager || manager === spec.name) return observation;

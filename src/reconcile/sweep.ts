@@ -6,6 +6,7 @@ import type { SweepReport } from "../model/ports/store.ts";
 import { isInScope } from "../model/resource-id.ts";
 import { NO_MEMORY, type SweepMemory } from "../model/sweep.ts";
 import { type SweptPool, sweptPoolOf } from "../plan/kinds/swept-pool.ts";
+import { modelsOverdue } from "../plan/sweep/at-rest.ts";
 import { nodeGroupsOf } from "../plan/sweep/lists.ts";
 import { pauseAfterOutage } from "../plan/sweep/outages.ts";
 import { dueLooks, withoutDiscoveryOf } from "../plan/sweep/queueing.ts";
@@ -72,6 +73,7 @@ export async function sweep(services: Services, { manual = false } = {}): Promis
     ...withoutDiscoveryOf(lists.tagged, graph.wanted),
     ...lists.wanted,
     ...(await dispatcher.register(lists.tagged)),
+    ...modelsOverdue(pools, lists.listedAt, now),
     ...safetyReads(pools, hinted, { now, sweepMs, lastSweepAt: last?.at }),
   ]);
   const { listedAt, nodeGroups } = lists;

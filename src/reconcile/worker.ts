@@ -7,7 +7,7 @@ import type { PoolId } from "../model/resource-id.ts";
 import { SECOND } from "../model/time.ts";
 import { sweptPoolOf } from "../plan/kinds/swept-pool.ts";
 import { safetyReadOf } from "../plan/sweep/turns.ts";
-import { checkMachines } from "./check.ts";
+import { checkMachines, confirmAtRest } from "./check.ts";
 import { type PassOptions, runPass } from "./pass.ts";
 import { pollOperations } from "./poll.ts";
 import { putOff } from "./put-off.ts";
@@ -49,6 +49,7 @@ export async function lookAtPool(
   const resources: NonEmpty<PoolId> = reads === "machines" ? [set] : [pool.resource, set];
   if (await putOff(services, look, resources, summary)) return;
   if (reads === "machines") return checkMachines(services, pool);
+  if (look.kind === "check" && (await confirmAtRest(services, pool))) return;
   const result = await runPass(services, pool.name, options);
   if (result.kind === "busy") await store.looks.request(look, { at: Math.min(result.until, clock.now() + BUSY_RETRY) });
 }

@@ -92,7 +92,7 @@ export function encodePool({ record, writes = [] }: PoolRow): Fields {
   const hashes = machineHashesOf(record);
   const searchable = hashes === undefined ? undefined : { [MACHINE_HASHES]: hashes };
   if (!record) return { ...encode({ summary: null, writes: recent }), ...searchable };
-  const { machines, operations, ledger, history, pacing, aks, model, lastRead, ...summary } = record;
-  const detail: PoolDetail = { machines, operations, ledger, history, pacing, aks, model, lastRead };
+  const { machines, operations, ledger, history, pacing, aks, lastRead, ...summary } = record;
+  const detail: PoolDetail = { machines, operations, ledger, history, pacing, aks, lastRead };
   return { ...encode({ summary, detail, writes: recent }), [HAS_DETAIL]: 1, ...searchable };
 }

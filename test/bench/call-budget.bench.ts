@@ -29,7 +29,7 @@ async function idle(): Promise<void> {
   ] as const) {
     const { ours, baseline, table } = await idleCalls(sets, DAY, { graph: true });
     report(`${sets} idle sets: the baseline`, baseline, "calls/h");
-    report("  poolkeeper, over a day", ours, "calls/h", Math.floor(baseline * share));
+    report("  poolkeeper, over a day", ours, "calls/h", Math.min(300, Math.floor(baseline * share)));
     report("  its table calls, safety reads and pruning included", table, "calls/h");
     const hours = sets < 100 ? 24 : sets < 1000 ? 6 : 2;
     const fallback = await idleCalls(sets, hours * HOUR, { graph: false });

@@ -35,12 +35,14 @@ test("an idle sweep makes the same few table calls for any number of pools", asy
   expect(costs[0].reads).toBeLessThanOrEqual(10);
 });
 
-test("each pool has one full read in six hours, and they are spread out", async () => {
+test("each pool's machines are listed once in six hours, spread out, and one list of the scope has the sets", async () => {
   const made = await fleet(60, { settings: { sweepMs: 10 * MINUTE } });
   await made.advance(HOUR);
   const since = made.now;
   await made.advance(6 * HOUR);
-  const reads = made.azure.audit.calls.filter(({ name, at }) => name === "scaleSet.get" && at > since);
+  const reads = made.azure.audit.calls.filter(({ name, at }) => name === "member.list" && at > since);
+  const others = made.azure.audit.calls.filter(({ name, at }) => name.startsWith("scaleSet.") && at > since);
+  expect(others.map(({ name }) => name)).toEqual(["scaleSet.list", "scaleSet.list"]);
   expect(reads.map(({ resourceId }) => resourceId).sort()).toEqual(made.pools.map((pool) => pool.resourceId).sort());
   for (let hour = 0; hour < 6; hour++)
     expect(reads.filter(({ at }) => Math.floor((at - since) / HOUR) === hour).length).toBeLessThan(20);

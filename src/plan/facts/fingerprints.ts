@@ -1,5 +1,10 @@
 import type { SeenMachine } from "../../model/machine.ts";
-import { agentPoolFingerprint, machinesFingerprint, setFingerprint } from "../../model/observation.ts";
+import {
+  agentPoolFingerprint,
+  machinesFingerprint,
+  modelFingerprint,
+  setFingerprint,
+} from "../../model/observation.ts";
 import { wasAccepted } from "../../model/operation.ts";
 import type { Fingerprints, PoolSummary } from "../../model/record.ts";
 import { powerFingerprint } from "../../model/sweep.ts";
@@ -22,6 +27,7 @@ export function fingerprintsOf({ found, record, operations, peers, now }: Facts)
     orchestration: found.set.orchestration,
     agentPool,
     set,
+    model: modelFingerprint(found.set),
     machines,
     tagged: isEnabledByTag(found.set.tags),
     offers: offersTo(record, peers),

@@ -51,6 +51,8 @@ export function compareWithLastRead(inventory: Inventory, pool: SweptPool): RowC
   const row = `${model?.slice(0, 12)} ${power} ${agentPool?.slice(0, 12)}`;
   if ((model && model !== fingerprints.set) || (power && power !== fingerprints.power))
     return { row, differs: "machines" };
+  if (setRow?.model && fingerprints.model && setRow.model !== fingerprints.model)
+    return { row: `${row} ${setRow.model}`, differs: "settings" };
   return { row, differs: agentPool && agentPool !== fingerprints.agentPool ? "settings" : undefined };
 }
 

@@ -30,6 +30,11 @@ export function needsClusterList({ resource }: SweptPool, scopes: readonly Scope
   return resource.kind === "agentPool" && isInScope(resource, scopes);
 }
 
+/** Its plan rests on its scale set and that set's machines alone. */
+export function isPlainScaleSet({ resource, summary }: SweptPool): boolean {
+  return resource.kind === "scaleSet" && !summary.spec.kubernetes;
+}
+
 function visibilityOf({ report, fingerprints, nextLookAt }: PoolSummary): SweptPool["visibility"] {
   const ready = report.conditions.find(({ type }) => type === "Ready");
   if (ready?.reason === "ResourceNotFound") return "absent";

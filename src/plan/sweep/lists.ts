@@ -62,6 +62,17 @@ export function setListings(scopes: readonly Scope[], need: ListingNeeds): Scope
   });
 }
 
+/** When the sets of this group were last listed for safety, unless the next such list is overdue. */
+export function setsListedAt(
+  { subscription, group }: Required<Scope>,
+  listedAt: SweepMemory["listedAt"],
+  now: Instant,
+): Instant | undefined {
+  return [{ subscription, group }, { subscription }]
+    .map((scope) => listedAt[`sets ${scopeName(scope)}`])
+    .find((at) => at !== undefined && now < at + SAFETY_LIST_EVERY);
+}
+
 export function problemOf({ scope, optional }: ScopeListing, failure: CloudFailure): string | undefined {
   return optional ? undefined : `${scope.group ?? scope.subscription}: ${describeFailure(failure)}`;
 }
