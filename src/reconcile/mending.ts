@@ -43,7 +43,7 @@ export async function orMending<T>(
 
 /** The record under the spec that it had, or under `spec` if that is lost. It has not been stored. */
 export function recordFromRemains({ remains }: UnreadablePool, spec: PoolSpec, by: string, moment: Moment): PoolRecord {
-  const { report: _, fingerprints: __, model: ___, desired, ledger = [], ...kept } = remains;
+  const { report: _, fingerprints: __, lastRead: ___, desired, ledger = [], ...kept } = remains;
   const fresh = declare(undefined, { spec: remains.spec ?? spec, source: "applied", by }, moment);
   // An open entry means nothing without its calls, and a count nothing without its spec.
   const hasOpenWork = remains.ledger !== undefined && remains.operations !== undefined;

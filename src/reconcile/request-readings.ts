@@ -8,8 +8,8 @@ import { linksOf } from "../model/spec/links.ts";
 import { clusterOf } from "../model/spec/policy.ts";
 import type { Urgency } from "../model/sweep.ts";
 import { type Instant, MINUTE } from "../model/time.ts";
-import { sweptPoolOf } from "../plan/kinds/swept-pool.ts";
 import { recentRead } from "../plan/facts/last-read.ts";
+import { sweptPoolOf } from "../plan/kinds/swept-pool.ts";
 import { observeForRequest } from "./dry-run.ts";
 import { observe, type Reading } from "./observe.ts";
 

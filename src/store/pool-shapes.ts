@@ -158,6 +158,12 @@ export const detailShape = z.object({
   }),
   aks: z.object({ applied: z.object({}), breaker: z.object({}).array() }).optional(),
   lastRead: z
-    .object({ found: z.object({ set: z.object({ resource: z.object({ key: string }), sku: z.object({}), tags: z.object({}) }), machines: machineName.array() }), readAt: instant })
+    .object({
+      found: z.object({
+        set: z.object({ resource: z.object({ key: string }), sku: z.object({}), tags: z.object({}) }),
+        machines: machineName.array(),
+      }),
+      readAt: instant,
+    })
     .optional(),
 } satisfies Partial<Record<keyof PoolDetail, z.ZodType>>);

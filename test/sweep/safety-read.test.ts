@@ -38,7 +38,7 @@ describe.each([1, 6.5, 9, 11.5])("a change after %f hours", (hours) => {
   };
   const toLargerSize = ({ azure: { world }, pool }) =>
     changeSet(world, resolveSet(world, pool), { vmSize: "Standard_D8s_v5" }, { by: "other" });
-  const storedSize = async ({ services, pool }) => (await services.store.pools.read(pool.name)).model.sku.name;
+  const storedSize = async ({ services, pool }) => (await services.store.pools.read(pool.name)).lastRead.found.set.sku.name;
 
   test("to a machine's power is put right by a whole pass", async () => {
     const { azure, pool } = await changed(({ azure, pool }) => azure.others.deallocate(azure.machines(pool).all[0]));
@@ -75,7 +75,7 @@ describe.each([1, 6.5, 9, 11.5])("a change after %f hours", (hours) => {
 
 test("a record without a model, as the released version stored it, gets a whole pass", async () => {
   const made = await atRest();
-  await made.services.store.pools.change("pool-0", ({ model: _, fingerprints, ...record }) => ({
+  await made.services.store.pools.change("pool-0", ({ lastRead: _, fingerprints, ...record }) => ({
     record: { ...record, fingerprints: { ...fingerprints, model: undefined } },
     result: undefined,
   }));

@@ -167,7 +167,9 @@ test.each([
     made.storage.queue.messages.length = 0;
     made.now += SECOND;
   }
-  expect((await pools[0].status()).held).toContainEqual(expect.objectContaining({ message: expect.stringContaining(why) }));
+  expect((await pools[0].status()).held).toContainEqual(
+    expect.objectContaining({ message: expect.stringContaining(why) }),
+  );
   await advance(10 * MINUTE);
   expect(azure.machines(pools[0]).running).toBe(running + 13 * step);
   expect(refusals(made)).toEqual([]);

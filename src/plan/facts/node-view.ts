@@ -2,6 +2,7 @@ import { groupBy } from "../../model/collections.ts";
 import { type ClusterSnapshot, type Node, type Pod, podName } from "../../model/kubernetes/objects.ts";
 import type { KubernetesSpec } from "../../model/kubernetes/schema.ts";
 import { type DrainVerdict, drainVerdict } from "../scheduling/drain-verdict.ts";
+import { podsByNode } from "../scheduling/pods-by-node.ts";
 
 export interface Tenant {
   pod: Pod;
@@ -20,14 +21,12 @@ export class NodeView {
   /** Nodes that might be any machine's. While there is one, "this machine has no Node" cannot be trusted. */
   readonly unmatched: readonly Node[];
   readonly #byMachine: Map<string | undefined, Node[]>;
-  readonly #podsOn: Map<string | undefined, Pod[]>;
 
   constructor(
     readonly snapshot: ClusterSnapshot,
     readonly spec: KubernetesSpec,
   ) {
     this.#byMachine = groupBy(snapshot.nodes, ({ machineKey }) => machineKey);
-    this.#podsOn = groupBy(snapshot.pods, ({ nodeName }) => nodeName);
     this.unmatched = (this.#byMachine.get(undefined) ?? []).filter(({ virtual }) => !virtual);
   }
 
@@ -44,9 +43,10 @@ export class NodeView {
 
   /** The pods that a drain must see gone. */
   tenantsOf(node: Node | undefined): Tenant[] {
-    return (node ? (this.#podsOn.get(node.name) ?? []) : []).flatMap((pod) => {
+    const pods = (node && podsByNode(this.snapshot.pods).get(node.name)) ?? [];
+    return pods.flatMap((pod) => {
       const verdict = drainVerdict(pod, this.snapshot);
-      return verdict.kind === "ignore" ? [] : [{ pod, verdict }];
+      return verdict.kind === "ignore" || !pod.nodeName ? [] : [{ pod, verdict }];
     });
   }
 

@@ -1,9 +1,10 @@
-import { compareText, groupBy } from "../../model/collections.ts";
+import { compareText } from "../../model/collections.ts";
 import { type ClusterSnapshot, type Node, type Pod, podName } from "../../model/kubernetes/objects.ts";
 import type { KubernetesSpec } from "../../model/kubernetes/schema.ts";
 import { GPU } from "../facts/derived-template.ts";
 import { drainVerdict } from "./drain-verdict.ts";
 import { inPackingOrder, isExpendable, isPending, Layout, takesPods } from "./layout.ts";
+import { podsByNode } from "./pods-by-node.ts";
 import { type Slot, slotOfNode } from "./slot.ts";
 
 export interface RemovalQuestion {
@@ -56,35 +57,36 @@ export function removableNodes({
   lingering = [],
 }: RemovalQuestion): RemovableNodes {
   const gone = new Set(leaving);
-  const podsOn = groupBy(snapshot.pods, (pod) => pod.nodeName ?? pod.nominatedNode);
-  const tenancies = new Map(
-    snapshot.nodes.map((node): [string, Tenancy] => {
-      const all = podsOn.get(node.name) ?? [];
-      const pods = all.filter((pod) => !pod.nodeBound && (pod.goneBy === undefined || !isIgnored(pod, snapshot)));
-      const slot = slotOfNode(node, takesPods(node) && !gone.has(node.name));
-      return [node.name, { node, slot, pods, utilization: utilizationOf(node, all) }];
-    }),
-  );
-  const named = (names: Iterable<string>): Tenancy[] => [...names].flatMap((name) => tenancies.get(name) ?? []);
+  const podsOn = podsByNode(snapshot.pods);
+  const nodes = new Map(snapshot.nodes.map((node) => [node.name, node]));
+  const tenancyOf = (node: Node): Tenancy => {
+    const all = podsOn.get(node.name) ?? [];
+    const pods = all.filter((pod) => !pod.nodeBound && (pod.goneBy === undefined || !isIgnored(pod, snapshot)));
+    const slot = slotOfNode(node, takesPods(node) && !gone.has(node.name));
+    return { node, slot, pods, utilization: utilizationOf(node, all) };
+  };
+  const named = (names: Iterable<string>): Tenancy[] =>
+    [...names].flatMap((name) => nodes.get(name) ?? []).map(tenancyOf);
   const emptiestFirst = named(new Set(candidates).values())
     .filter(({ node }) => !gone.has(node.name))
     .sort((a, b) => a.utilization - b.utilization || a.pods.length - b.pods.length);
   const isLight = ({ pods, utilization }: Tenancy): boolean => pods.length === 0 || utilization < threshold;
-  const homeless = [
-    ...named([...gone].filter((name) => !lingering.includes(name))).flatMap(movingPods),
-    ...snapshot.pods.filter(isPending),
-  ];
-  const layout = new Layout([...homeless, ...emptiestFirst.filter(isLight).flatMap(movingPods)], snapshot.pods);
+  const light = emptiestFirst.filter(isLight);
+  const moved = [...gone].filter((name) => !lingering.includes(name));
+  // Where these pods land matters only to a node that could go.
+  const homeless = light.length > 0 ? [...named(moved).flatMap(movingPods), ...snapshot.pods.filter(isPending)] : [];
+  const toPlace = [...homeless, ...light.flatMap(movingPods)];
+  const layout = new Layout(toPlace, toPlace.length > 0 ? snapshot.pods : []);
 
-  // Pods move to nodes that stay in any case, and then to the candidates that are least likely to go.
-  const isCandidate = new Set(emptiestFirst);
-  const others = [...tenancies.values()].filter((tenancy) => !isCandidate.has(tenancy));
-  for (const { slot } of [
-    ...others.sort((a, b) => compareText(a.node.name, b.node.name)),
-    ...emptiestFirst.toReversed(),
-  ]) {
-    layout.add(slot);
-    if (!gone.has(slot.name)) for (const pod of podsOn.get(slot.name) ?? []) layout.put(pod, slot);
+  // Laying out a large cluster is most of a plan's cost, and most plans have no pod to place.
+  if (toPlace.length > 0) {
+    // Pods move to nodes that stay in any case, and then to the candidates that are least likely to go.
+    const isCandidate = new Set(emptiestFirst.map(({ node }) => node.name));
+    const others = named([...nodes.keys()].filter((name) => !isCandidate.has(name)).sort(compareText));
+    for (const { slot } of [...others, ...emptiestFirst.toReversed()]) {
+      layout.add(slot);
+      if (!gone.has(slot.name)) for (const pod of podsOn.get(slot.name) ?? []) layout.put(pod, slot);
+    }
   }
   const receiving = new Set(
     inPackingOrder(homeless).map((pod) => (pod.needs.obstacle ? undefined : layout.place(pod))),
