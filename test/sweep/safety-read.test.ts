@@ -38,7 +38,8 @@ describe.each([1, 6.5, 9, 11.5])("a change after %f hours", (hours) => {
   };
   const toLargerSize = ({ azure: { world }, pool }) =>
     changeSet(world, resolveSet(world, pool), { vmSize: "Standard_D8s_v5" }, { by: "other" });
-  const storedSize = async ({ services, pool }) => (await services.store.pools.read(pool.name)).lastRead.found.set.sku.name;
+  const storedSize = async ({ services, pool }) =>
+    (await services.store.pools.read(pool.name)).lastRead.found.set.sku.name;
 
   test("to a machine's power is put right by a whole pass", async () => {
     const { azure, pool } = await changed(({ azure, pool }) => azure.others.deallocate(azure.machines(pool).all[0]));

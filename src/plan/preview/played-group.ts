@@ -1,6 +1,7 @@
 import type { ClusterSnapshot } from "../../model/kubernetes/objects.ts";
 import type { PlanInput } from "../../model/plan.ts";
 import type { PoolSummary } from "../../model/record.ts";
+import { linksOf } from "../../model/spec/links.ts";
 import { clusterOf } from "../../model/spec/policy.ts";
 import type { Instant } from "../../model/time.ts";
 import { listed, plural, quoted } from "../../model/wording.ts";
@@ -85,9 +86,16 @@ export class PlayedGroup {
     return this.#pools.filter(({ plan }) => !plan.forgotten);
   }
 
+  /** Those that a real pass would be given: the pools that it names, that name it, or that share its cluster. */
   #peersOf({ spec }: PoolSummary, played: readonly PoolSummary[]): PoolSummary[] {
-    const others = [...played, ...this.#bystanders].filter((peer) => peer.spec.name !== spec.name);
-    return others.map((peer) => unchangingPeer(peer, this.start));
+    const [named, cluster] = [linksOf(spec), clusterOf(spec)];
+    const isPeer = ({ spec: { name, fallbackTo, replaces }, spec: other, nodes }: PoolSummary): boolean =>
+      name !== spec.name &&
+      (named.includes(name) ||
+        fallbackTo === spec.name ||
+        replaces === spec.name ||
+        (cluster !== undefined && (nodes?.cluster ?? clusterOf(other)) === cluster));
+    return [...played, ...this.#bystanders].filter(isPeer).map((peer) => unchangingPeer(peer, this.start));
   }
 
   /** Lets the pool's cluster follow its last pass. */
