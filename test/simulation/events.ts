@@ -48,6 +48,8 @@ export interface Commit {
   after?: Stored;
   /** What the invocation had been shown of the pool. */
   view?: View;
+  /** What the last pass before it had been shown, if a removal may still be admitted on that. */
+  lastPassView?: View;
   /** It is a pass, and has taken its view in. */
   observed: boolean;
   /** Its status says that a removal would be more than a preview showed. */

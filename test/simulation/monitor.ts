@@ -22,7 +22,7 @@ import type {
 import type { Invocation } from "./invocation.ts";
 import type { Simulation } from "./simulation.ts";
 import { Suspensions } from "./suspensions.ts";
-import { type ArmReads, ClusterReads, viewOf, withReply } from "./view.ts";
+import { type ArmReads, ClusterReads, type View, viewOf, withReply } from "./view.ts";
 import { WatchedPool } from "./watched-pool.ts";
 
 export const isWrite = ({ method, rbacAction = "" }: CallRecord): boolean =>
@@ -45,6 +45,9 @@ function operationOf(call: CallRecord, { headers, bodyAsText }: PipelineResponse
   return /\/operations\/([^?]+)/.exec(url || "")?.[1];
 }
 
+/** The manual's three minutes, and what the hosts' clocks may differ by. */
+const READ_ADMITS_FOR = 185_000;
+
 /** What one invocation has been shown, and has committed last. */
 class Knowledge {
   readonly reads = new Map<WatchedPool, ArmReads>();
@@ -59,6 +62,7 @@ export class Monitor {
   readonly suspensions: Suspensions;
   /** The checkers, and whatever in the workload waits for its moment. */
   readonly listeners: Listener[];
+  readonly #lastPassViews = new Map<WatchedPool, View>();
   readonly #knowledge = new WeakMap<Invocation, Knowledge>();
   readonly #observedAt = new Map<WatchedPool, number | undefined>();
   readonly #byId = new Map<string, WatchedPool>();
@@ -128,6 +132,9 @@ export class Monitor {
       pool.store(record, invocation, { observed, tags: known.sets.get(pool.setId)?.tags });
       const view = viewOf(pool, known.reads.get(pool) ?? {}, known.cluster, observed);
       known.commit = { pool, invocation, before, after: pool.stored, view, observed, at: this.sim.now, writes: [] };
+      const last = this.#lastPassViews.get(pool);
+      if (last && invocation.startedAt < last.readAt + READ_ADMITS_FOR) known.commit.lastPassView = last;
+      if (observed && view) this.#lastPassViews.set(pool, view);
       known.commit.isHeldToPreview = record?.report.held.some(({ reason }) => reason === "MoreThanPreviewed");
       this.sim.trace?.note(
         invocation.name,

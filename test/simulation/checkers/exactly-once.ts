@@ -9,10 +9,11 @@ import { isOpen } from "../watched-pool.ts";
 const aliasesOf = ({ instanceId, vmId, name, computerName, id }: VmState): string[] =>
   [instanceId, vmId, name, computerName, `azure://${id}`].map((alias) => alias.toLowerCase());
 
-/** The machines of the commit's view that its removal request names. */
-export function machinesAskedFor({ invocation, view }: Commit): ShownMachine[] {
+/** The machines that the commit's removal request names, in its own view or in that of the pool's last pass. */
+export function machinesAskedFor({ invocation, view, lastPassView }: Commit): ShownMachine[] {
   const asked = invocation.request?.body?.instances?.map((instance) => instance.toLowerCase()) ?? [];
-  return view?.machines.filter((machine) => aliasesOf(machine).some((alias) => asked.includes(alias))) ?? [];
+  const shown = new Map([lastPassView, view].flatMap((each) => each?.machines ?? []).map((each) => [each.vmId, each]));
+  return [...shown.values()].filter((machine) => aliasesOf(machine).some((alias) => asked.includes(alias)));
 }
 
 /** The entries that the commit says a user asked for, and that did not say so before. */
