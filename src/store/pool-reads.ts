@@ -18,6 +18,7 @@ import {
 } from "./pool-rows.ts";
 import { type Row, STATE_PARTITION } from "./table.ts";
 
+const WORTH_A_QUERY = 5;
 const READS_AT_ONCE = 20;
 
 function listingOf<Pool>(rows: readonly Row[], read: (row: Row) => Pool | undefined): PoolListing<Pool> {
@@ -90,7 +91,7 @@ export class PoolReads {
 
   /** Unlike `named`, this takes a sound summary from a row whose detail is damaged. */
   async summariesNamed(names: readonly string[]): Promise<PoolSummary[]> {
-    return listingOf(await this.#each(names, SUMMARY_COLUMNS), summaryOf).pools;
+    return listingOf(await this.#summaryRows(names), summaryOf).pools;
   }
 
   async recordsNaming(alias: string): Promise<PoolListing<PoolRecord>> {
@@ -136,6 +137,21 @@ export class PoolReads {
 
   #rows(select: string[]): Promise<Row[]> {
     return this.state.table.list(STATE_PARTITION, { prefix: POOL_PREFIX, select });
+  }
+
+  /** The pod watch asks for a cluster's pools every ten seconds. Most lie close together, and then cost one query. */
+  async #summaryRows(names: readonly string[]): Promise<Row[]> {
+    if (names.length < WORTH_A_QUERY) return this.#each(names, SUMMARY_COLUMNS);
+    const [from] = names.map(keys.pool).sort();
+    const range = { prefix: POOL_PREFIX, from, limit: 2 * names.length, select: SUMMARY_COLUMNS };
+    const near = await this.state.table.list(STATE_PARTITION, range);
+    const found = new Set(near.map(poolNameOf));
+    const others = await this.#each(
+      names.filter((name) => !found.has(name)),
+      SUMMARY_COLUMNS,
+    );
+    const byName = new Map([...near, ...others].map((row) => [poolNameOf(row), row]));
+    return names.flatMap((name) => byName.get(name) ?? []);
   }
 
   async #each(names: readonly string[], select?: string[]): Promise<Row[]> {

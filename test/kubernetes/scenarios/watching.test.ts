@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { autoscaled, kubeWorld, MINUTE, SECOND } from "./kube-world.ts";
+import { WITH_NODES } from "../../../src/model/relations.ts";
+import { autoscaled, clusterWorld, kubeWorld, MINUTE, SECOND } from "./kube-world.ts";
 
 describe("while the API server's cache hears of no write", () => {
   test("a pod that has been protected meanwhile is not evicted", async () => {
@@ -78,3 +79,14 @@ test.each([true, false])(
     expect(azure.audit.callCounts["scaleSet.update"]).toBe(1);
   },
 );
+
+test("a cluster's pools are all found, whether or not other pools lie between them", async () => {
+  const { world, azure, addPool, advance } = clusterWorld();
+  const names = ["a", "b", "c", "d", "z"];
+  for (const name of names) await addPool({ name, running: 0 });
+  await advance(SECOND);
+  const linked = async () => (await world.services.store.pools.linkedTo(WITH_NODES)).map(({ spec }) => spec.name);
+  expect(await linked()).toEqual(names);
+  for (let i = 0; i < 8; i++) await world.manage(azure.addScaleSet({ name: `m${i}` }), { capacity: { max: 1 } });
+  expect(await linked()).toEqual(names);
+});
