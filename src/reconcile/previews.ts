@@ -12,7 +12,7 @@ import { type FleetState, suspensionOf } from "../plan/requests/suspension.ts";
 import { fleetState } from "./changes.ts";
 import { type Effects, previewsOf } from "./effects.ts";
 import { planInput } from "./observe.ts";
-import { sharedReading } from "./request-readings.ts";
+import { readingUnlessScarce, sharedReading } from "./request-readings.ts";
 
 /** Adds to a changed pool's record what makes its later passes keep to the token. */
 export type Limiter = (record: PoolRecord) => PoolRecord;
@@ -39,8 +39,10 @@ export class Previewer {
     const key = digest(record.spec);
     let input = this.#inputs.get(key);
     if (!input || services.clock.now() >= input.readAt + services.settings.leaseMs / 2) {
-      const reading = await sharedReading(services, record, { prefersOwn: !this.request.isPreview });
-      input = planInput(services, record, reading);
+      const reading = this.request.isPreview
+        ? readingUnlessScarce(services, record)
+        : sharedReading(services, record, { prefersOwn: true });
+      input = planInput(services, record, await reading);
       this.#inputs.set(key, input);
     }
     if (input.observation.kind === "unreadable")

@@ -55,7 +55,7 @@ export function sharedReading(services: Services, record: PoolRecord, { prefersO
   const isShared = prefersOwn ? isOverBudget : inBurst || last?.machines === undefined;
   if (last && isShared && now < (startedAt.at(-1) ?? 0) + spacingMs) return last.reading;
 
-  const recent: Recent = { reading: readUnlessScarce(services, record), startedAt: [...startedAt, now] };
+  const recent: Recent = { reading: observeForRequest(services, record), startedAt: [...startedAt, now] };
   byPool.set(key, recent);
   recent.reading.then(
     ({ observation }) =>
@@ -65,11 +65,11 @@ export function sharedReading(services: Services, record: PoolRecord, { prefersO
   return recent.reading;
 }
 
-/** The hosts share the pool's bucket with its passes. While that is low, the last pass's read serves them all. */
-async function readUnlessScarce(services: Services, record: PoolRecord): Promise<Reading> {
+/** For a preview. The hosts share the pool's bucket with its passes, so while that is low, the last pass's read serves. */
+export async function readingUnlessScarce(services: Services, record: PoolRecord): Promise<Reading> {
   const stored = recentRead(record, services.clock.now());
   const isScarce = stored && (await roomToRead(services, record, "routine")) > services.clock.now();
-  return isScarce ? observe(services, record, { poll: "none", stored }) : observeForRequest(services, record);
+  return isScarce ? observe(services, record, { poll: "none", stored }) : sharedReading(services, record);
 }
 
 export function roomToRead({ azure }: Services, record: PoolRecord, urgency: Urgency): Promise<Instant> {
