@@ -33,7 +33,7 @@ export async function requestRemoval(
   const attempt = new RemovalAttempt(services, name, request, caller);
   const { pools } = services.store;
   const admit = (reading?: Reading): Promise<Entry[]> => {
-    attempt.reading = reading;
+    attempt.given = reading;
     return pools.change(name, (record) => attempt.decide(record));
   };
   try {
@@ -67,7 +67,9 @@ function effectsOf(before: PoolRecord, { record: after = before, entries }: Admi
 }
 
 class RemovalAttempt {
-  reading?: Reading;
+  /** The read of its own pass, or the last one in the record. */
+  given?: Reading;
+  #own?: Reading;
 
   constructor(
     private readonly services: Services,
@@ -124,12 +126,13 @@ class RemovalAttempt {
 
   async #sharedInput(record: PoolRecord): Promise<PlanInput> {
     const { services } = this;
-    // The record remembers finished work for a lease period, which makes up for a reading that is a little older.
-    const isRecent = this.reading && services.clock.now() - this.reading.startedAt < services.settings.leaseMs / 2;
     // Between two tries, the name may have been given to another resource.
-    if (!isRecent || this.reading?.resourceKey !== resourceOf(record.spec).key)
-      this.reading = await sharedReading(services, record);
-    return planInput(services, record, this.reading);
+    const { key } = resourceOf(record.spec);
+    if (this.given?.resourceKey === key) return planInput(services, record, this.given);
+    // The record remembers finished work for a lease period, which makes up for a reading that is a little older.
+    const isRecent = this.#own && services.clock.now() - this.#own.startedAt < services.settings.leaseMs / 2;
+    if (!isRecent || this.#own?.resourceKey !== key) this.#own = await sharedReading(services, record);
+    return planInput(services, record, this.#own);
   }
 }
 

@@ -93,6 +93,8 @@ export class WatchedPool {
   lastAllowance?: {
     shown: Stops;
     since?: number;
+    /** Someone started a machine that was being parked. No read can tell whether that came after the request. */
+    hadHiddenStart?: boolean;
     stopped: Record<"Deallocate" | "Delete", Set<string>>;
     hasAnythingChanged(): boolean;
   };

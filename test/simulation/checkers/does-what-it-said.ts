@@ -15,6 +15,7 @@ interface Allowance {
   shown: { park: number; delete: number };
   /** The preview lists the pool. */
   isShown: boolean;
+  hadHiddenStart?: boolean;
   hasAnythingChanged(): boolean;
   /** When the request took effect. */
   since?: number;
@@ -159,6 +160,8 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
       const stop = stopIn(change);
       const at = change.cause.call && decidedAt.get(change.cause.call);
       others.changed(pool, change);
+      const isRestart = change.cause.call?.caller === "other" && change.after.power === "starting";
+      if (isRestart && pool.lastAllowance && pool.entryOf(change.after)) pool.lastAllowance.hadHiddenStart = true;
       if (isSurge(pool, change, stop) || !stop || at === undefined) return;
       dropOutdated();
       const isCounted = ({ since = Infinity, sentEarlier }: Pick<Allowance, "since" | "sentEarlier">): boolean =>

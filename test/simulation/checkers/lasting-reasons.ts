@@ -70,8 +70,9 @@ function aksCannotDelete({ pool, truth }: Facts): boolean {
 /** It has stopped all that it was shown to, or has deleted all and is one that deletes. */
 function hasUsedUpPreview(facts: Facts): boolean {
   const { pool, spec, truth } = facts;
-  if (!pool.lastAllowance || pool.lastAllowance.hasAnythingChanged()) return false;
-  const { shown, stopped } = pool.lastAllowance;
+  if (!pool.lastAllowance) return false;
+  const { shown, stopped, hasAnythingChanged, hadHiddenStart } = pool.lastAllowance;
+  if (hasAnythingChanged() && !hadHiddenStart) return false;
   const parksAll = (spec.scaleDownMode ?? pool.live()?.scaleDownMode) === "Deallocate" && !spec.parked;
   const deletes = !parksAll || truth.stopped > 0 || brokenMachines(facts).length > 0;
   const [parked, deleted] = [stopped.Deallocate.size, stopped.Delete.size];
