@@ -26,7 +26,9 @@ export interface Entry {
   readonly finishedAt?: Instant;
   /** By how much it lowered the desired count. */
   readonly lowered: 0 | 1;
-  /** What a user's cancelling gave back to the desired count. */
+  /** Its name was looked up in the last pass's read, and not in a new one. */
+  readonly fromLastRead?: boolean;
+  /** What its cancelling gave back to the desired count. */
   readonly restored?: number;
   readonly keepDesired?: boolean;
   readonly ignoreProtection?: boolean;

@@ -19,6 +19,8 @@ export interface PlanInput extends Moment {
   readonly observation: Observation;
   /** When the observation began. Several plans can be made from one. */
   readonly readAt: Instant;
+  /** The observation is no new read, but the one that a pass stored at this time. No call may rest on it. */
+  readonly storedAt?: Instant;
   /** What the operations that were polled answered, by operation id. */
   readonly reports: ReadonlyMap<string, OperationReport>;
   readonly cluster?: ClusterReading;

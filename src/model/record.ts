@@ -194,8 +194,8 @@ export interface Absence {
 export interface PreviewLimit {
   /** Open entries are yet to be taken from it. `park` goes below zero if a machine is parked instead of deleted. */
   readonly left: Stops;
-  /** Of the request's own read. The limit ends when a read shows one that is not among them. */
-  readonly circumstances: readonly string[];
+  /** Of the request's own read, or else of the next. The limit ends when a read shows one that is not among them. */
+  readonly circumstances?: readonly string[];
   readonly readAt: Instant;
   readonly activeNodes: number;
 }

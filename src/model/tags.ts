@@ -122,6 +122,13 @@ export function distinctName(name: string, set: ScaleSetId): string {
   return `${name.slice(0, 54)}-${digest(set.key).slice(0, 8)}`;
 }
 
+/** Ours, Cluster Autoscaler's and AKS's, as Azure spells them. */
+export function tagsThatMatter(tags: Tags): Tags {
+  const matters = (name: string): boolean =>
+    name.startsWith(PREFIX) || isTemplateTag(name) || /^(aks-managed-|poolname$|orchestrator$)/.test(name);
+  return Object.fromEntries(Object.entries(tags).filter(([name]) => matters(name.trim().toLowerCase())));
+}
+
 export function isAksOwned(tags: Tags): boolean {
   const names = Object.keys(tags).map((name) => name.toLowerCase());
   return (

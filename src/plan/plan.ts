@@ -15,6 +15,7 @@ import { clearForSending } from "./removal/clearance.ts";
 import { paceNodeActions, tendMarks } from "./removal/marks.ts";
 import { withPreviewLimit } from "./removal/preview-limit.ts";
 import { followTags, mayPredateTags } from "./requests/declare.ts";
+import { withoutMistakenEntries } from "./requests/reused-names.ts";
 import { suspensionBySpec } from "./status/suspension.ts";
 import { type Step, step } from "./step.ts";
 import { planUnreadable, planWithoutSet } from "./unseen.ts";
@@ -29,7 +30,7 @@ export function planPool(input: PlanInput, { mayAct = true, followsTags = true }
     return planUnreadable(input, { kind: "transient", code: "TagMissing", message });
   }
   const declared = followsTags ? withLatestSpec(input, observation) : step(input);
-  const assessed = assess(declared.value, observation);
+  const assessed = assess(withoutMistakenEntries(declared.value, observation), observation);
   const { facts, goal } = assessed.value;
   const decision = decide(facts, goal);
   return concludeForgetting(recordPlan(facts, goal, step(decision.value, declared, assessed, decision), mayAct), input);

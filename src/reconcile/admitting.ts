@@ -32,7 +32,7 @@ export async function admitWithPass<T>(services: Services, first: PoolRecord, ad
         : undefined;
     if (inPass?.kind === "admitted") return inPass.result;
     if (stored) {
-      const mayRead = inPass?.kind !== "unreadable" && roomAt <= clock.now();
+      const mayRead = inPass?.kind !== "unreadable";
       return thenPass(services, name, await admitFromStored(services, record, admit, { mayRead }), passAt);
     }
     if (inPass?.kind === "unreadable") throw unreadableRefusal(name, inPass.failure);
@@ -52,7 +52,8 @@ async function admitFromStored<T>(
     return await admit(await observe(services, record, { poll: "none", stored: record.lastRead }));
   } catch (error) {
     if (!(error instanceof Refusal) || error.code === "Contended") throw error;
-    if (mayRead) return admit();
+    // Callers that keep being refused must leave the bucket to the passes.
+    if (mayRead && (await roomToRead(services, record, "safety")) <= services.clock.now()) return admit();
     if (error.code !== "InstanceNotFound") throw error;
     throw new Refusal(
       "AzureUnavailable",

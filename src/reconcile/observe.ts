@@ -165,6 +165,7 @@ export function planInput(services: ReadServices, record: PoolRecord, reading: R
     record,
     observation,
     readAt: stored?.readAt ?? reading.startedAt,
+    storedAt: reading.isStored ? (record.report.observedAt ?? moment.now) : undefined,
     cluster,
     reports,
     peers,

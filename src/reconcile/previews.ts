@@ -33,12 +33,17 @@ export class Previewer {
     return this.request.isPreview || this.request.expect !== undefined;
   }
 
+  /** Makes the request go by a read that it has already. */
+  use(input: PlanInput): void {
+    this.#inputs.set(digest(input.record.spec), input);
+  }
+
   /** A recent read of the pool, joined with this record. */
   async inputFor(record: PoolRecord): Promise<PlanInput> {
     const { services } = this;
     const key = digest(record.spec);
     let input = this.#inputs.get(key);
-    if (!input || services.clock.now() >= input.readAt + services.settings.leaseMs / 2) {
+    if (!input || services.clock.now() >= input.now + services.settings.leaseMs / 2) {
       const reading = this.request.isPreview
         ? readingUnlessScarce(services, record)
         : sharedReading(services, record, { prefersOwn: true });

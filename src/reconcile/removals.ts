@@ -1,6 +1,5 @@
 import { poolNotFound, Refusal } from "../model/errors.ts";
 import type { Entry, RemovalRequest } from "../model/ledger.ts";
-import type { PlanInput } from "../model/plan.ts";
 import { momentOf, type Services } from "../model/ports/services.ts";
 import type { Change } from "../model/ports/store.ts";
 import type { PoolRecord } from "../model/record.ts";
@@ -15,7 +14,6 @@ import { nudge } from "./first-pass.ts";
 import { entriesById } from "./ledger-queries.ts";
 import { planInput, type Reading } from "./observe.ts";
 import type { Previewer } from "./previews.ts";
-import { sharedReading } from "./request-readings.ts";
 
 export interface Caller {
   by: string;
@@ -38,8 +36,7 @@ export async function requestRemoval(
   };
   try {
     const record = await requirePool(services, name);
-    if (!caller.previewer.isNeeded && !(await attempt.withoutRead(record)))
-      return await admitWithPass(services, record, admit);
+    if (!(await attempt.withoutRead(record))) return await admitWithPass(services, record, admit);
     const entries = await admit();
     await nudge(services, name);
     return entries;
@@ -69,7 +66,6 @@ function effectsOf(before: PoolRecord, { record: after = before, entries }: Admi
 class RemovalAttempt {
   /** The read of its own pass, or the last one in the record. */
   given?: Reading;
-  #own?: Reading;
 
   constructor(
     private readonly services: Services,
@@ -117,22 +113,14 @@ class RemovalAttempt {
 
   async #admit(record: PoolRecord): Promise<Admission> {
     const { previewer, by } = this.caller;
-    const input = await (previewer.isNeeded ? previewer.inputFor(record) : this.#sharedInput(record));
+    // Between two tries, the name may have been given to another resource.
+    const given = this.given?.resourceKey === resourceOf(record.spec).key ? this.given : undefined;
+    if (given) previewer.use(planInput(this.services, record, given));
+    const input = await previewer.inputFor(record);
     if (input.observation.kind === "found") return admitRemoval(input, input.observation, this.request, by);
     if (input.observation.kind === "unreadable")
       throw new Refusal("AzureUnavailable", `${input.observation.failure.message}.`);
     throw new Refusal("InstanceNotFound", `${record.spec.resourceId} does not exist, or has no scale set.`);
-  }
-
-  async #sharedInput(record: PoolRecord): Promise<PlanInput> {
-    const { services } = this;
-    // Between two tries, the name may have been given to another resource.
-    const { key } = resourceOf(record.spec);
-    if (this.given?.resourceKey === key) return planInput(services, record, this.given);
-    // The record remembers finished work for a lease period, which makes up for a reading that is a little older.
-    const isRecent = this.#own && services.clock.now() - this.#own.startedAt < services.settings.leaseMs / 2;
-    if (!isRecent || this.#own?.resourceKey !== key) this.#own = await sharedReading(services, record);
-    return planInput(services, record, this.#own);
   }
 }
 

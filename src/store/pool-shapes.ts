@@ -154,7 +154,7 @@ export const detailShape = z.object({
     absences: z.object({ vmId: string, streak }).array().optional(),
     removals: instant.array(),
     rivalry: z.object({ reversals: instant.array() }),
-    previewLimit: z.object({ left: z.object({}), circumstances: string.array() }).optional(),
+    previewLimit: z.object({ left: z.object({}), circumstances: string.array().optional() }).optional(),
   }),
   aks: z.object({ applied: z.object({}), breaker: z.object({}).array() }).optional(),
   lastRead: z

@@ -26,6 +26,51 @@ describe("removal requests", () => {
     expect(throttled(azure)).toEqual([]);
   });
 
+  test("a stream of previews and tokens is admitted as promptly", async () => {
+    const made = await world({ running: 50 });
+    for (let id = 0; id < 40; id++) {
+      const body = { instances: [`${id}`] };
+      const { token } = await made.ok("POST", "previews/pools/runners/removals", body);
+      await made.ok("POST", `pools/runners/removals?expect=${token}`, body);
+      await made.advance(10 * SECOND);
+      expect(made.azure.machines(made.pool).running).toBeLessThanOrEqual(50 - id + 3);
+    }
+    expect(throttled(made.azure)).toEqual([]);
+  });
+
+  test("a caller that keeps being refused does not delay a scale-in", async () => {
+    const made = await world({ running: 50 });
+    const { azure, pool } = made;
+    azure.others.protect(azure.machine(pool, "1"), "scaleIn");
+    for (let second = 0; second < 340; second += 2) {
+      if (second === 300) await pool.scaleTo(49);
+      expect((await pool.remove(["1"])).status).toBe(409);
+      await made.advance(2 * SECOND);
+    }
+    expect([azure.machines(pool).running, throttled(azure)]).toEqual([49, []]);
+  });
+
+  test("one that the record resolved to a machine whose id has been reused takes none, and gives the count back", async () => {
+    const options = { sandbox: { switches: { reuseInstanceIds: true } } };
+    const made = await world({ running: 4, spec: { scaleDownMode: "Delete" }, options });
+    const { azure, pool } = made;
+    made.deliversEvents = made.sweeps = false;
+    azure.others.delete(azure.machine(pool, "1"));
+    await made.advance(50 * SECOND);
+    azure.others.resize(pool, 4);
+    await made.advance(100 * SECOND);
+    expect((await made.whileBusy(pool, () => pool.remove(["1"]))).status).toBe(202);
+    await made.advance(HOUR);
+    expect([azure.audit.writes(), (await pool.status()).desired]).toEqual([[], 4]);
+    expect(await pool.removals()).toMatchObject([{ state: "cancelled", evidence: expect.stringContaining("another") }]);
+  });
+
+  test("the read that the record keeps has nobody else's tags", async () => {
+    const made = await world({ running: 1, tags: { dbPassword: "hunter2", "poolkeeper-owner": "ci" } });
+    const { lastRead } = await made.services.store.pools.read("runners");
+    expect(lastRead.found.set.tags).toEqual({ "poolkeeper-owner": "ci" });
+  });
+
   test("one read serves the request and its pass", async () => {
     const made = await world({ running: 3 });
     await made.advance(10 * MINUTE);

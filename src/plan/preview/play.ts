@@ -4,6 +4,7 @@ import type { PlanInput } from "../../model/plan.ts";
 import type { PoolSummary } from "../../model/record.ts";
 import { linksOf } from "../../model/spec/links.ts";
 import { clusterOf, durationOr, policyOf } from "../../model/spec/policy.ts";
+import { asOfRead } from "../facts/last-read.ts";
 import { DEFAULT_UNNEEDED_TIME, LONGEST_PLANNED_WAIT, shortestPollMs } from "../timing.ts";
 import type { PoolForecast } from "./forecast.ts";
 import { PlayedGroup } from "./played-group.ts";
@@ -32,7 +33,7 @@ export interface PlayOptions {
 }
 
 export function playForward(inputs: readonly PlanInput[], options: PlayOptions = {}): Play {
-  const plays = inGroups(inputs).map((group) => playGroup(group, options));
+  const plays = inGroups(inputs.map(asOfRead)).map((group) => playGroup(group, options));
   const byName = new Map(plays.flatMap(({ forecasts }) => forecasts.map((forecast) => [forecast.name, forecast])));
   const unplayed = (names: string[]): string[] => [...new Set(names)].filter((name) => !byName.has(name));
   return {

@@ -59,7 +59,7 @@ export function playFirstPass(real: PlanInput, { followsTags, isObliged }: First
     ...(!facts && spec.kubernetes?.autoscale ? [hold("NoScaleSet", unplaced)] : []),
   ];
   const pool: PlayedPool = {
-    input: { ...real, observation, suspension },
+    input: { ...real, observation, suspension, storedAt: undefined },
     start: now,
     forecast: emptyForecast(spec.name),
     notes,

@@ -1,6 +1,7 @@
 import { isPoweredOn } from "../../model/machine.ts";
 import { hasEnded } from "../../model/operation.ts";
 import type { Plan } from "../../model/plan.ts";
+import { READ_LAG } from "../../model/time.ts";
 import { namesOf } from "../../model/wording.ts";
 import { mayBeUnlisted } from "../facts/counts.ts";
 import type { Facts } from "../facts/facts.ts";
@@ -19,7 +20,11 @@ export function unknownIn(facts: Facts, { held }: Plan): string | undefined {
       stage === "unknown" && !isPoweredOn(seen) && facts.now < stageSince + UNKNOWN_REPORTED_AFTER,
   );
   if (untold.length > 0) return `Azure's reply left out the state of ${namesOf(untold)}. Ask again.`;
-  const reportedParked = new Set(facts.operations.filter(hasEnded).flatMap(({ vmIds }) => vmIds));
+  // A poll may have told of an end that came after a stored read.
+  const ended = facts.operations.filter(
+    (each) => hasEnded(each) && each.expiresAt - READ_LAG <= (facts.storedAt ?? Infinity),
+  );
+  const reportedParked = new Set(ended.flatMap(({ vmIds }) => vmIds));
   const awake = facts.machines.filter(
     ({ stage, seen, vmId, settled }) =>
       stage === "parking" && isPoweredOn(seen) && (reportedParked.has(vmId) || settled?.kind === "deallocate"),

@@ -30,16 +30,21 @@ export function previewLimitOf(facts: Facts, goal: Goal, shown: Stops): PreviewL
     if (put?.lowers)
       left[facts.abilities.mode === "Delete" ? "delete" : "park"] +=
         picked + Math.max(0, activeNodes(facts) - put.count);
-  return { left, circumstances: circumstancesOf(facts, goal), readAt: facts.readAt, activeNodes: activeNodes(facts) };
+  const circumstances = facts.storedAt === undefined ? circumstancesOf(facts, goal) : undefined;
+  return { left, circumstances, readAt: facts.readAt, activeNodes: activeNodes(facts) };
 }
 
 /** The facts with the limit less the removals that have just ended, or without it if it is over. */
 export function withPreviewLimit(facts: Facts, goal: Goal): Facts {
   const limit = facts.pacing.previewLimit;
   if (!limit) return facts;
-  const known = new Set(limit.circumstances);
-  const isOver = hasRested(facts.record, facts.now) || circumstancesOf(facts, goal).some((each) => !known.has(each));
-  const previewLimit = isOver ? undefined : { ...limit, left: minusStops(limit.left, endedEntries(facts)) };
+  const present = circumstancesOf(facts, goal);
+  const { circumstances = present } = limit;
+  const known = new Set(circumstances);
+  const isOver = hasRested(facts.record, facts.now) || present.some((each) => !known.has(each));
+  const previewLimit = isOver
+    ? undefined
+    : { ...limit, circumstances, left: minusStops(limit.left, endedEntries(facts)) };
   return { ...facts, pacing: { ...facts.pacing, previewLimit } };
 }
 

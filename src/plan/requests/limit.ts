@@ -1,6 +1,7 @@
 import type { PlanInput } from "../../model/plan.ts";
 import type { PoolRecord } from "../../model/record.ts";
 import type { Stops } from "../../model/tally.ts";
+import { asOfRead } from "../facts/last-read.ts";
 import { assess } from "../plan.ts";
 import { previewLimitOf } from "../removal/preview-limit.ts";
 
@@ -10,6 +11,6 @@ export function limitedTo(shown: Stops, input: PlanInput): PoolRecord {
   // An earlier limit may be what keeps the pool from needing a pass.
   const nextLookAt = record.pacing.previewLimit ? input.now : record.nextLookAt;
   if (observation.kind !== "found" || nextLookAt === undefined) return record;
-  const { facts, goal } = assess(input, observation).value;
+  const { facts, goal } = assess(asOfRead(input), observation).value;
   return { ...record, nextLookAt, pacing: { ...record.pacing, previewLimit: previewLimitOf(facts, goal, shown) } };
 }

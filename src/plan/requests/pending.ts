@@ -1,3 +1,5 @@
+import { type Entry, isOpen } from "../../model/ledger.ts";
+import { countByState, stateOf } from "../../model/machine.ts";
 import type { Moment } from "../../model/plan.ts";
 import type { PoolRecord } from "../../model/record.ts";
 import type { Instant } from "../../model/time.ts";
@@ -37,4 +39,17 @@ export function withFreshStart(record: PoolRecord): PoolRecord {
     ),
     ledger: record.ledger.map((entry) => (entry.retry ? { ...entry, retry: ended(entry.retry) } : entry)),
   };
+}
+
+/** Puts entries in the ledger, and shows their machines accordingly until a pass has looked. */
+export function withEntries(record: PoolRecord, entries: readonly Entry[], now: number): PoolRecord {
+  const ids = new Set(entries.map(({ id }) => id));
+  const byMachine = new Map(entries.map((entry) => [entry.machine.vmId, entry]));
+  const machines = record.machines.map((machine) => {
+    const entry = byMachine.get(machine.vmId);
+    const state = entry ? stateOf(machine, isOpen(entry)) : machine.state;
+    return state === machine.state ? machine : { ...machine, state, since: now };
+  });
+  const ledger = [...record.ledger.filter(({ id }) => !ids.has(id)), ...entries];
+  return { ...record, machines, ledger, report: { ...record.report, counts: countByState(machines) } };
 }

@@ -2,22 +2,23 @@ import { groupBy } from "../../model/collections.ts";
 import { InputError, Refusal, type RefusalCode } from "../../model/errors.ts";
 import type { Held } from "../../model/held.ts";
 import { type Entry, isOpen, type RemovalRequest } from "../../model/ledger.ts";
-import { aliasesOf, countByState, countsTowardTarget, nameOf, stateOf } from "../../model/machine.ts";
+import { aliasesOf, countsTowardTarget, nameOf } from "../../model/machine.ts";
 import type { Found } from "../../model/observation.ts";
 import type { Moment, PlanInput } from "../../model/plan.ts";
 import type { PoolRecord } from "../../model/record.ts";
 import { machineKey } from "../../model/resource-id.ts";
-import { boundsOf } from "../../model/spec/policy.ts";
 import { listed, quoted } from "../../model/wording.ts";
 import { adoptionOf } from "../authority.ts";
 import type { Target } from "../demand/demand.ts";
 import { counted } from "../facts/counts.ts";
 import type { Facts, Machine } from "../facts/facts.ts";
+import { asOfRead } from "../facts/last-read.ts";
 import { advance, isCancellable, newEntry, waivesMore } from "../ledger.ts";
 import { assess } from "../plan.ts";
 import { GUARDS } from "../removal/guards/index.ts";
 import { type Removal, termsOf } from "../removal/removal.ts";
-import { awaitingPass } from "./pending.ts";
+import { awaitingPass, withEntries } from "./pending.ts";
+import { takeBackEntry } from "./take-back.ts";
 
 /** The guards' objections that turn a request away, most telling first. With any other, the request is stored and waits. */
 const REFUSING: readonly [Held["reason"], RefusalCode][] = [
@@ -55,9 +56,8 @@ export function repeatedEntries({ ledger }: PoolRecord, request: RemovalRequest)
 /** Admits a request whole, or throws the reason. Only the ledger and the desired count change; the next pass does the rest. */
 export function admitRemoval(input: PlanInput, found: Found, request: RemovalRequest, by: string): Admission {
   const { record, now } = input;
-  // By now, a call that ended after a stored read would seem to have had no effect.
-  const asOf = found === record.lastRead?.found ? (record.report.observedAt ?? now) : now;
-  const { facts, goal } = assess({ ...input, now: asOf }, found).value;
+  const { facts, goal } = assess(asOfRead(input), found).value;
+  const isStored = input.storedAt !== undefined;
   const named = resolveNames(facts, request.instances);
   const open = new Map(record.ledger.filter(isOpen).map((entry) => [entry.machine.vmId, entry]));
   const fresh = named.filter(({ vmId }) => !open.has(vmId));
@@ -68,7 +68,8 @@ export function admitRemoval(input: PlanInput, found: Found, request: RemovalReq
   const removals = fresh.map((machine) => ({ machine, entry: terms }));
   if (removals.length > 0) refuseUnsafe(facts, removals, goal.target);
 
-  const { desired, desiredIsProvisional } = goal.authority.record;
+  const adoption = adoptionOf(isStored ? record : goal.authority.record);
+  const { desired, desiredIsProvisional } = adoption;
   const working = keepDesired ? [] : fresh.filter(({ state }) => countsTowardTarget(state));
   const present = counted(facts).length + facts.unlisted.filter(({ state }) => countsTowardTarget(state)).length;
   const isFirm = desired !== undefined && !desiredIsProvisional;
@@ -76,12 +77,13 @@ export function admitRemoval(input: PlanInput, found: Found, request: RemovalReq
   const entries = named.map((machine, position): Entry => {
     const existing = open.get(machine.vmId);
     if (existing) return advance(existing, { type: "request", action: request.action, ...asked }, now);
-    return { ...newEntry(machine, terms, position, input), ...asked, lowered: lowering.has(machine) ? 1 : 0 };
+    const entry = { ...newEntry(machine, terms, position, input), ...asked, fromLastRead: isStored || undefined };
+    return { ...entry, lowered: lowering.has(machine) ? 1 : 0 };
   });
   const changed = entries.filter((entry) => entry !== open.get(entry.machine.vmId));
   if (changed.length === 0) return { entries };
 
-  const lowered = { ...record, ...adoptionOf(goal.authority.record), desired: desired && desired - lowering.size };
+  const lowered = { ...record, ...adoption, desired: desired && desired - lowering.size };
   const note = { action: "Remove", reason, by, machines: changed.map(({ machine }) => nameOf(machine)) };
   return { record: awaitingPass(withEntries(lowered, changed, now), note, input), entries };
 }
@@ -118,22 +120,8 @@ function refuseUnsafe(facts: Facts, removals: readonly Removal[], target: Target
   }
 }
 
-/** Puts entries in the ledger, and shows their machines accordingly until a pass has looked. */
-function withEntries(record: PoolRecord, entries: readonly Entry[], now: number): PoolRecord {
-  const ids = new Set(entries.map(({ id }) => id));
-  const byMachine = new Map(entries.map((entry) => [entry.machine.vmId, entry]));
-  const machines = record.machines.map((machine) => {
-    const entry = byMachine.get(machine.vmId);
-    const state = entry ? stateOf(machine, isOpen(entry)) : machine.state;
-    return state === machine.state ? machine : { ...machine, state, since: now };
-  });
-  const ledger = [...record.ledger.filter(({ id }) => !ids.has(id)), ...entries];
-  return { ...record, machines, ledger, report: { ...record.report, counts: countByState(machines) } };
-}
-
 type Cancellation = Pick<Admission, "record"> & { entry: Entry };
 
-/** Takes back an entry that no call has touched, and gives back what it took from the desired count. */
 export function cancelRemoval(record: PoolRecord, entry: Entry, by: string, moment: Moment): Cancellation {
   if (entry.state === "cancelled") return { entry };
   if (!isCancellable(entry, moment.now)) {
@@ -141,12 +129,5 @@ export function cancelRemoval(record: PoolRecord, entry: Entry, by: string, mome
     throw new Refusal("AlreadySent", `The removal of ${entry.machine.name} ${why}, so it cannot be taken back.`);
   }
 
-  const max = boundsOf(record.spec)?.max ?? 0;
-  const desired = record.desired === undefined ? undefined : Math.min(max, record.desired + entry.lowered);
-  const restored = (desired ?? 0) - (record.desired ?? 0);
-  const cancelled = { ...advance(entry, { type: "cancel", why: `${by} took it back.` }, moment.now), restored };
-  const reason = `The removal of ${entry.machine.name} was taken back.`;
-  const next = withEntries({ ...record, desired }, [cancelled], moment.now);
-  const note = { action: "Cancel", reason, by, machines: [entry.machine] };
-  return { record: awaitingPass(next, note, moment), entry: cancelled };
+  return takeBackEntry(record, entry, { by, why: `${by} took it back.` }, moment);
 }

@@ -71,6 +71,15 @@ function isSizeOf(pool: WatchedPool, stored: Stored, view: View, count: number, 
   return isBetween(sure.length, possible.length + unlisted);
 }
 
+/** What the removals that a pass has cancelled had taken, of those whose machine is gone and whose id was given to another. */
+function givenBackForReusedIds(pool: WatchedPool, before: Stored | undefined, after: Stored): number {
+  const cancelled = (before?.ledger ?? []).filter(
+    (entry) => isOpen(entry) && after.ledger.some(({ id, state }) => id === entry.id && state === "cancelled"),
+  );
+  const isGone = ({ machine }: Stored["ledger"][number]) => !pool.truth().all.some(({ vmId }) => vmId === machine.vmId);
+  return cancelled.filter(isGone).reduce((total, { lowered }) => total + lowered, 0);
+}
+
 /** The desired count is what users asked for, or else the pool's own size. A removal lowers it at most once. */
 export const countAsAsked: Checker = ({ fail }) => {
   /** Pools whose count nobody has stated, and which must or may go on taking it from their size. */
@@ -92,7 +101,12 @@ export const countAsAsked: Checker = ({ fail }) => {
   }
 
   /** The count that the request, or the new spec, leaves. Undefined where it is to be taken from the pool's size. */
-  function countAskedFor(request: UserRequest | undefined, before: Stored | undefined, { spec }: Stored) {
+  function countAskedFor(
+    request: UserRequest | undefined,
+    before: Stored | undefined,
+    { spec }: Stored,
+    givenBack: number,
+  ) {
     const { capacity } = spec;
     if (!capacity) return undefined;
     if (request?.url.endsWith("/desired")) return request.body?.count;
@@ -104,13 +118,13 @@ export const countAsAsked: Checker = ({ fail }) => {
     if (startsAfresh || before.desired === undefined) return undefined;
     const id = request?.method === "DELETE" && request.url.split("/removals/")[1];
     const takenBack = before.ledger.find((entry) => entry.id === id && isOpen(entry));
-    if (!takenBack && !isNewSpec) return before.desired;
-    return clamp(before.desired + (takenBack?.lowered ?? 0), isNewSpec ? capacity : { max: capacity.max });
+    if (!takenBack && !isNewSpec && givenBack === 0) return before.desired;
+    return clamp(before.desired + (takenBack?.lowered ?? givenBack), isNewSpec ? capacity : { max: capacity.max });
   }
 
   function checkCount({ pool, invocation, before, view, observed }: Commit, after: Stored): boolean {
     const { request } = invocation;
-    const asked = countAskedFor(request, before, after);
+    const asked = countAskedFor(request, before, after, givenBackForReusedIds(pool, before, after));
     const isNewSpec = before?.spec !== after.spec;
     if (request?.url.endsWith("/desired") || (isNewSpec && after.spec.capacity?.desired !== undefined)) {
       following.delete(pool);
