@@ -14,11 +14,11 @@ export type Wire<T> = T extends Date ? string : T extends object ? { [K in keyof
 /** A resource version. Those of one kind grow with each write. */
 export type Version = bigint;
 
-export function versionOf(text: unknown): Version | undefined {
+export function resourceVersionOf(text: unknown): Version | undefined {
   return typeof text === "string" && /^[1-9]\d{0,38}$/.test(text) ? BigInt(text) : undefined;
 }
 
-export interface Page<Item> {
+export interface ListPage<Item> {
   readonly items: Wire<Item>[];
   readonly next?: string;
   readonly version?: Version;
@@ -47,16 +47,20 @@ export class KubernetesApi {
     }
   }
 
-  async page<Item>(path: string, query: Record<string, string>): Promise<Page<Item>> {
+  async page<Item>(path: string, query: Record<string, string>): Promise<ListPage<Item>> {
     const request: ClusterRequest = { method: "GET", path: `${path}?${new URLSearchParams(query)}` };
     const reply = await this.send(request);
     if (reply.status !== 200) throw refusal(request, reply);
     const list = reply.body as { items?: Wire<Item>[]; metadata?: V1ListMeta & { continue?: string } } | undefined;
     if (!Array.isArray(list?.items)) throw new ClusterError("badReply", `The cluster's reply for ${path} is no list.`);
-    return { items: list.items, next: list.metadata?.continue, version: versionOf(list.metadata?.resourceVersion) };
+    return {
+      items: list.items,
+      next: list.metadata?.continue,
+      version: resourceVersionOf(list.metadata?.resourceVersion),
+    };
   }
 
-  async *pages<Item>(path: string, query: Record<string, string> = {}, from?: string): AsyncGenerator<Page<Item>> {
+  async *pages<Item>(path: string, query: Record<string, string> = {}, from?: string): AsyncGenerator<ListPage<Item>> {
     let next = from;
     for (let pages = 0; pages < MOST_PAGES; pages++) {
       const page = await this.page<Item>(path, { ...query, limit: String(PAGE_SIZE), ...(next && { continue: next }) });

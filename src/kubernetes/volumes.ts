@@ -1,7 +1,7 @@
 import type { V1PersistentVolume, V1PersistentVolumeClaim, V1StorageClass } from "@kubernetes/client-node";
 import type { Needs, NodeRule } from "../model/kubernetes/objects.ts";
 import type { Wire } from "./api.ts";
-import type { Kind } from "./copy/replica.ts";
+import type { WatchedKind } from "./copy/replica.ts";
 import { nodeRuleOf } from "./needs.ts";
 
 const ZONE = "topology.kubernetes.io/zone";
@@ -12,7 +12,7 @@ export type ClaimRules = ReadonlyMap<string, NodeRule[] | undefined>;
 type Claim = { key: string; volume?: string; storageClass?: string };
 type VolumeListItem = [name: string | undefined, rules: NodeRule[]];
 
-export const CLAIMS: Kind<V1PersistentVolumeClaim, Claim> = {
+export const CLAIMS: WatchedKind<V1PersistentVolumeClaim, Claim> = {
   path: "/api/v1/persistentvolumeclaims",
   compact: ({ metadata, spec }) => ({
     key: `${metadata?.namespace}/${metadata?.name}`,
@@ -21,12 +21,12 @@ export const CLAIMS: Kind<V1PersistentVolumeClaim, Claim> = {
   }),
 };
 
-export const VOLUMES: Kind<V1PersistentVolume, VolumeListItem> = {
+export const VOLUMES: WatchedKind<V1PersistentVolume, VolumeListItem> = {
   path: "/api/v1/persistentvolumes",
   compact: volumeEntry,
 };
 
-export const STORAGE_CLASSES: Kind<V1StorageClass, VolumeListItem> = {
+export const STORAGE_CLASSES: WatchedKind<V1StorageClass, VolumeListItem> = {
   path: "/apis/storage.k8s.io/v1/storageclasses",
   compact: classEntry,
 };

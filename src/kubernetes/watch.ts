@@ -1,6 +1,6 @@
 import type { V1ObjectMeta, V1Status } from "@kubernetes/client-node";
 import { SECOND } from "../model/time.ts";
-import { type KubernetesApi, refusal, type Version, versionOf, type Wire } from "./api.ts";
+import { type KubernetesApi, refusal, resourceVersionOf, type Version, type Wire } from "./api.ts";
 import { ClusterError, type ClusterRequest } from "./transport.ts";
 
 export interface WatchEvent<Item> {
@@ -81,7 +81,7 @@ function eventOf<Item>(line: string | undefined): WatchEvent<Item> | "cut" | "ex
   try {
     const { type, object } = JSON.parse(line ?? "");
     if (type === "ERROR") return (object as V1Status).code === GONE ? "expired" : "cut";
-    const version = versionOf((object.metadata as V1ObjectMeta).resourceVersion);
+    const version = resourceVersionOf((object.metadata as V1ObjectMeta).resourceVersion);
     return version !== undefined && TYPES.includes(type) ? { type, version, object } : "cut";
   } catch {
     return "cut";

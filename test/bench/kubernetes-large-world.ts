@@ -47,17 +47,19 @@ export async function startLargeWorld() {
   // Each kubelet writes its status every five minutes, at a time of its own.
   for (const [index, { name }] of cluster.nodes().entries()) cluster.node(name).reportedAt -= index * 300;
 
-  let [bytes, throttled] = [0, 0];
+  let [bytes, nodeBytes, throttled] = [0, 0, 0];
   azure.onCall(({ status }) => status === 429 && throttled++);
   const counted = (text) => {
     bytes += text.length;
     return text;
   };
   /** The moment at which the last read ended, and the bytes until then. */
-  let lastRead = { at: 0, bytes };
+  let lastRead = { at: 0, bytes, nodeBytes };
   const fleshOutEvent = (line) => {
     const { type, object } = JSON.parse(line);
-    return counted(JSON.stringify({ type, object: fleshedOut(object) }));
+    const text = JSON.stringify({ type, object: fleshedOut(object) });
+    if (object.spec?.providerID) nodeBytes += text.length;
+    return counted(text);
   };
   const handle = (request) => {
     const { status, body, watch } = cluster.handle(request);
@@ -68,7 +70,7 @@ export async function startLargeWorld() {
       };
       return { status, body, watch: { ...watch, take } };
     }
-    if (request.path.endsWith("autoscaler-status")) lastRead = { at: Date.now(), bytes };
+    if (request.path.endsWith("autoscaler-status")) lastRead = { at: Date.now(), bytes, nodeBytes };
     const full = body.items ? { ...body, items: body.items.map(fleshedOut) } : body;
     counted(JSON.stringify(full));
     return { status, body: full };

@@ -53,6 +53,7 @@ async function measure() {
       hostCpu: (hostSeconds - before.hostSeconds) / minutes,
       // From read to read, since an idle minute's JSON comes all at once.
       mb: (last.bytes - first.bytes) / 1e6 / ((last.at - first.at) / MINUTE),
+      nodeMb: (last.nodeBytes - first.nodeBytes) / 1e6 / ((last.at - first.at) / MINUTE),
       peakMb,
     };
   };
@@ -63,7 +64,8 @@ async function measure() {
     // The pod watch's first look passes over every pool once more, and V8 then collects what the first list left.
     await sleep(2 * MINUTE);
     const idle = await perMinute(IDLE_MINUTES);
-    report("idle: JSON a minute", idle.mb, "MB", 2);
+    report("idle: JSON a minute", idle.mb * 1000, "kB", 2000);
+    report("  of that, the kubelets' status writes", idle.nodeMb * 1000, "kB");
     report("idle: CPU a minute", idle.cpu * 1000, "ms", 500);
     report("  of that, the local host's own thread", idle.hostCpu * 1000, "ms");
 

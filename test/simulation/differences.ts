@@ -68,7 +68,9 @@ function mostWithoutPods(pool: WatchedPool, { spec }: Stored, goal: Goal, chain:
     const its = stored && goalAt(stored, pool.sim.now);
     const asked = its ? Math.min(its.max, mostWithoutPods(primary, stored, its, [...chain, pool])) : 0;
     const wanted = !stored || stored.spec.kubernetes?.autoscale ? 1000 : asked;
-    return Math.max(0, wanted - primary.truth().running);
+    // A machine whose removal is held up runs, and is none of the primary's.
+    const staying = inPhase(primary.truth(), "running").filter((machine) => !primary.entryOf(machine));
+    return Math.max(0, wanted - staying.length);
   });
   return Math.max(
     shortfalls.reduce((total, count) => total + count, goal.target),

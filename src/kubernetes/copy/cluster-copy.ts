@@ -5,7 +5,7 @@ import type { KubernetesApi } from "../api.ts";
 import { readAutoscalerGroups } from "../autoscaler-status.ts";
 import { BUDGETS, DAEMON_SETS, NODES } from "./kinds.ts";
 import { PodCopy } from "./pod-copy.ts";
-import { type Freshness, type Listing, WatchedList } from "./watched-list.ts";
+import { type Listing, type ReadFreshness, WatchedList } from "./watched-list.ts";
 
 type Contents = Omit<ClusterSnapshot, "readAt" | "generation" | "unconfirmed">;
 
@@ -25,7 +25,7 @@ export class ClusterCopy {
     this.#budgets = new WatchedList(BUDGETS, now);
   }
 
-  async read(api: KubernetesApi, freshness: Freshness): Promise<ClusterSnapshot> {
+  async read(api: KubernetesApi, freshness: ReadFreshness): Promise<ClusterSnapshot> {
     const readAt = this.now();
     const [[nodes, pods], daemonSets, budgets] = await allEnded([
       this.#readNodesAndPods(api, freshness),
@@ -56,7 +56,7 @@ export class ClusterCopy {
   }
 
   /** The pods must be no older than any cordon: a pod that was bound before it is then sure to be among them. */
-  async #readNodesAndPods(api: KubernetesApi, freshness: Freshness): Promise<[Listing<Node>, Listing<Pod>]> {
+  async #readNodesAndPods(api: KubernetesApi, freshness: ReadFreshness): Promise<[Listing<Node>, Listing<Pod>]> {
     const known = new Set(this.#nodes.lastValues);
     // Each may wait a second for a bookmark, so they go side by side, which is in order unless a cordon is news.
     const [nodes, pods] = await allEnded([

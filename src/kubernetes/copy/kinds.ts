@@ -2,11 +2,11 @@ import type { V1DaemonSet, V1Node, V1PodDisruptionBudget } from "@kubernetes/cli
 import type { DaemonSet, DisruptionBudget, Node } from "../../model/kubernetes/objects.ts";
 import { needsOf, selectorOf } from "../needs.ts";
 import { compactNode } from "../nodes.ts";
-import type { Kind } from "./replica.ts";
+import type { WatchedKind } from "./replica.ts";
 
-export const NODES: Kind<V1Node, Node> = { path: "/api/v1/nodes", compact: compactNode };
+export const NODES: WatchedKind<V1Node, Node> = { path: "/api/v1/nodes", compact: compactNode };
 
-export const DAEMON_SETS: Kind<V1DaemonSet, DaemonSet> = {
+export const DAEMON_SETS: WatchedKind<V1DaemonSet, DaemonSet> = {
   path: "/apis/apps/v1/daemonsets",
   compact({ metadata = {}, spec }) {
     const { namespace = "", name = "" } = metadata;
@@ -17,7 +17,7 @@ export const DAEMON_SETS: Kind<V1DaemonSet, DaemonSet> = {
   },
 };
 
-export const BUDGETS: Kind<V1PodDisruptionBudget, DisruptionBudget> = {
+export const BUDGETS: WatchedKind<V1PodDisruptionBudget, DisruptionBudget> = {
   path: "/apis/policy/v1/poddisruptionbudgets",
   compact({ metadata = {}, spec, status }) {
     const { namespace = "", name = "" } = metadata;

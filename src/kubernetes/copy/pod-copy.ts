@@ -6,7 +6,7 @@ import type { KubernetesApi } from "../api.ts";
 import { namespaceSelectorsOf, readNamespaces, type SelectedNamespaces, withNamespaces } from "../namespaces.ts";
 import { compactPod, isFinished, isUnschedulable, SharedValues, UNFINISHED, volumeClaimsOf } from "../pods.ts";
 import { CLAIMS, type ClaimRules, claimRulesOf, STORAGE_CLASSES, VOLUMES, withVolumes } from "../volumes.ts";
-import { type Freshness, type Listing, WatchedList } from "./watched-list.ts";
+import { type Listing, type ReadFreshness, WatchedList } from "./watched-list.ts";
 
 /** A pod whose needs lack what only its volumes and the cluster's namespaces can tell. */
 type ListedPod = Pod & { readonly claims?: readonly string[] };
@@ -57,7 +57,7 @@ export class PodCopy {
     return pending.map(({ uid }) => uid).sort();
   }
 
-  async read(api: KubernetesApi, freshness: Freshness): Promise<Listing<Pod>> {
+  async read(api: KubernetesApi, freshness: ReadFreshness): Promise<Listing<Pod>> {
     const listed = await this.#pods.read(api, freshness);
     const { pods, hasClaims, namespaceSelectors } = this.#referencesOf(listed.values);
     if (!hasClaims && namespaceSelectors.length === 0) {

@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
 import type { V1ObjectMeta } from "@kubernetes/client-node";
 import { compareText } from "../../model/collections.ts";
-import { type Page, type Version, versionOf, type Wire } from "../api.ts";
+import { type ListPage, resourceVersionOf, type Version, type Wire } from "../api.ts";
 import type { WatchEvent } from "../watch.ts";
 
 /** One kind of object, and what is kept of each. */
-export interface Kind<Item, Kept> {
+export interface WatchedKind<Item, Kept> {
   readonly path: string;
   /** Narrows lists only. A watch must hear of every object, or it could not be known to have reached a version. */
   readonly listQuery?: Record<string, string>;
@@ -21,7 +21,7 @@ interface Entry<Kept> {
 function identify(item: unknown): { uid: string; fullName: string; version: Version | undefined } {
   const { uid, namespace = "", name, resourceVersion } = (item as { metadata: V1ObjectMeta }).metadata;
   const fullName = `${namespace}/${name}`;
-  return { uid: uid ?? fullName, fullName, version: versionOf(resourceVersion) };
+  return { uid: uid ?? fullName, fullName, version: resourceVersionOf(resourceVersion) };
 }
 
 /** The objects of one kind as of one resource version. What has not changed stays the same object, the list included. */
@@ -32,10 +32,10 @@ export class Replica<Item, Kept> {
   #values: readonly Kept[] = [];
   #isChanged = false;
 
-  constructor(private readonly kind: Kind<Item, Kept>) {}
+  constructor(private readonly kind: WatchedKind<Item, Kept>) {}
 
   /** Takes in a page of its list. Objects that are as they were in the `previous` replica are reused. */
-  addPage({ items, version }: Page<Item>, previous: Replica<Item, Kept> = this): void {
+  addPage({ items, version }: ListPage<Item>, previous: Replica<Item, Kept> = this): void {
     this.version ??= version;
     for (const item of items) {
       const { uid } = identify(item);
@@ -75,7 +75,7 @@ export class Replica<Item, Kept> {
   }
 
   /** Whether a page shows an object that the replica should hold as it is, and does not. */
-  isContradictedBy(page: Page<Item>): boolean {
+  isContradictedBy(page: ListPage<Item>): boolean {
     if (this.version === undefined || page.version === undefined || this.version > page.version) return false;
     return page.items
       .map(identify)

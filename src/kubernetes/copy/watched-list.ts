@@ -2,11 +2,11 @@ import { type Instant, MINUTE, SECOND } from "../../model/time.ts";
 import type { KubernetesApi, Version } from "../api.ts";
 import { untilAborted } from "../transport.ts";
 import { type Watch, type WatchEnd, type WatchEvent, watch } from "../watch.ts";
-import { type Kind, Replica } from "./replica.ts";
+import { Replica, type WatchedKind } from "./replica.ts";
 import { RetryPause } from "./retry-pause.ts";
 
 /** See `Cluster.read` and `Cluster.readRecent`. */
-export type Freshness = "confirmed" | "recent";
+export type ReadFreshness = "confirmed" | "recent";
 
 export interface Listing<Kept> {
   readonly values: readonly Kept[];
@@ -35,7 +35,7 @@ export class WatchedList<Item, Kept> {
   readonly #watchPause = new RetryPause({ tolerated: 2, firstMs: MINUTE, longestMs: 10 * MINUTE });
 
   constructor(
-    private readonly kind: Kind<Item, Kept>,
+    private readonly kind: WatchedKind<Item, Kept>,
     private readonly now: () => Instant,
   ) {}
 
@@ -59,7 +59,7 @@ export class WatchedList<Item, Kept> {
     return !!live && live.replica === this.#replica && this.now() < Math.min(live.until, this.#checkedAt + CHECK_EVERY);
   }
 
-  async read(api: KubernetesApi, freshness: Freshness): Promise<Listing<Kept>> {
+  async read(api: KubernetesApi, freshness: ReadFreshness): Promise<Listing<Kept>> {
     if (freshness === "recent" && this.isLive) return { values: this.lastValues, isConfirmed: false };
     let listing = await this.#catchUp(api, freshness);
     while (!listing && this.#replica?.version === undefined) {
@@ -106,7 +106,7 @@ export class WatchedList<Item, Kept> {
    * gives the cluster's present version, and one from the watch cache gives the version that a watch can reach.
    * Gives nothing if only a whole list will do.
    */
-  async #catchUp(api: KubernetesApi, freshness: Freshness): Promise<Listing<Kept> | undefined> {
+  async #catchUp(api: KubernetesApi, freshness: ReadFreshness): Promise<Listing<Kept> | undefined> {
     const { path, listQuery } = this.kind;
     const replica = this.#replica;
     const before = replica?.version;

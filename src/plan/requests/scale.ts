@@ -13,8 +13,11 @@ export function setDesired(record: PoolRecord, count: number, by: string, moment
   const outside = `${count} is outside the bounds of "${name}": capacity.min is ${bounds.min} and capacity.max is ${bounds.max}.`;
   if (count < bounds.min || count > bounds.max) throw new Refusal("OutOfBounds", outside);
   const reason = `The desired count was set to ${count}${record.desired === undefined ? "" : `, from ${record.desired}`}.`;
+  // A count that is stated anew is owed nothing by an entry that proves mistaken.
+  const ledger = record.ledger.map((entry) => (entry.fromLastRead ? { ...entry, fromLastRead: undefined } : entry));
+  const fresh = withFreshStart(count === record.desired ? record : { ...record, ledger });
   const next = awaitingPass(
-    { ...withFreshStart(record), desired: count, ...STATED, resumption: undefined },
+    { ...fresh, desired: count, ...STATED, resumption: undefined },
     { action: "Scale", reason, by },
     moment,
   );
