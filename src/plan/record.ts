@@ -15,6 +15,7 @@ import { afterStopCalls } from "./kinds/calls.ts";
 import type { Writes } from "./kinds/kind.ts";
 import { advance } from "./ledger.ts";
 import { nextPollOf, withOperations } from "./operations.ts";
+import { limitAfterEndings } from "./removal/preview-limit.ts";
 import { actionNote, describePlan, nodeNotes, stopsMachines } from "./status/actions.ts";
 import { summarizeNodes } from "./status/nodes.ts";
 import { watchProgress } from "./status/progress.ts";
@@ -53,7 +54,7 @@ export function recordPlan(before: Facts, goal: Goal, decided: Step<Decision>, m
     machines: machineRecords(facts, goal),
     operations: facts.operations,
     ledger: facts.ledger,
-    pacing: { ...facts.pacing, carrying: goal.target?.carrying },
+    pacing: { ...facts.pacing, carrying: goal.target?.carrying, previewLimit: limitAfterEndings(facts) },
     aks: facts.aks,
     savings: facts.savings,
     scaleSetId: facts.scaleSetId,

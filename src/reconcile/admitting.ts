@@ -1,4 +1,4 @@
-// Where a removal request learns which machines it names. It never costs a read that no pass has a use for.
+// Where a removal request learns which machines it names.
 import { Refusal } from "../model/errors.ts";
 import type { Services } from "../model/ports/services.ts";
 import type { PoolRecord } from "../model/record.ts";

@@ -33,9 +33,11 @@ export class Previewer {
     return this.request.isPreview || this.request.expect !== undefined;
   }
 
-  /** Makes the request go by a read that it has already. */
-  use(input: PlanInput): void {
-    this.#inputs.set(digest(input.record.spec), input);
+  /** Makes the request go by a read that it has already, or else by none that is only stored. */
+  use({ spec }: PoolRecord, input: PlanInput | undefined): void {
+    const key = digest(spec);
+    if (input) this.#inputs.set(key, input);
+    else if (this.#inputs.get(key)?.storedAt !== undefined) this.#inputs.delete(key);
   }
 
   /** A recent read of the pool, joined with this record. */

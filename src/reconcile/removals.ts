@@ -115,7 +115,7 @@ class RemovalAttempt {
     const { previewer, by } = this.caller;
     // Between two tries, the name may have been given to another resource.
     const given = this.given?.resourceKey === resourceOf(record.spec).key ? this.given : undefined;
-    if (given) previewer.use(planInput(this.services, record, given));
+    previewer.use(record, given && planInput(this.services, record, given));
     const input = await previewer.inputFor(record);
     if (input.observation.kind === "found") return admitRemoval(input, input.observation, this.request, by);
     if (input.observation.kind === "unreadable")

@@ -111,6 +111,16 @@ describe("removal requests", () => {
     expect(azure.machines(pool).all.map(({ power }) => power)).toEqual(["running", "deallocated", "running"]);
   });
 
+  test("what the record would refuse is checked on a new read", async () => {
+    const made = await world({ running: 3 });
+    const { azure, pool } = made;
+    made.deliversEvents = false;
+    azure.others.protect(azure.machine(pool, "1"), "scaleIn");
+    await pool.reconcile();
+    azure.others.protect(azure.machine(pool, "1"), undefined);
+    expect((await made.whileBusy(pool, () => pool.remove(["1"]))).status).toBe(202);
+  });
+
   test("what was admitted from the record is checked again before its call", async () => {
     const made = await world({ running: 3 });
     const { azure, pool } = made;

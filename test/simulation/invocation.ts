@@ -89,6 +89,8 @@ export class Invocation {
   readonly name: string;
   readonly kind: string;
   readonly request?: UserRequest;
+  /** The request that goes by its reads: its own, or the removal that it admits. */
+  readonly readsFor?: UserRequest;
   readonly startedAt: number;
   readonly onKilled: () => void;
   readonly httpClient = { sendRequest: (request: PipelineRequest) => this.#caller().#arm(request) };
@@ -102,6 +104,7 @@ export class Invocation {
     this.name = `${host.name}/${kind}-${id}`;
     this.kind = kind;
     this.request = request;
+    this.readsFor = parent?.isRemoval ? parent.request : request;
     this.startedAt = sim.now;
     this.onKilled = onKilled;
     this.waits = parent?.waits ?? { count: 0 };
@@ -147,7 +150,7 @@ export class Invocation {
     return { ...cluster, read: counted(cluster.read), readRecent: counted(cluster.readRecent) };
   }
 
-  get #isRemoval(): boolean {
+  get isRemoval(): boolean {
     return this.request?.method === "POST" && this.request.url.endsWith("/removals");
   }
 
@@ -156,7 +159,7 @@ export class Invocation {
     const { platform } = this.sim;
     return {
       acquire: async (resourceKey, forMs) => {
-        if (forMs === undefined && !this.#isRemoval) return leases.acquire(resourceKey);
+        if (forMs === undefined && !this.isRemoval) return leases.acquire(resourceKey);
         const pass = platform.beginInlinePass(this);
         inlinePass.enterWith(pass);
         let grant: Awaited<ReturnType<Leases["acquire"]>> | undefined;
@@ -188,7 +191,7 @@ export class Invocation {
       const result = await table.transact(partition, writes);
       if (name !== "state" || result === "conflict") return result;
       // A removal is stored inside its pass and on that pass's read. Unlike the pass's own writes, it needs no lease.
-      const isAdmission = caller !== this && this.#isRemoval && !writes.some(({ key }) => key.startsWith(LEASE_PREFIX));
+      const isAdmission = caller !== this && this.isRemoval && !writes.some(({ key }) => key.startsWith(LEASE_PREFIX));
       if (isAdmission) monitor.shareReads(caller, this);
       monitor.stored(isAdmission ? this : caller, writes);
       return result;

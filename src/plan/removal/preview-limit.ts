@@ -1,7 +1,7 @@
 // A request with a preview's token stops no more machines than that preview showed, if nothing else changes afterwards.
 import { digest } from "../../model/digest.ts";
 import { DEPARTURES, SOMEONE_ELSE } from "../../model/history.ts";
-import { isOpen, type Terms } from "../../model/ledger.ts";
+import { type Entry, isOpen, type Terms } from "../../model/ledger.ts";
 import type { PoolRecord, PreviewLimit } from "../../model/record.ts";
 import type { Stops } from "../../model/tally.ts";
 import { shortfallsFor } from "../demand/fallback.ts";
@@ -34,7 +34,7 @@ export function previewLimitOf(facts: Facts, goal: Goal, shown: Stops): PreviewL
   return { left, circumstances, readAt: facts.readAt, activeNodes: activeNodes(facts) };
 }
 
-/** The facts with the limit less the removals that have just ended, or without it if it is over. */
+/** The facts without the limit, if it is over. */
 export function withPreviewLimit(facts: Facts, goal: Goal): Facts {
   const limit = facts.pacing.previewLimit;
   if (!limit) return facts;
@@ -42,15 +42,23 @@ export function withPreviewLimit(facts: Facts, goal: Goal): Facts {
   const { circumstances = present } = limit;
   const known = new Set(circumstances);
   const isOver = hasRested(facts.record, facts.now) || present.some((each) => !known.has(each));
-  const previewLimit = isOver
-    ? undefined
-    : { ...limit, circumstances, left: minusStops(limit.left, endedEntries(facts)) };
-  return { ...facts, pacing: { ...facts.pacing, previewLimit } };
+  return { ...facts, pacing: { ...facts.pacing, previewLimit: isOver ? undefined : { ...limit, circumstances } } };
 }
 
-function endedEntries({ ledger, record }: Facts): Terms[] {
+/** The limit less the removals that have ended in this pass. */
+export function limitAfterEndings(facts: Facts): PreviewLimit | undefined {
+  const limit = facts.pacing.previewLimit;
+  return limit && { ...limit, left: minusStops(limit.left, endedEntries(facts)) };
+}
+
+function endedEntries({ ledger, record, machines }: Facts): Terms[] {
   const endedBefore = new Set(record.ledger.filter((entry) => !isOpen(entry)).map(({ id }) => id));
-  return ledger.filter(({ id, state }) => state === "done" && !endedBefore.has(id));
+  // AKS may park a node that it is told to delete, and the entry then lapses.
+  const wasParked = ({ state, sentAt, machine }: Entry): boolean =>
+    state === "cancelled" &&
+    sentAt !== undefined &&
+    machines.some(({ vmId, stage }) => vmId === machine.vmId && stage === "parked");
+  return ledger.filter((entry) => !endedBefore.has(entry.id) && (entry.state === "done" || wasParked(entry)));
 }
 
 /** The request's work is done, so whatever calls for a removal now is something else. */

@@ -1,5 +1,6 @@
 import type { CallRecord } from "../../../src/sandbox/audit.ts";
-import { goalAt } from "../declared.ts";
+import { MINUTE } from "../../support/world.ts";
+import { goalAt, minutes } from "../declared.ts";
 import { matchesSpec } from "../differences.ts";
 import type { Checker, MachineChange, Previews, UserRequest } from "../events.ts";
 import { describeMachine } from "../trace.ts";
@@ -49,6 +50,13 @@ function mayHandBackToOthers(pool: WatchedPool, previews: Previews["previews"] =
   const primaries = pool.primaries();
   if (primaries.length === 0 || primaries.some((each) => previews.some(({ name }) => name === each.name))) return false;
   return pool.truth().running > ((pool.stored && goalAt(pool.stored, pool.sim.now)?.target) ?? Infinity);
+}
+
+/** A node that is not idle may still be unneeded, and then goes once `unneededTime` has passed. */
+function mayWaitOutNode({ stored, stirredAt, sim }: WatchedPool): boolean {
+  const kubernetes = stored?.spec.kubernetes;
+  const unneededMs = minutes(kubernetes?.unneededTime, 10);
+  return kubernetes?.autoscale === true && sim.now < stirredAt + unneededMs + MINUTE;
 }
 
 /** A request that carries a preview's token stops no more machines than that preview showed, if nothing else changes. */
@@ -116,7 +124,7 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
         const isReplaced = sim.monitor.pools.findLast(({ name }) => name === pool.name) !== pool;
         const preview = isReplaced ? undefined : previews?.find(({ name }) => name === pool.name);
         // A pool that the preview leaves out may have work of its own left.
-        if (!preview && (!matchesSpec(pool) || mayHandBackToOthers(pool, previews))) continue;
+        if (!preview && (!matchesSpec(pool) || mayHandBackToOthers(pool, previews) || mayWaitOutNode(pool))) continue;
         allowances.add({
           request,
           pool,

@@ -78,7 +78,7 @@ export class OtherChanges implements Listener {
   }
 
   /** A change that a request's own read was too old to show counts, for that request, as coming after it. */
-  answered({ invocation: { request }, call: { served, resourceId, at } }: ArmExchange): void {
+  answered({ invocation: { readsFor: request }, call: { served, resourceId, at } }: ArmExchange): void {
     const pool = request?.token && served && served.asOf < at && this.#poolOf(resourceId);
     if (!pool || !this.#changes.some((change) => change.pool === pool && (change.inAzureAt ?? 0) >= served.asOf))
       return;

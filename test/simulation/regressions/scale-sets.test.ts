@@ -89,7 +89,7 @@ test("a listing from before a machine was created does not end its removal", asy
   await api("POST", "pools/red/removals", { instances: ["1"], action: "Delete" });
   await sim.run(5 * SECOND);
   azure.faults.aim("laggingRead", { call: "member.list", forMs: 40 * SECOND });
-  await api("POST", "pools/red/reconcile");
+  while ((await api("POST", "pools/red/reconcile")).status === 409) await sim.run(SECOND);
   expect(azure.faults.fired.laggingRead).toBe(1);
   expect(pool.stored.ledger).toMatchObject([{ state: "sent" }]);
   await sim.run(15 * MINUTE);

@@ -1,10 +1,12 @@
 import { isOpen, isUnsent, type Terms } from "../../../model/ledger.ts";
 import { hold, step } from "../../step.ts";
-import { minusStops } from "../preview-limit.ts";
+import { limitAfterEndings, minusStops } from "../preview-limit.ts";
 import { type Guard, holdBack } from "../removal.ts";
 
 /** A fault can change the order of a request's work, and leave a machine to stop that its preview did not show. */
-export const previewed: Guard = ({ pacing: { previewLimit }, ledger, abilities }, removals, { when }) => {
+export const previewed: Guard = (facts, removals, { when }) => {
+  const { ledger, abilities } = facts;
+  const previewLimit = limitAfterEndings(facts);
   if (!previewLimit || when === "asked") return step(removals);
   const isSettled = (entry: Terms): boolean => entry.cause === "request" || entry.sentAt !== undefined;
   const counted = ledger.filter(
