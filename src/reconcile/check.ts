@@ -3,7 +3,7 @@ import type { Services } from "../model/ports/services.ts";
 import { NO_MEMORY } from "../model/sweep.ts";
 import type { SweptPool } from "../plan/kinds/swept-pool.ts";
 import { planPass } from "../plan/pass.ts";
-import { modelAgreedAt, unchangedRecord } from "../plan/sweep/at-rest.ts";
+import { mayBeAtRest, modelAgreedAt, unchangedRecord } from "../plan/sweep/at-rest.ts";
 import { observe, planInput } from "./observe.ts";
 import { isManageable } from "./scopes.ts";
 
@@ -31,7 +31,7 @@ export async function confirmAtRest(services: Services, pool: SweptPool): Promis
   if (listedAt === undefined) return false;
   return store.pools.change(pool.name, async (stored) => {
     const assumedSet = stored?.lastRead && modelOf(stored.lastRead.found.set);
-    if (!assumedSet || stored.operations.length > 0) return { result: false };
+    if (!assumedSet || !mayBeAtRest(stored)) return { result: false };
     const reading = await observe(services, stored, { poll: "none", assumedSet });
     const record = unchangedRecord(stored, planPass(planInput(services, stored, reading)), listedAt);
     return { record, result: record !== undefined };

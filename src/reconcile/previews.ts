@@ -30,7 +30,11 @@ export class Previewer {
 
   /** Whether the request's outcome has to be worked out at all. */
   get isNeeded(): boolean {
-    return this.request.isPreview || this.request.expect !== undefined;
+    return this.request.isPreview || this.hasToken;
+  }
+
+  get hasToken(): boolean {
+    return this.request.expect !== undefined;
   }
 
   /** Makes the request go by a read that it has already, or else by none that is only stored. */

@@ -117,7 +117,8 @@ class RemovalAttempt {
     const given = this.given?.resourceKey === resourceOf(record.spec).key ? this.given : undefined;
     previewer.use(record, given && planInput(this.services, record, given));
     const input = await previewer.inputFor(record);
-    if (input.observation.kind === "found") return admitRemoval(input, input.observation, this.request, by);
+    if (input.observation.kind === "found")
+      return admitRemoval(input, input.observation, this.request, { by, hasToken: previewer.hasToken });
     if (input.observation.kind === "unreadable")
       throw new Refusal("AzureUnavailable", `${input.observation.failure.message}.`);
     throw new Refusal("InstanceNotFound", `${record.spec.resourceId} does not exist, or has no scale set.`);

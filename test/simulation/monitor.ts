@@ -1,5 +1,6 @@
 import type { PipelineRequest, PipelineResponse } from "@azure/core-rest-pipeline";
 import type { ApiReply, ClusterRequest } from "../../src/kubernetes/transport.ts";
+import type { PoolRecord } from "../../src/model/record.ts";
 import type { PoolSpec } from "../../src/model/spec/schema.ts";
 import type { CallRecord } from "../../src/sandbox/audit.ts";
 import type { ScaleSetState } from "../../src/sandbox/compute/model.ts";
@@ -63,6 +64,7 @@ export class Monitor {
   /** The checkers, and whatever in the workload waits for its moment. */
   readonly listeners: Listener[];
   readonly #lastPassViews = new Map<WatchedPool, View>();
+  readonly #putOffNotes = new Map<WatchedPool, string | undefined>();
   readonly #knowledge = new WeakMap<Invocation, Knowledge>();
   readonly #observedAt = new Map<WatchedPool, number | undefined>();
   readonly #byId = new Map<string, WatchedPool>();
@@ -115,14 +117,15 @@ export class Monitor {
     Object.assign(this.#known(to), { reads, sets, cluster });
   }
 
-  stored(invocation: Invocation, writes: readonly TableWrite[]): void {
-    this.tell("rows", invocation, writes);
+  stored(writer: Invocation, writes: readonly TableWrite[]): void {
+    this.tell("rows", writer, writes);
     for (const row of writes.filter(({ key }) => key.startsWith(POOL_PREFIX))) {
       const { record } = decodePool(row as TableWrite & Row);
       const pool = record
         ? this.#poolOf(record.spec.resourceId)
         : this.pools.find(({ name, stored }) => stored && row.key === POOL_PREFIX + name);
       if (!pool) continue;
+      const invocation = this.#unlessPuttingOff(writer, pool, record);
       const known = this.#known(invocation);
       const before = pool.stored;
       const observedAt = record?.report.observedAt;
@@ -227,6 +230,14 @@ export class Monitor {
     const known = this.#known(invocation);
     known.cluster ??= new ClusterReads();
     return known.cluster;
+  }
+
+  /** The note that a request's first pass is put off is that pass's write, and none of the request's. */
+  #unlessPuttingOff(writer: Invocation, pool: WatchedPool, record: PoolRecord | undefined): Invocation {
+    const note = record?.report.held.find(({ message }) => message.startsWith("Its pass is put off"))?.message;
+    const isNew = note !== undefined && note !== this.#putOffNotes.get(pool);
+    this.#putOffNotes.set(pool, note);
+    return isNew ? Object.create(writer, { request: { value: undefined } }) : writer;
   }
 
   #known(invocation: Invocation): Knowledge {

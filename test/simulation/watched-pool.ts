@@ -93,8 +93,8 @@ export class WatchedPool {
   lastAllowance?: {
     shown: Stops;
     since?: number;
-    /** Someone started a machine that was being parked. No read can tell whether that came after the request. */
-    hadHiddenStart?: boolean;
+    /** No read could tell whether a change came after the request: a restart in mid-parking, or one before any new read. */
+    hadUndatedChange?: boolean;
     stopped: Record<"Deallocate" | "Delete", Set<string>>;
     hasAnythingChanged(): boolean;
   };

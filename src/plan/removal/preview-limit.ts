@@ -54,11 +54,11 @@ export function limitAfterEndings(facts: Facts): PreviewLimit | undefined {
 function endedEntries({ ledger, record, machines }: Facts): Terms[] {
   const endedBefore = new Set(record.ledger.filter((entry) => !isOpen(entry)).map(({ id }) => id));
   // AKS may park a node that it is told to delete, and the entry then lapses.
-  const wasParked = ({ state, sentAt, machine }: Entry): boolean =>
-    state === "cancelled" &&
-    sentAt !== undefined &&
-    machines.some(({ vmId, stage }) => vmId === machine.vmId && stage === "parked");
-  return ledger.filter((entry) => !endedBefore.has(entry.id) && (entry.state === "done" || wasParked(entry)));
+  const wasParked = ({ state, machine }: Entry): boolean =>
+    state === "cancelled" && machines.some(({ vmId, stage }) => vmId === machine.vmId && stage === "parked");
+  return ledger.filter(
+    (entry) => !endedBefore.has(entry.id) && entry.sentAt !== undefined && (entry.state === "done" || wasParked(entry)),
+  );
 }
 
 /** The request's work is done, so whatever calls for a removal now is something else. */

@@ -7,7 +7,7 @@ import type { Found } from "../../model/observation.ts";
 import type { Moment, PlanInput } from "../../model/plan.ts";
 import type { PoolRecord } from "../../model/record.ts";
 import { machineKey } from "../../model/resource-id.ts";
-import { listed, quoted } from "../../model/wording.ts";
+import { listed, namesOf, quoted } from "../../model/wording.ts";
 import { adoptionOf } from "../authority.ts";
 import type { Target } from "../demand/demand.ts";
 import { counted } from "../facts/counts.ts";
@@ -54,7 +54,12 @@ export function repeatedEntries({ ledger }: PoolRecord, request: RemovalRequest)
 }
 
 /** Admits a request whole, or throws the reason. Only the ledger and the desired count change; the next pass does the rest. */
-export function admitRemoval(input: PlanInput, found: Found, request: RemovalRequest, by: string): Admission {
+export function admitRemoval(
+  input: PlanInput,
+  found: Found,
+  request: RemovalRequest,
+  { by, hasToken }: { by: string; hasToken: boolean },
+): Admission {
   const { record, now } = input;
   const { facts, goal } = assess(asOfRead(input), found).value;
   const isStored = input.storedAt !== undefined;
@@ -66,6 +71,13 @@ export function admitRemoval(input: PlanInput, found: Found, request: RemovalReq
   const action = request.action ?? facts.abilities.mode;
   const terms = { ...asked, ...termsOf(facts, { action, cause: "request", reason }) };
   const removals = fresh.map((machine) => ({ machine, entry: terms }));
+  const off = fresh.filter(({ stage }) => stage === "parked" || stage === "parking");
+  // The token shows no stop for such a machine, and no limit holds back what a user has named.
+  if (isStored && hasToken && action === "Deallocate" && off.length > 0)
+    throw new Refusal(
+      "AzureUnavailable",
+      `It is not known whether ${namesOf(off)} is still parked. Ask again in a minute.`,
+    );
   if (removals.length > 0) refuseUnsafe(facts, removals, goal.target);
 
   const adoption = adoptionOf(isStored ? record : goal.authority.record);

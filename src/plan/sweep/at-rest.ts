@@ -17,6 +17,11 @@ export function modelAgreedAt(pool: SweptPool, memory: SweepMemory, now: Instant
   return setsListedAt(resource, memory.listedAt, now);
 }
 
+/** A call or a machine that is being watched changes the record at every read, and a whole pass would follow anyway. */
+export function mayBeAtRest({ operations, machines }: PoolRecord): boolean {
+  return operations.length === 0 && machines.every(({ trouble }) => !trouble);
+}
+
 /** The plan's record, if time is all that has passed. An assumed model may decide nothing else. */
 export function unchangedRecord(stored: PoolRecord, plan: Plan, modelListedAt: Instant): PoolRecord | undefined {
   const { record } = plan;

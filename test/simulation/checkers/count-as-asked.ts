@@ -73,7 +73,7 @@ function isSizeOf(pool: WatchedPool, stored: Stored, view: View, count: number, 
 
 /** What the removals that a pass has cancelled had taken, of those whose machine is gone and whose id was given to another. */
 function givenBackForReusedIds(pool: WatchedPool, before: Stored | undefined, after: Stored): number {
-  const cancelled = (before?.ledger ?? []).filter(
+  const cancelled = ((!after.forgetting && before?.ledger) || []).filter(
     (entry) => isOpen(entry) && after.ledger.some(({ id, state }) => id === entry.id && state === "cancelled"),
   );
   const isGone = ({ machine }: Stored["ledger"][number]) => !pool.truth().all.some(({ vmId }) => vmId === machine.vmId);

@@ -16,12 +16,14 @@ interface Allowance {
   shown: { park: number; delete: number };
   /** The preview lists the pool. */
   isShown: boolean;
-  hadHiddenStart?: boolean;
+  hadUndatedChange?: boolean;
   hasAnythingChanged(): boolean;
   /** When the request took effect. */
   since?: number;
   /** The stops that had been sent by then. A preview does not count them, however often they are sent again. */
   sentEarlier?: string[];
+  /** Likewise, how many nodes AKS had been asked to pick by then, and has not picked yet. */
+  picksEarlier?: number;
   stopped: Record<Stop, Set<string>>;
 }
 
@@ -59,6 +61,16 @@ function mayWaitOutNode({ stored, stirredAt, sim }: WatchedPool): boolean {
   return kubernetes?.autoscale === true && sim.now < stirredAt + unneededMs + MINUTE;
 }
 
+function picksUnderWay(pool: WatchedPool): number {
+  const live = pool.live();
+  const { running, starting, stopped, failed } = pool.truth();
+  return live?.provisioningState === "Scaling" ? Math.max(0, running + starting + stopped + failed - live.count) : 0;
+}
+
+/** A replacement makes one machine to prove itself, whatever its count, and then gives it up. */
+const mayProveItself = (pool: WatchedPool): boolean =>
+  pool.stored?.spec.replaces !== undefined && pool.truth().running === 0;
+
 /** A request that carries a preview's token stops no more machines than that preview showed, if nothing else changes. */
 export const doesWhatItSaid: Checker = ({ sim, fail }) => {
   const others = new OtherChanges(sim);
@@ -69,6 +81,8 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
   const surges = new WeakMap<CallRecord, number>();
   const [taken, withStops] = [new Set<UserRequest>(), new Set<UserRequest>()];
 
+  /** Those whose request was admitted from the record, until a pass has read the pool. */
+  const awaitingRead = new Set<WatchedPool["lastAllowance"]>();
   const held = new Set<WatchedPool["lastAllowance"]>();
 
   const allowancesOf = (request?: UserRequest) => [...allowances].filter((each) => each.request === request);
@@ -79,6 +93,7 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
     for (const allowance of allowancesOf(request)) {
       const sent = allowance.pool.stored?.ledger.filter(({ state }) => state === "sent") ?? [];
       allowance.since = sim.now;
+      allowance.picksEarlier = picksUnderWay(allowance.pool);
       if (allowance.isShown) {
         // The user has agreed to newer counts, even if the request states again what is so already.
         for (const earlier of allowances)
@@ -124,7 +139,11 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
         const isReplaced = sim.monitor.pools.findLast(({ name }) => name === pool.name) !== pool;
         const preview = isReplaced ? undefined : previews?.find(({ name }) => name === pool.name);
         // A pool that the preview leaves out may have work of its own left.
-        if (!preview && (!matchesSpec(pool) || mayHandBackToOthers(pool, previews) || mayWaitOutNode(pool))) continue;
+        if (
+          !preview &&
+          (!matchesSpec(pool) || mayHandBackToOthers(pool, previews) || mayWaitOutNode(pool) || mayProveItself(pool))
+        )
+          continue;
         allowances.add({
           request,
           pool,
@@ -156,6 +175,10 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
       others.stored(commit);
       // The row tells that a request took effect even when its reply is lost.
       if (request?.token && changesWhatIsAsked(commit)) tookEffect(request);
+      const latest = commit.pool.lastAllowance;
+      if (latest && request?.token && !commit.view && request.url.endsWith("/removals")) awaitingRead.add(latest);
+      if (latest && commit.observed && awaitingRead.delete(latest))
+        latest.hadUndatedChange ||= latest.hasAnythingChanged();
       if (commit.observed && commit.isHeldToPreview) sim.judged.held = held.add(commit.pool.lastAllowance).size;
       dropOutdated();
     },
@@ -169,14 +192,18 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
       const at = change.cause.call && decidedAt.get(change.cause.call);
       others.changed(pool, change);
       const isRestart = change.cause.call?.caller === "other" && change.after.power === "starting";
-      if (isRestart && pool.lastAllowance && pool.entryOf(change.after)) pool.lastAllowance.hadHiddenStart = true;
+      if (isRestart && pool.lastAllowance && pool.entryOf(change.after)) pool.lastAllowance.hadUndatedChange = true;
       if (isSurge(pool, change, stop) || !stop || at === undefined) return;
       dropOutdated();
-      const isCounted = ({ since = Infinity, sentEarlier }: Pick<Allowance, "since" | "sentEarlier">): boolean =>
+      const isCounted = ({ since = Infinity, sentEarlier }: Allowance): boolean =>
         at > since && !sentEarlier?.includes(`${stop} ${change.after.vmId}`);
-      for (const allowance of allowances)
-        if (allowance.pool === pool && isCounted(allowance)) count(allowance, stop, change);
-      if (pool.lastAllowance && isCounted(pool.lastAllowance)) pool.lastAllowance.stopped[stop].add(change.after.vmId);
+      const own = [...allowances].filter((each) => each.pool === pool);
+      for (const allowance of new Set([...own, pool.lastAllowance as Allowance | undefined])) {
+        if (!allowance) continue;
+        if (change.cause.by === "aksChoice" && allowance.picksEarlier) allowance.picksEarlier--;
+        else if (isCounted(allowance) && allowances.has(allowance)) count(allowance, stop, change);
+        else if (isCounted(allowance)) allowance.stopped[stop].add(change.after.vmId);
+      }
     },
   };
 };

@@ -71,8 +71,8 @@ function aksCannotDelete({ pool, truth }: Facts): boolean {
 function hasUsedUpPreview(facts: Facts): boolean {
   const { pool, spec, truth } = facts;
   if (!pool.lastAllowance) return false;
-  const { shown, stopped, hasAnythingChanged, hadHiddenStart } = pool.lastAllowance;
-  if (hasAnythingChanged() && !hadHiddenStart) return false;
+  const { shown, stopped, hasAnythingChanged, hadUndatedChange } = pool.lastAllowance;
+  if (hasAnythingChanged() && !hadUndatedChange) return false;
   const parksAll = (spec.scaleDownMode ?? pool.live()?.scaleDownMode) === "Deallocate" && !spec.parked;
   const deletes = !parksAll || truth.stopped > 0 || brokenMachines(facts).length > 0;
   const [parked, deleted] = [stopped.Deallocate.size, stopped.Delete.size];
