@@ -85,6 +85,8 @@ export class WatchedPool {
   startupTaints?: string[];
   /** By `vmId`, the machines whose Node comes between the decision to stop them and the call. */
   readonly joinsLast = new Set<string>();
+  /** When each Node that the workload made unready is Ready again. */
+  readonly flapsEndAt: number[] = [];
   /** A Cluster Autoscaler's latest time in charge of it, restarts included, and whether a pass has been shown that. */
   autoscaler?: { until: number; shown: boolean };
   /** The latest rolling upgrade that the workload began. */

@@ -1,4 +1,5 @@
 // A request with a preview's token stops no more machines than that preview showed, if nothing else changes afterwards.
+import { sum } from "../../model/collections.ts";
 import { digest } from "../../model/digest.ts";
 import { DEPARTURES, SOMEONE_ELSE } from "../../model/history.ts";
 import { type Entry, isOpen, type Terms } from "../../model/ledger.ts";
@@ -8,7 +9,7 @@ import { shortfallsFor } from "../demand/fallback.ts";
 import type { Goal } from "../demand/target.ts";
 import { activeNodes } from "../facts/agent-pool.ts";
 import { inState } from "../facts/counts.ts";
-import type { Facts } from "../facts/facts.ts";
+import type { Facts, Machine } from "../facts/facts.ts";
 import { agedAt } from "../facts/parked.ts";
 import { isUnready } from "../facts/trouble.ts";
 import { AT_REST_AFTER } from "../timing.ts";
@@ -83,12 +84,26 @@ function circumstancesOf(facts: Facts, { target }: Goal): string[] {
     ...byOthers.flatMap(({ action, machines }) => machines?.map(({ vmId }) => `${action} ${vmId}`) ?? action),
     ...broken.map(({ vmId }) => `broken ${vmId}`),
     ...aged.map(({ vmId }) => `aged ${vmId}`),
-    ...(target ? [`bounds ${target.min} ${target.max} ${target.parkedMin}`] : []),
+    ...(target && !facts.replacement ? [`bounds ${target.min} ${target.max} ${target.parkedMin}`] : []),
     `carrying ${shortfallsFor(facts.record, facts).refused}`,
-    `retired by ${facts.retiredBy}`,
+    // A preview plays the pool's replacements too, so its retirement is no news.
+    ...facts.peers.flatMap((peer) => (peer.spec.replaces === spec.name ? `replaced by ${peer.spec.name}` : [])),
+    ...addedAmongOurs(facts).map(({ vmId }) => `Added ${vmId}`),
     ...(isKnown ? [`kept ${digest(kept.map(({ vmId }) => vmId).sort())}`] : []),
     ...(nodes && spec.kubernetes?.autoscale ? [`pods ${workloadsOf(nodes)}`] : []),
   ];
+}
+
+/** While we grow, the history takes every new machine for ours. Only spares and deletes make us get more than we asked for. */
+function addedAmongOurs({ machines, record, found }: Facts): Machine[] {
+  const known = new Set([...record.machines, ...(record.pacing.absences ?? [])].map(({ vmId }) => vmId));
+  const newcomers = machines.filter(({ vmId }) => !known.has(vmId));
+  const growths = record.operations.flatMap(({ growth }) => growth ?? []);
+  const wasDeleting = record.machines.some(({ stage }) => stage === "deleting");
+  const mayOvershoot = found.set.overprovisions || found.upgrading || wasDeleting;
+  return growths.length > 0 && !mayOvershoot && newcomers.length > sum(growths.map(({ awaited }) => awaited))
+    ? newcomers
+    : [];
 }
 
 /** A pod that is evicted and replaced leaves this as it is. */

@@ -141,6 +141,7 @@ export class OtherChanges implements Listener {
         this.#hiddenFrom.get(request)?.includes(each) ||
         withAutoscaler.includes(each) !== each.hasAutoscaler() ||
         crossedSchedule(each, sentAt) ||
+        each.flapsEndAt.some((at) => at > sentAt && at <= sim.now) ||
         each.truth().all.some((vm) => hasAged(each, vm, sentAt) || isOverdue(each, vm) || flaps(each, vm, ready));
       return (
         hasAnyAfter(request, since) ||

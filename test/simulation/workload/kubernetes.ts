@@ -143,6 +143,7 @@ function nodesOf({ random }: Simulation, pool: Pool): string[] {
 
 function flap(sim: Simulation, pool: Pool, node: string, forMs: number): void {
   if (!sim.kubernetes?.findNode(node) || !sim.kubernetes.flap(node, forMs)) return;
+  pool.flapsEndAt.push(sim.now + forMs);
   sim.trace?.note("other", `${node} is not Ready for ${Math.round(forMs / SECOND)} s`, pool.label);
   pool.stirredAt = sim.now;
 }
