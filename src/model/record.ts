@@ -146,6 +146,8 @@ export interface PoolSummary {
   readonly nextLookAt?: Instant;
   /** When to ask Azure how our operations are going, which takes no read of the pool. */
   readonly nextPollAt?: Instant;
+  /** When the allowance of calls that stop machines is whole again. */
+  readonly stopCallsRestoredAt?: Instant;
   readonly report: Report;
   readonly savings: Savings;
   readonly shortfall?: Shortfall;
@@ -222,8 +224,6 @@ export interface Pacing {
   readonly carrying?: boolean;
   /** When each automatic removal of the last hour was sent. */
   readonly removals: readonly Instant[];
-  /** When the allowance of calls that stop machines is whole again. */
-  readonly stopCallsRestoredAt?: Instant;
   readonly rivalry: Rivalry;
   readonly previewLimit?: PreviewLimit;
 }

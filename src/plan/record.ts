@@ -50,6 +50,7 @@ export function recordPlan(before: Facts, goal: Goal, decided: Step<Decision>, m
     report,
     nextLookAt: nextLookOf(waits),
     nextPollAt: nextPollOf(facts.operations, facts),
+    stopCallsRestoredAt: afterStopCalls(facts, acts ? decision.writes : []),
     lastRead: lastReadOf(facts),
     machines: machineRecords(facts, goal),
     operations: facts.operations,
@@ -95,13 +96,7 @@ function afterWrites(decision: Decision): { facts: Facts; actions: Action[] } {
   const next = {
     ...afterEntries(facts, sent),
     operations: [...facts.operations, ...operations],
-    pacing: {
-      ...pacing,
-      ...decision.pacing,
-      removals: [...pacing.removals, ...removals],
-      rivalry,
-      stopCallsRestoredAt: afterStopCalls(facts, writes),
-    },
+    pacing: { ...pacing, ...decision.pacing, removals: [...pacing.removals, ...removals], rivalry },
     aks: decision.aks ?? facts.aks,
   };
   return { facts: next, actions };

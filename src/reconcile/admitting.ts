@@ -25,7 +25,7 @@ export async function admitWithPass<T>(services: Services, first: PoolRecord, ad
   for (let record = first, tries = 1; ; record = await requirePool(services, name), tries++) {
     const stored = recentRead(record, clock.now());
     const roomAt = stored ? await roomToRead(services, record, "urgent") : 0;
-    const passAt = stored ? Math.max(roomAt, stopCallsAllowedAt(record.pacing)) : 0;
+    const passAt = stored ? Math.max(roomAt, stopCallsAllowedAt(record)) : 0;
     const inPass =
       passAt <= clock.now()
         ? await admitInPass(services, name, admit, { canDoWithout: stored !== undefined })

@@ -104,6 +104,7 @@ export const summaryShape = z.object({
   mendedAt: instant.optional(),
   nextLookAt: instant.optional(),
   nextPollAt: instant.optional(),
+  stopCallsRestoredAt: instant.optional(),
   report,
   savings: z.object({ parkedMs: count, started: bootTimes, created: bootTimes }),
   shortfall: z.object({ count, expiresAt: instant }).optional(),

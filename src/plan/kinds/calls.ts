@@ -3,7 +3,7 @@ import { groupBy, isNonEmpty, take } from "../../model/collections.ts";
 import type { Entry } from "../../model/ledger.ts";
 import { nameOf } from "../../model/machine.ts";
 import type { MachineVerb } from "../../model/operation.ts";
-import type { Pacing } from "../../model/record.ts";
+import type { PoolSummary } from "../../model/record.ts";
 import { type Instant, timeOfDay } from "../../model/time.ts";
 import { namesOf, shorten } from "../../model/wording.ts";
 import type { Leaving } from "../facts/counts.ts";
@@ -37,7 +37,7 @@ export function machineCalls({
   const starts = batchesOf(facts, "start", start?.machines ?? []).map((batch) =>
     callOn(facts, "start", batch, start?.reason ?? ""),
   );
-  const allowedAt = stopCallsAllowedAt(facts.pacing);
+  const allowedAt = stopCallsAllowedAt(facts.record);
   const gathers = allowedAt > facts.now && remove.length > 0;
   const gathering = `${namesOf(remove.map(({ machine }) => machine))} will go in one call at ${timeOfDay(allowedAt)}, since Azure allows few such calls.`;
   const groups = groupBy(gathers ? [] : remove, ({ entry }, position) => batchKey(facts, entry, position));
@@ -50,15 +50,15 @@ export function machineCalls({
 }
 
 /** After a few calls in a row, removals are gathered, so that a stream of them never empties the scale set's bucket. */
-export function stopCallsAllowedAt({ stopCallsRestoredAt = 0 }: Pacing): Instant {
+export function stopCallsAllowedAt({ stopCallsRestoredAt = 0 }: PoolSummary): Instant {
   return stopCallsRestoredAt - (STOP_CALL_BURST - 1) * STOP_CALL_REFILL;
 }
 
 /** A Flexible set's deallocates go to each machine, which has a bucket of its own. */
-export function afterStopCalls({ pacing, found, now }: Facts, writes: readonly PlannedWrite[]): Instant | undefined {
+export function afterStopCalls({ record, found, now }: Facts, writes: readonly PlannedWrite[]): Instant | undefined {
   const drawsOnSet = ({ write }: PlannedWrite): boolean =>
     write.kind === "delete" || (write.kind === "deallocate" && found.set.orchestration === "Uniform");
-  const { stopCallsRestoredAt } = pacing;
+  const { stopCallsRestoredAt } = record;
   return writes.some(drawsOnSet) ? Math.max(stopCallsRestoredAt ?? now, now) + STOP_CALL_REFILL : stopCallsRestoredAt;
 }
 

@@ -8,8 +8,10 @@ import { jitter } from "../../model/retry.ts";
 import { linksOf } from "../../model/spec/links.ts";
 import type { SetRow, Urgency } from "../../model/sweep.ts";
 import { CLOCK_SKEW, type Instant, SECOND } from "../../model/time.ts";
+import { stopCallsAllowedAt } from "../kinds/calls.ts";
 import type { SweptPool } from "../kinds/swept-pool.ts";
 import { linkOfferOf, offersTo } from "../peers.ts";
+import { soonestAhead } from "../step.ts";
 import { COMEBACK_SPREAD, LOOK_SPACING } from "../timing.ts";
 
 /** A look that a sweep wants, at once unless it says when. */
@@ -72,7 +74,8 @@ export type Queued = Omit<WaitingLook, "lost">;
 /** Work that has yet to begin goes before the watching of work that is under way. */
 export function urgencyOf(look: Look, pool: PoolSummary | undefined, now: Instant): Urgency {
   if (look.kind === "check") return "safety";
-  if (!pool) return "routine";
+  // While removals are gathered, their pass is at most seconds away, and does the rest too.
+  if (!pool || stopCallsAllowedAt(pool) > now) return "routine";
   const { target = 0, counts, schedule, conditions } = pool.report;
   const isDue = (pool.nextLookAt ?? Infinity) <= now + CLOCK_SKEW;
   const isAskedFor = conditions.some(({ reason }) => reason === "PassPending");
@@ -84,9 +87,9 @@ export function urgencyOf(look: Look, pool: PoolSummary | undefined, now: Instan
 
 /** A look that has taken the place of a later one must not outwait it, since that one may be more urgent. */
 export function comebackAt(roomAt: Instant, urgency: Urgency, pool: PoolSummary | undefined, moment: Moment): Instant {
-  const { nextLookAt = 0 } = pool ?? {};
   const at = roomAt + Math.round(COMEBACK_SPREAD[urgency] * jitter(moment.nonce));
-  return urgency === "routine" && nextLookAt > moment.now + CLOCK_SKEW ? Math.min(at, nextLookAt) : at;
+  const ahead = pool && urgency === "routine" ? [(pool.nextLookAt ?? 0) - CLOCK_SKEW, stopCallsAllowedAt(pool)] : [];
+  return Math.min(at, soonestAhead(ahead, moment.now) ?? at);
 }
 
 /** A set that ARM's own list showed with its tags needs no read to confirm them. */
