@@ -77,6 +77,26 @@ test("what a preview left to a protected machine goes once the protection is lif
   expect(azure.machines(pool)).toMatchObject({ running: 0, parked: 1 });
 });
 
+test("a machine that someone adds while ours are being created is a surplus like any other", async () => {
+  const made = await world({ running: 1 });
+  await sendWithToken(made, made.pool.resourceId, ["PUT", "pools/runners/desired", { count: 2 }]);
+  await made.advance(SECOND);
+  made.azure.others.resize(made.pool, 3);
+  await made.advance(HOUR);
+  expect(made.azure.machines(made.pool)).toMatchObject({ running: 2, parked: 1 });
+});
+
+test("a token for parking a parked machine is not checked on the last read, which may be from before a start", async () => {
+  const made = await world({ running: 1, parked: 1 });
+  const { azure, pool, api } = made;
+  made.deliversEvents = false;
+  const body = { instances: ["1"] };
+  const { token } = await made.ok("POST", "previews/pools/runners/removals", body);
+  azure.others.start(azure.machine(pool, "1"));
+  const reply = await made.whileBusy(pool, () => api("POST", `pools/runners/removals?expect=${token}`, body));
+  expect(reply.body.error.code).toBe("PreviewChanged");
+});
+
 test("where AKS picks, it parks as many as were shown", async () => {
   const made = new World();
   const cluster = made.azure.addCluster({ name: "prod" });
