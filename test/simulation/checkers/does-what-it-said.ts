@@ -173,8 +173,8 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
     stored(commit) {
       const { request } = commit.invocation;
       others.stored(commit);
-      // The row tells that a request took effect even when its reply is lost.
-      if (request?.token && changesWhatIsAsked(commit)) tookEffect(request);
+      // The row tells that a request took effect even when its reply is lost, or comes only after its first pass.
+      if (request?.token && (changesWhatIsAsked(commit) || !request.url.includes("/removals"))) tookEffect(request);
       const latest = commit.pool.lastAllowance;
       if (latest && request?.token && !commit.view && request.url.endsWith("/removals")) awaitingRead.add(latest);
       if (latest && commit.observed && awaitingRead.delete(latest))
