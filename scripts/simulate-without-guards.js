@@ -40,7 +40,9 @@ function pluginFor({ file, cut, put }) {
 for (const name of asked.length > 0 ? asked : Object.keys(losses)) {
   const loss = losses[name];
   const args = ["--seeds", `${SEEDS}`, "--jobs", `${availableParallelism()}`];
-  const { stdout, stderr } = await runSimulation(args, { plugins: [pluginFor(loss)], stdio: "pipe" });
+  // The guard `previewed` would hold back what a wrong preview leaves out, and hide the fault.
+  const plugins = [loss, ...(loss.promise ? [without("previewed")] : [])].map(pluginFor);
+  const { stdout, stderr } = await runSimulation(args, { plugins, stdio: "pipe" });
   const [broken, promise] = /^Seed \d+ breaks "([^"]+)".*/m.exec(stdout) ?? [];
   console.log(`Without ${name}: ${broken ?? (stderr || `NOT NOTICED in ${SEEDS} seeds`)}`);
   if (!broken || promise !== (loss.promise ?? promise)) process.exitCode = 1;

@@ -42,6 +42,8 @@ export interface Life {
   /** A pass has been shown that its creation ended well. */
   wasShownWhole?: boolean;
   leavingAt?: number;
+  /** The id of the entry during which someone started it again. */
+  restartedIn?: string;
   starts?: { sentAt: number; applied: boolean }[];
   /** The passes in a row that were shown it in this state. */
   shown?: { state: string; since: number; readAt: number; reads: number };

@@ -93,6 +93,7 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
     for (const allowance of allowancesOf(request)) {
       const sent = allowance.pool.stored?.ledger.filter(({ state }) => state === "sent") ?? [];
       allowance.since = sim.now;
+      allowance.hadUndatedChange = sent.some(({ id, machine }) => allowance.pool.lifeOf(machine).restartedIn === id);
       allowance.picksEarlier = picksUnderWay(allowance.pool);
       if (allowance.isShown) {
         // The user has agreed to newer counts, even if the request states again what is so already.
@@ -192,7 +193,10 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
       const at = change.cause.call && decidedAt.get(change.cause.call);
       others.changed(pool, change);
       const isRestart = change.cause.call?.caller === "other" && change.after.power === "starting";
-      if (isRestart && pool.lastAllowance && pool.entryOf(change.after)) pool.lastAllowance.hadUndatedChange = true;
+      if (isRestart && pool.entryOf(change.after)) {
+        pool.lifeOf(change.after).restartedIn = pool.entryOf(change.after)?.id;
+        if (pool.lastAllowance) pool.lastAllowance.hadUndatedChange = true;
+      }
       if (isSurge(pool, change, stop) || !stop || at === undefined) return;
       dropOutdated();
       const isCounted = ({ since = Infinity, sentEarlier }: Allowance): boolean =>
