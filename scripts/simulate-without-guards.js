@@ -40,8 +40,8 @@ function pluginFor({ file, cut, put }) {
 for (const name of asked.length > 0 ? asked : Object.keys(losses)) {
   const loss = losses[name];
   const args = ["--seeds", `${SEEDS}`, "--jobs", `${availableParallelism()}`];
-  // The guard `previewed` would hold back what a wrong preview leaves out, and hide the fault.
-  const plugins = [loss, ...(loss.promise ? [without("previewed")] : [])].map(pluginFor);
+  // The guard `previewed` would hold back what a wrong preview leaves out, and hide the fault. It covers no other pools.
+  const plugins = [loss, ...(loss.promise && name !== "otherPools" ? [without("previewed")] : [])].map(pluginFor);
   const { stdout, stderr } = await runSimulation(args, { plugins, stdio: "pipe" });
   const [broken, promise] = /^Seed \d+ breaks "([^"]+)".*/m.exec(stdout) ?? [];
   console.log(`Without ${name}: ${broken ?? (stderr || `NOT NOTICED in ${SEEDS} seeds`)}`);
