@@ -129,6 +129,20 @@ export function tagsThatMatter(tags: Tags): Tags {
   return Object.fromEntries(Object.entries(tags).filter(([name]) => matters(name.trim().toLowerCase())));
 }
 
+const SCALER_TAGS: [name: RegExp, scaler: string][] = [
+  [/^(k8s\.io[_/])?cluster-autoscaler[-_/](enabled|name)$/i, "a Cluster Autoscaler"],
+  [/^__AzureDevOpsElasticPool$/i, "Azure DevOps"],
+];
+
+/** Why the size is someone else's, if a tag says so. */
+export function scalerByTag(tags: Tags): string | undefined {
+  for (const [tag, value] of Object.entries(tags)) {
+    const [, scaler] = SCALER_TAGS.find(([name]) => name.test(tag)) ?? [];
+    if (scaler && String(value).toLowerCase() !== "false") return `${scaler} owns the size (tag ${tag})`;
+  }
+  return undefined;
+}
+
 export function isAksOwned(tags: Tags): boolean {
   const names = Object.keys(tags).map((name) => name.toLowerCase());
   return (

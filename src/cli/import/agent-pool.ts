@@ -2,8 +2,9 @@ import { agentPoolFindings } from "../../model/agent-pool/rules.ts";
 import type { AgentPoolProperties } from "../../model/agent-pool/table.ts";
 import { formatPath } from "../../model/input/fields.ts";
 import type { AgentPoolId } from "../../model/resource-id.ts";
+import { scalerByTag } from "../../model/tags.ts";
 import { carryProperties } from "./carry.ts";
-import { type ImportedSpec, type LeftOut, scalerByTag } from "./draft.ts";
+import type { ImportedSpec, LeftOut } from "./draft.ts";
 
 const AUTOSCALER_FIELDS = ["enableAutoScaling", "minCount", "maxCount"];
 

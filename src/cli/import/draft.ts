@@ -6,7 +6,6 @@ import { LIMITS } from "../../model/limits.ts";
 import type { PoolId } from "../../model/resource-id.ts";
 import { readSpec } from "../../model/spec/rules.ts";
 import type { PoolSpec } from "../../model/spec/schema.ts";
-import type { Tags } from "../../model/tags.ts";
 
 /** Something in the source that the pool file lacks. */
 export interface LeftOut {
@@ -24,20 +23,6 @@ export interface ImportedSpec {
 export interface Imported {
   pools: PoolSpec[];
   notes: string[];
-}
-
-const SCALER_TAGS: [name: RegExp, scaler: string][] = [
-  [/^(k8s\.io[_/])?cluster-autoscaler[-_/](enabled|name)$/i, "a Cluster Autoscaler"],
-  [/^__AzureDevOpsElasticPool$/i, "Azure DevOps"],
-];
-
-/** Why the size is someone else's, if a tag says so. */
-export function scalerByTag(tags: Tags): string | undefined {
-  for (const [tag, value] of Object.entries(tags)) {
-    const [, scaler] = SCALER_TAGS.find(([name]) => name.test(tag)) ?? [];
-    if (scaler && String(value).toLowerCase() !== "false") return `${scaler} owns the size (tag ${tag})`;
-  }
-  return undefined;
 }
 
 /** Names the drafts and reads them as `validate` would, so that what is printed is always a valid pool file. */

@@ -1,7 +1,7 @@
 import type { SeenMachine } from "../../model/machine.ts";
 import type { ScaleSet } from "../../model/observation.ts";
-import { isAksOwned, readTags } from "../../model/tags.ts";
-import { type ImportedSpec, scalerByTag } from "./draft.ts";
+import { isAksOwned, readTags, scalerByTag } from "../../model/tags.ts";
+import type { ImportedSpec } from "./draft.ts";
 
 export function draftScaleSet(set: ScaleSet, machines: readonly SeenMachine[]): ImportedSpec {
   const { resource, tags } = set;
