@@ -1,11 +1,16 @@
 import type { Orchestration } from "../model/observation.ts";
 import type { Scope } from "../model/resource-id.ts";
 
+/** Sets, clusters and the autoscale settings of sets. A setting is in scope if its set is, wherever it lies itself. */
 export function resourcesQuery(scopes: readonly Scope[]): string {
-  return `resources${within(scopes)}
+  return `resources
 | where type in~ ('microsoft.compute/virtualmachinescalesets', 'microsoft.containerservice/managedclusters')
+    or (type =~ 'microsoft.insights/autoscalesettings'
+      and tostring(properties.targetResourceUri) contains '/virtualMachineScaleSets/')
+| extend target = tostring(properties.targetResourceUri)
+| extend targetGroup = iff(isempty(target), resourceGroup, tostring(split(target, '/')[4]))${within(scopes, "targetGroup")}
 | project id, capacity = toint(sku.capacity), tags, nodeGroup = tostring(properties.nodeResourceGroup),
-    profiles = properties.agentPoolProfiles
+    profiles = properties.agentPoolProfiles, target, enabled = tostring(properties.enabled)
 | order by id asc`;
 }
 
@@ -23,12 +28,13 @@ const MACHINES = {
   },
 };
 
-/** One row for each set, however many machines it has. Paging needs a column called `id`. */
-export function powerQuery(scopes: readonly Scope[], orchestration: Orchestration): string {
+/** One row for each set whose key sorts after `after`, however many machines it has. Paging needs a column called `id`. */
+export function powerQuery(scopes: readonly Scope[], orchestration: Orchestration, after?: string): string {
   const { table, filter, owner } = MACHINES[orchestration];
-  return `${table}${within(scopes)}
+  const later = after ? `\n| where strcmp(owner, ${literals([after])}) > 0` : "";
+  return `${table}${within(scopes, "resourceGroup")}
 | where ${filter}
-| extend owner = tolower(${owner})
+| extend owner = tolower(${owner})${later}
 | extend power = tostring(properties.extended.instanceView.powerState.code)
 | summarize total = count(), running = countif(power =~ 'PowerState/running'),
     deallocated = countif(power =~ 'PowerState/deallocated') by id = owner
@@ -36,11 +42,11 @@ export function powerQuery(scopes: readonly Scope[], orchestration: Orchestratio
 }
 
 /** The request names the subscriptions, so only resource groups call for a filter. */
-function within(scopes: readonly Scope[]): string {
+function within(scopes: readonly Scope[], groupColumn: string): string {
   const groups = scopes.flatMap(({ subscription, group }) => (group ? `${subscription}/${group}` : []));
   const whole = scopes.flatMap(({ subscription, group }) => (group ? [] : subscription));
   if (groups.length === 0) return "";
-  return `\n| where subscriptionId in~ (${literals(whole)}) or strcat(subscriptionId, '/', resourceGroup) in~ (${literals(groups)})`;
+  return `\n| where subscriptionId in~ (${literals(whole)}) or strcat(subscriptionId, '/', ${groupColumn}) in~ (${literals(groups)})`;
 }
 
 /** KQL has no empty list, so that becomes a name that nothing has. */

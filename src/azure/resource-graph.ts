@@ -2,7 +2,7 @@ import { createResourceGraph, resources } from "@azure/arm-resourcegraph/api";
 import { isObject } from "../model/collections.ts";
 import type { Orchestration } from "../model/observation.ts";
 import { agentPoolId, type ClusterId, parseResourceId, type Scope } from "../model/resource-id.ts";
-import type { ClusterRow, GraphRows, PowerCounts } from "../model/sweep.ts";
+import type { AutoscaleSettingRow, ClusterRow, GraphRows, PowerCounts } from "../model/sweep.ts";
 import type { Tags } from "../model/tags.ts";
 import { SECOND } from "../model/time.ts";
 import type { ArmConnection } from "./connection.ts";
@@ -15,26 +15,64 @@ const LONGEST_QUOTA_WAIT = 10 * SECOND;
 
 type QueryRow = Record<string, unknown> & { id: string };
 
-/** One query for the sets and clusters of all scopes, and one for the machines of each kind of set. */
+interface QueryResult {
+  rows: QueryRow[];
+  /** Without a token for more, the last page says that rows are missing, or is so full that some may be. */
+  end: "whole" | "cutShort" | "fullPage";
+}
+
+/** One query for the sets, clusters and autoscale settings of all scopes, and one for the machines of each kind of set. */
 export async function readGraph(
   arm: ArmConnection,
   scopes: readonly Scope[],
   orchestrations: readonly Orchestration[],
 ): Promise<GraphRows> {
   const graph = new GraphSession(arm, [...new Set(scopes.map(({ subscription }) => subscription))]);
-  const found: GraphRows = { sets: [], clusters: [], power: {} };
-  for (const row of await graph.query(resourcesQuery(scopes))) {
+  const found: GraphRows = { sets: [], clusters: [], autoscaleSettings: [], power: {} };
+  const listed = await graph.query(resourcesQuery(scopes));
+  if (listed.end === "cutShort") throw unusable("The answer was cut short");
+  for (const row of listed.rows) {
     const resource = parseResourceId(row.id);
-    if (resource?.kind === "cluster") found.clusters.push(clusterRow(resource, row));
+    if (!resource) found.autoscaleSettings.push(...autoscaleSettingRows(row));
+    else if (resource.kind === "cluster") found.clusters.push(clusterRow(resource, row));
     // A Flexible set without a profile has no capacity, and cannot be a pool.
-    else if (resource?.kind === "scaleSet" && typeof row.capacity === "number")
+    else if (resource.kind === "scaleSet" && typeof row.capacity === "number")
       found.sets.push({ resource, capacity: row.capacity, tags: isObject(row.tags) ? (row.tags as Tags) : {} });
   }
   for (const orchestration of orchestrations) {
-    const rows = await graph.query(powerQuery(scopes, orchestration));
+    const rows = await readSummary(graph, (after) => powerQuery(scopes, orchestration, after), found.sets);
     found.power[orchestration] = new Map(rows.map((row) => [row.id.toLowerCase(), powerCounts(row)]));
   }
   return found;
+}
+
+/**
+ * Microsoft's pages disagree on whether a `summarize` has more than a first page. Where it ends early, the query is sent
+ * again for the sets after its last row. A full page that reaches the last known set is whole, and costs no further call.
+ */
+async function readSummary(
+  graph: GraphSession,
+  queryAfter: (key?: string) => string,
+  sets: GraphRows["sets"],
+): Promise<QueryRow[]> {
+  const all: QueryRow[] = [];
+  for (let parts = 0; parts < MOST_PAGES; parts++) {
+    const { rows, end } = await graph.query(queryAfter(all.at(-1)?.id));
+    all.push(...rows);
+    const last = rows.at(-1)?.id;
+    if (end === "whole") return all;
+    if (last === undefined) throw unusable("The answer was cut short");
+    if (end === "fullPage" && !sets.some(({ resource }) => resource.key > last)) return all;
+  }
+  throw unusable(`The answer went on for more than ${MOST_PAGES} pages`);
+}
+
+function autoscaleSettingRows({ id, target, enabled }: QueryRow): AutoscaleSettingRow[] {
+  const set = parseResourceId(String(target));
+  if (set?.kind !== "scaleSet") return [];
+  // A setting that does not say whether it is on may well be.
+  const isOff = String(enabled).toLowerCase() === "false";
+  return [{ id, name: id.slice(id.lastIndexOf("/") + 1), target: set.key, enabled: !isOff }];
 }
 
 function clusterRow(resource: ClusterId, { nodeGroup, profiles }: QueryRow): ClusterRow {
@@ -65,7 +103,7 @@ class GraphSession {
     private readonly subscriptions: string[],
   ) {}
 
-  async query(query: string): Promise<QueryRow[]> {
+  async query(query: string): Promise<QueryResult> {
     const rows: QueryRow[] = [];
     let skipToken: string | undefined;
     for (let pages = 0; pages < MOST_PAGES; pages++) {
@@ -76,8 +114,9 @@ class GraphSession {
       rows.push(...data);
       skipToken = page.skipToken;
       if (skipToken) continue;
-      if (String(page.resultTruncated) === "true") throw unusable("The answer was cut short");
-      return rows;
+      if (String(page.resultTruncated) === "true") return { rows, end: "cutShort" };
+      // A result that came with a token is paged, so its last page is its end.
+      return { rows, end: pages === 0 && data.length >= ROWS_PER_PAGE ? "fullPage" : "whole" };
     }
     throw unusable(`The answer went on for more than ${MOST_PAGES} pages`);
   }

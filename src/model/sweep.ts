@@ -24,6 +24,15 @@ export interface ClusterRow {
   pools: readonly { resource: AgentPoolId; properties: RawProperties }[];
 }
 
+/** An Azure Monitor autoscale setting of a scale set. It may lie in another resource group than the set. */
+export interface AutoscaleSettingRow {
+  id: string;
+  name: string;
+  /** The set's key. */
+  target: string;
+  enabled: boolean;
+}
+
 /** A set's machines, counted by power state. */
 export interface PowerCounts {
   total: number;
@@ -41,6 +50,8 @@ export function powerFingerprint({ total, running, deallocated }: PowerCounts): 
 export interface GraphRows {
   sets: SetRow[];
   clusters: ClusterRow[];
+  /** Of the sets in scope. Resource Graph silently leaves out those that the caller may not read. */
+  autoscaleSettings: AutoscaleSettingRow[];
   /** By the set's key, for each kind of set that was asked about. A set without machines has no row. */
   power: Partial<Record<Orchestration, ReadonlyMap<string, PowerCounts>>>;
 }

@@ -14,6 +14,7 @@ import { Gateway } from "./arm/gateway.ts";
 import { permissionRoutes } from "./arm/permissions.ts";
 import type { ArmRoute, HttpRequest, HttpResponse } from "./arm/protocol.ts";
 import type { Audit, CallRecord, ChangeRecord } from "./audit.ts";
+import { AutoscaleSettings } from "./autoscale.ts";
 import { type ScaleSetState, scaleSetStateOf, type VmState } from "./compute/model.ts";
 import { quotaOf } from "./compute/room.ts";
 import { computeRoutes } from "./compute/routes.ts";
@@ -31,6 +32,7 @@ export class SimulatedAzure {
   readonly faults: Faults;
   readonly others: Others;
   readonly aks: AksActors;
+  readonly autoscale: AutoscaleSettings;
   readonly graph: GraphIndex;
   private readonly gateway: Gateway;
 
@@ -42,6 +44,8 @@ export class SimulatedAzure {
     this.gateway.addRoutes([...computeRoutes, ...aksRoutes, ...permissionRoutes, graphRoute(this.graph)]);
     this.others = new Others(this.world, this.gateway);
     this.aks = new AksActors(this.world, this.others);
+    this.autoscale = new AutoscaleSettings(this.world, this.others);
+    this.graph.follow(this.autoscale);
   }
 
   get origin(): string {

@@ -71,6 +71,8 @@ export const switchTable = {
   clusterWriteRaisesPoolEvents: [false, true],
   /** The code that refuses a write in a locked-down node resource group. */
   lockdownCode: ["DenyAssignmentAuthorizationFailed", "AuthorizationFailed"],
+  /** What Resource Graph does with the rows of a `summarize` that do not fit the first page. */
+  summaryPastFirstPage: ["paged", "cutShort", "cutSilently"],
 } as const;
 
 export type Switches = { -readonly [Name in keyof typeof switchTable]: (typeof switchTable)[Name][number] };

@@ -1,6 +1,7 @@
 import { createRequire } from "node:module";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { powerQuery, resourcesQuery } from "../../src/azure/graph-queries.ts";
+import { switchTable } from "../../src/sandbox/switches.ts";
 import { sandboxDefaults } from "../../src/sandbox/world.ts";
 import { World } from "../support/world.ts";
 
@@ -34,10 +35,10 @@ test.each([
 ])("the queries for %s pass Microsoft's parser", (_, scopes) => {
   expect(analyse(resourcesQuery(scopes))).toEqual({
     problems: [],
-    columns: ["id", "capacity", "tags", "nodeGroup", "profiles"],
+    columns: ["id", "capacity", "tags", "nodeGroup", "profiles", "target", "enabled"],
   });
-  for (const orchestration of ["Uniform", "Flexible"]) {
-    expect(analyse(powerQuery(scopes, orchestration))).toEqual({
+  for (const [orchestration, after] of [["Uniform"], ["Flexible"], ["Uniform", "/a'b"], ["Flexible", "/a"]]) {
+    expect(analyse(powerQuery(scopes, orchestration, after))).toEqual({
       problems: [],
       columns: ["id", "total", "running", "deallocated"],
     });
@@ -67,4 +68,23 @@ test("every page is read, of the scopes alone, waiting for the quota when it is 
     expect([value.sets.length, value.power.Uniform.size]).toEqual([1001, 1001]);
   }
   expect(made.azure.audit.calls.map(({ status }) => status)).toEqual(Array(16).fill(200));
+});
+
+describe.each(switchTable.summaryPastFirstPage)("where a summary past its first page is %s", (summaryPastFirstPage) => {
+  test.each([
+    [999, 2],
+    [1000, 2],
+    [1001, 4],
+    [2000, 4],
+    [2001, 6],
+  ])("the machines of all %i sets are counted in %i calls", async (sets, calls) => {
+    const made = new World({ sandbox: { switches: { summaryPastFirstPage }, throttling: false } });
+    const added = Array.from({ length: sets }, (_, index) =>
+      made.azure.addScaleSet({ name: `Set-${index}`, running: 1, parked: index % 2 }),
+    );
+    const { value } = await made.services.azure.readGraph([{ subscription, group: "sandbox" }], ["Uniform"]);
+    const counted = added.map(({ id }) => value.power.Uniform.get(id.toLowerCase())?.total);
+    expect(counted).toEqual(added.map((_, index) => 1 + (index % 2)));
+    expect(made.azure.audit.calls).toHaveLength(calls);
+  });
 });

@@ -54,7 +54,11 @@ export async function consultLists(
   const scopes = [...configured, ...nodeGroupsOf(nodeGroups, configured)];
   const sets = await listEach(setListings(scopes, need), (listing) => listSets(azure, listing));
 
-  const inventory = inventoryOf({ sets: sets.rows, clusters: clusters.rows, power: {} }, sets.scopes, clusters.scopes);
+  const inventory = inventoryOf(
+    { sets: sets.rows, clusters: clusters.rows, autoscaleSettings: [], power: {} },
+    sets.scopes,
+    clusters.scopes,
+  );
   const [earlier, now] = [memory.mismatches.lists, clock.now()];
   const { wanted, mismatches } = findMismatches(inventory, {
     pools,

@@ -144,7 +144,7 @@ function refuseWithServerError(status: number): never {
   refuse(status, code, "The request could not be completed. Please retry later.");
 }
 
-function grants(pattern: string, action: string): boolean {
+export function grants(pattern: string, action: string): boolean {
   if (!pattern.includes("*")) return pattern.toLowerCase() === action.toLowerCase();
   const escaped = pattern.replace(/[^\w*]/g, "\\$&").replaceAll("*", ".*");
   return new RegExp(`^${escaped}$`, "i").test(action);

@@ -1,7 +1,10 @@
 import type { PoolState } from "../../sandbox/aks/model.ts";
 import type { ScaleSetState, VmState } from "../../sandbox/compute/model.ts";
 import type { ChangeRecord } from "../audit.ts";
+import type { AutoscaleSettingState, AutoscaleSettings } from "../autoscale.ts";
 import type { World } from "../world.ts";
+
+type RowChange = ChangeRecord | { kind: "autoscaleSetting"; at: number; after: AutoscaleSettingState };
 
 /** Resource Graph's copy of the world, which follows it at a distance. What a test sets up counts as long there. */
 export class GraphIndex {
@@ -16,15 +19,16 @@ export class GraphIndex {
   /** By the id of their set, then by vmId. */
   readonly machines = new Map<string, Map<string, VmState>>();
   readonly pools = new Map<string, PoolState>();
-  private readonly onTheirWay: ChangeRecord[] = [];
+  readonly autoscaleSettings = new Map<string, AutoscaleSettingState>();
+  private readonly onTheirWay: RowChange[] = [];
 
   constructor(private readonly world: World) {
     this.lagMs = world.timings.graphLagMs;
-    world.audit.changeListeners.add((change) => {
-      if (change.cause.by === "setup") this.apply(change);
-      else this.onTheirWay.push(change);
-      this.catchUp();
-    });
+    world.audit.changeListeners.add((change) => this.receive(change, change.cause.by === "setup"));
+  }
+
+  follow({ listeners }: AutoscaleSettings): void {
+    listeners.add((after, isOld) => this.receive({ kind: "autoscaleSetting", at: this.world.now, after }, isOld));
   }
 
   catchUp(): void {
@@ -32,9 +36,16 @@ export class GraphIndex {
     for (const change of this.onTheirWay.splice(0, waiting < 0 ? Infinity : waiting)) this.apply(change);
   }
 
-  private apply({ kind, after }: ChangeRecord): void {
+  private receive(change: RowChange, isOld: boolean): void {
+    if (isOld) this.apply(change);
+    else this.onTheirWay.push(change);
+    this.catchUp();
+  }
+
+  private apply({ kind, after }: RowChange): void {
     if (kind === "scaleSet") keep(this.sets, after.id, after);
     else if (kind === "agentPool") keep(this.pools, after.id, after);
+    else if (kind === "autoscaleSetting") keep(this.autoscaleSettings, after.id, after);
     else {
       const members = this.machines.get(after.setId) ?? new Map<string, VmState>();
       keep(members, after.vmId, after);

@@ -1,4 +1,5 @@
 import { renderCluster } from "../../sandbox/aks/render.ts";
+import { grants } from "../../sandbox/arm/gateway.ts";
 import { type ArmCall, dig, type Json, refuse } from "../../sandbox/arm/protocol.ts";
 import type { ScaleSetState } from "../../sandbox/compute/model.ts";
 import type { GraphIndex } from "./graph-index.ts";
@@ -6,7 +7,8 @@ import type { GraphIndex } from "./graph-index.ts";
 export type GraphRow = Json & { id: string };
 
 const scopeFilter =
-  /\| where subscriptionId in~ \(([^|]*?)\) or strcat\(subscriptionId, '\/', resourceGroup\) in~ \(([^|]*)\) \|/;
+  /\| where subscriptionId in~ \(([^|]*?)\) or strcat\(subscriptionId, '\/', (?:resourceGroup|targetGroup)\) in~ \(([^|]*)\) \|/;
+const laterOwnersFilter = /\| where strcmp\(owner, '([^']*)'\) > 0 \|/;
 
 const powerSummary = `
   | extend power = tostring(properties.extended.instanceView.powerState.code)
@@ -19,10 +21,14 @@ const known = new Map<string, (index: GraphIndex, call: ArmCall) => GraphRow[]>(
   [
     oneLine(`resources
       | where type in~ ('microsoft.compute/virtualmachinescalesets', 'microsoft.containerservice/managedclusters')
+          or (type =~ 'microsoft.insights/autoscalesettings'
+            and tostring(properties.targetResourceUri) contains '/virtualMachineScaleSets/')
+      | extend target = tostring(properties.targetResourceUri)
+      | extend targetGroup = iff(isempty(target), resourceGroup, tostring(split(target, '/')[4]))
       | project id, capacity = toint(sku.capacity), tags, nodeGroup = tostring(properties.nodeResourceGroup),
-          profiles = properties.agentPoolProfiles
+          profiles = properties.agentPoolProfiles, target, enabled = tostring(properties.enabled)
       | order by id asc`),
-    (index, call) => [...setRows(index), ...clusterRows(index, call)],
+    (index, call) => [...setRows(index), ...clusterRows(index, call), ...autoscaleRows(index, call)],
   ],
   [
     oneLine(`computeresources
@@ -45,14 +51,16 @@ function oneLine(query: string): string {
 /** Every row of a query, in its order. */
 export function rowsOf(index: GraphIndex, call: ArmCall, subscriptions: ReadonlySet<string>): GraphRow[] {
   const query = oneLine(String(call.body.query));
-  const [, whole, groups] = scopeFilter.exec(query) ?? [];
-  const answer = known.get(query.replace(scopeFilter, "|"));
+  const [filter = "", whole, groups] = scopeFilter.exec(query) ?? [];
+  const [, after = ""] = laterOwnersFilter.exec(query) ?? [];
+  const answer = known.get(query.replace(scopeFilter, "|").replace(laterOwnersFilter, "|"));
   if (!answer) refuse(400, "BadRequest", "The sandbox does not simulate this query.");
   const scopes = new Set([...`${whole} ${groups}`.toLowerCase().matchAll(/'([^']*)'/g)].map(([, scope]) => scope));
-  const asked = ({ id }: GraphRow): boolean => {
-    const [, , subscription = "", , group] = id.toLowerCase().split("/", 5);
+  const asked = ({ id, target }: GraphRow): boolean => {
+    const place = filter.includes("targetGroup") && target ? String(target) : id;
+    const [, , subscription = "", , group] = place.toLowerCase().split("/", 5);
     const inScope = whole === undefined || scopes.has(subscription) || scopes.has(`${subscription}/${group}`);
-    return inScope && subscriptions.has(subscription);
+    return inScope && subscriptions.has(subscription) && id > after;
   };
   return answer(index, call)
     .filter(asked)
@@ -66,6 +74,8 @@ function setRows({ sets }: GraphIndex): GraphRow[] {
     tags: Object.keys(tags).length > 0 ? tags : null,
     nodeGroup: "",
     profiles: null,
+    target: "",
+    enabled: "",
   }));
 }
 
@@ -77,8 +87,22 @@ function clusterRows(index: GraphIndex, call: ArmCall): GraphRow[] {
     });
     const { id, properties } = renderCluster(call, cluster, pools);
     const [nodeGroup, profiles] = [dig(properties, "nodeResourceGroup"), dig(properties, "agentPoolProfiles")];
-    return { id: String(id), capacity: null, tags: null, nodeGroup, profiles };
+    return { id: String(id), capacity: null, tags: null, nodeGroup, profiles, target: "", enabled: "" };
   });
+}
+
+function autoscaleRows({ autoscaleSettings }: GraphIndex, { world }: ArmCall): GraphRow[] {
+  const mayRead = world.allowedActions?.some((action) => grants(action, "Microsoft.Insights/autoscalesettings/read"));
+  if (mayRead === false) return [];
+  return [...autoscaleSettings.values()].map(({ id, target, enabled }) => ({
+    id,
+    capacity: null,
+    tags: null,
+    nodeGroup: "",
+    profiles: null,
+    target,
+    enabled: String(enabled),
+  }));
 }
 
 function powerRows({ sets, machines }: GraphIndex, mode: ScaleSetState["mode"]): GraphRow[] {

@@ -34,11 +34,14 @@ function answerPage(index: GraphIndex, call: ArmCall): ArmReply {
   const start = typeof token === "string" ? Number(atob(token)) : 0;
   const end = start + Math.min(Number(dig(body, "options", "$top") ?? 100), mostRows);
   const data = rows.slice(start, end).filter(() => !index.skippedShare || !world.random.chance(index.skippedShare));
-  const $skipToken = end < rows.length ? btoa(String(end)) : undefined;
-  return {
-    status: 200,
-    body: { totalRecords: rows.length, count: data.length, data, facets: [], resultTruncated: "false", $skipToken },
-  };
+  const page = { totalRecords: rows.length, count: data.length, data, facets: [], resultTruncated: "false" };
+  if (end >= rows.length) return { status: 200, body: page };
+  const rest = {
+    paged: { $skipToken: btoa(String(end)) },
+    cutShort: { resultTruncated: "true" },
+    cutSilently: { totalRecords: data.length },
+  }[String(body.query).includes("| summarize ") ? world.switches.summaryPastFirstPage : "paged"];
+  return { status: 200, body: { ...page, ...rest } };
 }
 
 class Quota {
