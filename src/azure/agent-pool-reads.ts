@@ -57,6 +57,7 @@ function provisioningStateOf({ provisioningState, powerState }: RawProperties): 
 function managedClusterOf(resource: ClusterId, reply: ArmJson): ManagedCluster {
   const properties = rawPropertiesOf(reply);
   const { nodeResourceGroup, currentKubernetesVersion, kubernetesVersion, agentPoolProfiles } = properties;
+  const { aadProfile, nodeResourceGroupProfile: groupProfile } = properties;
   const version = currentKubernetesVersion ?? kubernetesVersion;
   const profiles = Array.isArray(agentPoolProfiles) ? agentPoolProfiles.filter(isObject) : [];
   return {
@@ -64,6 +65,8 @@ function managedClusterOf(resource: ClusterId, reply: ArmJson): ManagedCluster {
     ...provisioningStateOf(properties),
     nodeGroup: String(nodeResourceGroup ?? ""),
     version: typeof version === "string" ? version : undefined,
+    hasEntraId: isObject(aadProfile),
+    nodeGroupLocked: isObject(groupProfile) && String(groupProfile.restrictionLevel).toLowerCase() === "readonly",
     pools: profiles.map((profile) => ({ resource: agentPoolId(resource, String(profile.name)), properties: profile })),
   };
 }

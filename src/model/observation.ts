@@ -33,6 +33,10 @@ export interface ManagedCluster {
   readonly provisioningState: string;
   readonly stopped: boolean;
   readonly version?: string;
+  /** Its API server takes Entra ID tokens, which are the only ones that poolkeeper has. */
+  readonly hasEntraId: boolean;
+  /** A deny assignment keeps everyone but AKS from writing in the node group. */
+  readonly nodeGroupLocked: boolean;
   /** Each pool's properties, as the cluster's own model has them. */
   readonly pools: readonly Readonly<{ resource: AgentPoolId; properties: RawProperties }>[];
 }

@@ -123,6 +123,11 @@ export class SimulatedAzure {
     this.world.allowedActions = actions;
   }
 
+  /** Replaces the caller's further actions on a subnet, a placement group or the like, or on its resource group. */
+  grantOn(scope: string, actions: readonly string[]): void {
+    this.world.linkedGrants.set(scope.toLowerCase(), actions);
+  }
+
   scaleSet(set: SetRef): ScaleSetState {
     return scaleSetStateOf(resolveSet(this.world, set));
   }

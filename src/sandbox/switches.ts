@@ -69,6 +69,8 @@ export const switchTable = {
   countFollowsScaleSet: [false, true],
   /** Whether a cluster update also raises an event for each pool. */
   clusterWriteRaisesPoolEvents: [false, true],
+  /** Whether a pool PUT needs a right on every id that it names, or only on subnets and placement groups. */
+  poolWriteChecksEveryLink: [true, false],
   /** The code that refuses a write in a locked-down node resource group. */
   lockdownCode: ["DenyAssignmentAuthorizationFailed", "AuthorizationFailed"],
   /** What Resource Graph does with the rows of a `summarize` that do not fit the first page. */

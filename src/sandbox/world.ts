@@ -39,6 +39,8 @@ export const sandboxDefaults = {
 export class World {
   origin: string;
   allowedActions: readonly string[] | undefined;
+  /** Further actions on single resources or groups, by lower-case id. Only checks of linked ids consult them. */
+  readonly linkedGrants = new Map<string, readonly string[]>();
   readonly throttling: boolean;
   readonly switches: Switches;
   readonly timings: Timings;
@@ -70,6 +72,12 @@ export class World {
 
   get now(): number {
     return this.timeline.now;
+  }
+
+  /** The caller's actions on a resource: those that it has everywhere, and those granted there or above. */
+  actionsOn(id: string): string[] {
+    const inherited = [...this.linkedGrants].filter(([scope]) => `${id.toLowerCase()}/`.startsWith(`${scope}/`));
+    return [...(this.allowedActions ?? ["*"]), ...inherited.flatMap(([, actions]) => actions)];
   }
 
   /** Creates the resource group if it is new, and returns its id. */

@@ -1,6 +1,6 @@
 import { ContainerServiceClient } from "@azure/arm-containerservice";
 import { expect, test } from "vitest";
-import { collect, group, minutes, rig } from "./rig.ts";
+import { collect, group, minutes, rig, subscription } from "./rig.ts";
 
 function aksRig(setup = {}, switches = {}) {
   const world = rig({ switches });
@@ -246,4 +246,35 @@ test("a locked node group refuses writes to the pool's scale set", () => {
   azure.addCluster({ name: "automatic", lockedNodeGroup: true });
   const reply = call("POST", `${azure.scaleSet("system").id}/deallocate`, { instanceIds: ["0"] });
   expect(reply).toMatchObject({ status: 403, body: { error: { code: "DenyAssignmentAuthorizationFailed" } } });
+});
+
+const linked = (type) => `/subscriptions/${subscription}/resourceGroups/shared/providers/Microsoft.${type}/one`;
+
+test.each([
+  ["vnetSubnetID", "Network/virtualNetworks/net/subnets", "subnets/join/action", true],
+  ["podSubnetID", "Network/virtualNetworks/net/subnets", "subnets/join/action", true],
+  ["proximityPlacementGroupID", "Compute/proximityPlacementGroups", "proximityPlacementGroups/write", true],
+  ["capacityReservationGroupID", "Compute/capacityReservationGroups", "capacityReservationGroups/write", false],
+  ["hostGroupID", "Compute/hostGroups", "hostGroups/write", false],
+  ["nodePublicIPPrefixID", "Network/publicIPPrefixes", "publicIPPrefixes/join/action", false],
+  ["creationData", "ContainerService/snapshots", "snapshots/read", false],
+  ["networkProfile", "Network/applicationSecurityGroups", "joinIpConfiguration/action", false],
+])("a PUT that names an id in %s needs a right on that id", (field, type, action, documented) => {
+  const id = linked(type);
+  const nested = { creationData: { sourceResourceId: id }, networkProfile: { applicationSecurityGroups: [id] } };
+  const rigWith = (poolWriteChecksEveryLink) => {
+    const made = aksRig({ properties: { [field]: nested[field] ?? id } }, { poolWriteChecksEveryLink });
+    made.azure.setAllowedActions(["Microsoft.ContainerService/managedClusters/*"]);
+    return made;
+  };
+  expect(rigWith(false).put({ count: 2 }).status).toBe(documented ? 403 : 200);
+
+  const { azure, put } = rigWith(true);
+  azure.grantOn(`${id}-other`, ["*"]);
+  expect(put({ count: 2 }).body.error).toMatchObject({
+    code: "LinkedAuthorizationFailed",
+    message: expect.stringContaining(`${action}' on the linked scope(s) '${id}'`),
+  });
+  azure.grantOn(id, [`*/${action}`]);
+  expect(put({ count: 2 }).status).toBe(200);
 });

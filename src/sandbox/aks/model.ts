@@ -54,6 +54,7 @@ export type ClusterState = Readonly<{
   provisioning: string;
   defaultMaxPods: number;
   lockedNodeGroup: boolean;
+  entraId: boolean | undefined;
 }>;
 
 export type Pool = {

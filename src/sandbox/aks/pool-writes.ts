@@ -8,6 +8,7 @@ import { tearDownSet } from "../../sandbox/compute/writes.ts";
 import type { Cause } from "../audit.ts";
 import type { World } from "../world.ts";
 import { validatePool } from "./defaults.ts";
+import { checkLinkedRights } from "./linked-rights.ts";
 import { mergedProperties } from "./merge.ts";
 import { type AksCluster, type Pool, type PoolProperties, propertiesOf, updateAgentPool } from "./model.ts";
 import {
@@ -55,6 +56,7 @@ function checkSystemPoolRemains(pool: Pool): void {
 }
 
 export function putPool(call: ArmCall): ArmReply {
+  checkLinkedRights(call);
   const cluster = findCluster(call);
   const name = call.names[1] ?? "";
   const pool = cluster.pools.get(name.toLowerCase());

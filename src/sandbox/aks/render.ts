@@ -2,7 +2,7 @@ import type { ArmCall, Json } from "../../sandbox/arm/protocol.ts";
 import { strikes } from "../../sandbox/arm/reads.ts";
 import type { VmState } from "../../sandbox/compute/model.ts";
 import { takeCensus } from "../truth.ts";
-import type { World } from "../world.ts";
+import { sandboxDefaults, type World } from "../world.ts";
 import { type AksCluster, clusterType, type Pool, type PoolProperties, type PoolState } from "./model.ts";
 
 /** AKS spells this one segment of its ids in lower case. */
@@ -39,7 +39,9 @@ export function renderPool(call: ArmCall, pool: Pool, state: PoolState): Json {
   };
 }
 
-export function renderCluster(call: ArmCall, { state }: AksCluster, pools: { pool: Pool; state: PoolState }[]): Json {
+export function renderCluster(call: ArmCall, cluster: AksCluster, pools: { pool: Pool; state: PoolState }[]): Json {
+  const { state } = cluster;
+  const entraId = state.entraId ?? cluster.kubeconfig !== undefined;
   const profiles = pools.map(({ pool, state: poolState }) => ({
     name: pool.key,
     ...renderProperties(call, pool, poolState),
@@ -59,6 +61,7 @@ export function renderCluster(call: ArmCall, { state }: AksCluster, pools: { poo
       agentPoolProfiles: inReplyOrder(call, profiles),
       nodeResourceGroup: state.nodeResourceGroup,
       nodeResourceGroupProfile: state.lockedNodeGroup ? { restrictionLevel: "ReadOnly" } : undefined,
+      aadProfile: entraId ? { managed: true, tenantID: sandboxDefaults.tenant } : undefined,
       enableRBAC: true,
       maxAgentPools: 100,
     },

@@ -20,6 +20,8 @@ export type ClusterSetup = {
   defaultMaxPods?: number;
   /** Denies writes in the node resource group, as AKS Automatic does. */
   lockedNodeGroup?: boolean;
+  /** Whether its API server takes Entra ID tokens. Default: once it has a kubeconfig. */
+  entraId?: boolean;
   /** What `listClusterUserCredential` hands out. */
   kubeconfig?: string;
   /** False leaves out the pool `system` of one node. */
@@ -60,6 +62,7 @@ export function newCluster(world: World, setup: ClusterSetup): AksCluster {
       provisioning: "Succeeded",
       defaultMaxPods,
       lockedNodeGroup,
+      entraId: setup.entraId,
     },
     pools: new Map(),
     operation: undefined,
