@@ -56,13 +56,13 @@ module nodeReader 'role.bicep' = if (!empty(nodeGroups)) {
   }
 }
 
-// Operations and machine sizes lie outside every resource group.
+// Operations and machine sizes lie outside every resource group, and a set's autoscale setting may lie in any.
 module statusReader 'role.bicep' = if (!empty(managedGroups)) {
   name: '${name}-status-reader'
   params: {
     name: '${name} status reader'
-    purpose: 'Reads the status of operations and the list of machine sizes.'
-    actions: rights.subscription
+    purpose: 'Reads the status of operations, the list of machine sizes, and autoscale settings.'
+    actions: union(rights.subscription, rights.autoscale)
     principalId: principalId
     groups: ['']
   }

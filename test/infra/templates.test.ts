@@ -103,8 +103,8 @@ describe.runIf(hasBicep())("the compiled templates", () => {
     expect(grantsOf(deployed("main"))).toEqual({
       [GROUP]: sorted(...manager),
       [NODE_GROUP]: sorted(rights.read),
-      [`/subscriptions/${HOME}`]: sorted(rights.subscription),
-      [`/subscriptions/${OTHER}`]: sorted(...manager, rights.subscription),
+      [`/subscriptions/${HOME}`]: sorted(rights.subscription, rights.autoscale),
+      [`/subscriptions/${OTHER}`]: sorted(...manager, rights.subscription, rights.autoscale),
       [SUBNET]: ["Microsoft.Network/virtualNetworks/subnets/join/action"],
     });
   });
