@@ -9,7 +9,10 @@ export function defineImportCommand(program: Command): void {
       "Print a pool file for what you already have, and name on stderr what it leaves out. With an id it reads Azure with your own login; it changes nothing.",
     )
     .argument("[id]", "the resource id of a scale set, an agent pool or an AKS cluster")
-    .option("-f, --file <file>", "output of az aks nodepool show or list, or Cluster API manifests; - for stdin")
+    .option(
+      "-f, --file <file>",
+      "output of az aks nodepool or az vmss (show or list), or Cluster API manifests; - for stdin",
+    )
     .option("--cluster <id>", "the resource id of the AKS cluster, where the file does not name it")
     .addHelpText(
       "after",

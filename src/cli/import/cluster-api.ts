@@ -1,12 +1,12 @@
-import { groupBy } from "../../model/collections.ts";
-import { type ClusterId, parseResourceId } from "../../model/resource-id.ts";
-import { listed } from "../../model/wording.ts";
+import { type AgentPoolId, type ClusterId, parseResourceId } from "../../model/resource-id.ts";
+import { listed, quoted } from "../../model/wording.ts";
 import { draftAgentPool } from "./agent-pool.ts";
 import { isBlank } from "./carry.ts";
 import type { ImportedSpec } from "./draft.ts";
+import { isKind, type ManifestPool, ownerFinder } from "./manifests.ts";
+import { operatorClusterOf, operatorPoolOf } from "./service-operator.ts";
 import { at, poolIn, type Source, textAt, without } from "./source.ts";
 
-const CLUSTER_LABEL = "cluster.x-k8s.io/cluster-name";
 const SCALER_ANNOTATIONS = [
   "cluster.x-k8s.io/replicas-managed-by",
   "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size",
@@ -20,50 +20,34 @@ const NOT_CARRIED = {
 // The rest of the spec has ARM's names, but for letter case.
 const TRANSLATED = ["name", "sku", "additionalTags", "taints", "scaling", "spotMaxPrice", "providerIDList"];
 
-export function isManifest({ value }: Source): boolean {
-  return textAt(value, "kind") !== undefined && textAt(value, "apiVersion") !== undefined;
-}
-
-/** Each AzureManagedMachinePool, with the size and version of its MachinePool and the id of its control plane. */
+/** Each managed pool, with the size and version of its MachinePool and the id of its control plane. */
 export function draftsFromClusterApi(manifests: readonly Source[], given: ClusterId | undefined): ImportedSpec[] {
-  const byKind = groupBy(manifests, ({ value }) => textAt(value, "kind")?.toLowerCase());
-  const ofKind = (kind: string): unknown[] => (byKind.get(kind) ?? []).map(({ value }) => value);
-  const machinePools = new Map(
-    ofKind("machinepool").map((pool) => [
-      within(pool, textAt(pool, "spec", "template", "spec", "infrastructureRef", "name")),
-      pool,
-    ]),
-  );
-  const controlPlanes = new Map(
-    ofKind("azuremanagedcontrolplane").map((plane) => [capiClusterOf(plane), clusterIdOf(plane)]),
-  );
-
+  const ownersOf = ownerFinder(manifests);
   const unplaced = new Set<string>();
-  return (byKind.get("azuremanagedmachinepool") ?? []).map((source) => {
-    const machinePool = machinePools.get(within(source.value, textAt(source.value, "metadata", "name")));
-    const cluster = capiClusterOf(source.value, machinePool);
-    const known = cluster === undefined ? undefined : controlPlanes.get(cluster);
+  return manifests.flatMap((source) => {
+    const pool = declaredPoolOf(source);
+    if (!pool) return [];
+    const { machinePool, cluster, controlPlane } = ownersOf(source.value);
+    const ofOperator = operatorClusterOf(controlPlane);
+    const known = pool.cluster ?? ofOperator.id ?? clusterIdOf(controlPlane);
     if (cluster && !known) unplaced.add(cluster);
     if (given && unplaced.size > 1) {
       throw source.refuse(
         `These pools are in several clusters (${listed([...unplaced])}), and --cluster names one. Import one cluster at a time.`,
       );
     }
-    return draftOf(source, machinePool, known ?? given);
+    if (given && !known && ofOperator.name && ofOperator.name.toLowerCase() !== given.name.toLowerCase()) {
+      throw source.refuse(
+        `This pool is in the AKS cluster ${quoted(ofOperator.name)}, and --cluster names ${quoted(given.name)}.`,
+      );
+    }
+    return draftOf(poolIn(known ?? given, pool.name, source), pool, machinePool);
   });
 }
 
-function within(manifest: unknown, name: string | undefined): string {
-  return `${textAt(manifest, "metadata", "namespace") ?? "default"}/${name}`;
-}
-
-/** The Cluster API cluster that a manifest belongs to. A control plane usually has its cluster's name. */
-function capiClusterOf(manifest: unknown, machinePool?: unknown): string | undefined {
-  const isControlPlane = textAt(manifest, "kind")?.toLowerCase() === "azuremanagedcontrolplane";
-  const name =
-    textAt(manifest, "metadata", "labels", CLUSTER_LABEL) ??
-    (isControlPlane ? textAt(manifest, "metadata", "name") : textAt(machinePool, "spec", "clusterName"));
-  return name && within(manifest, name);
+function declaredPoolOf(source: Source): ManifestPool | undefined {
+  if (isKind(source.value, "AzureManagedMachinePool")) return managedPoolOf(source.value);
+  return isKind(source.value, "AzureASOManagedMachinePool") ? operatorPoolOf(source) : undefined;
 }
 
 function clusterIdOf(plane: unknown): ClusterId | undefined {
@@ -77,16 +61,12 @@ function clusterIdOf(plane: unknown): ClusterId | undefined {
   return id?.kind === "cluster" ? id : undefined;
 }
 
-function draftOf(source: Source, machinePool: unknown, cluster: ClusterId | undefined): ImportedSpec {
-  const spec = at(source.value, "spec");
-  const name = textAt(spec, "name") ?? textAt(source.value, "metadata", "name");
+function managedPoolOf(manifest: unknown): ManifestPool {
+  const spec = at(manifest, "spec");
   const [scaling, taints] = [at(spec, "scaling"), at(spec, "taints")];
-  const scaler = SCALER_ANNOTATIONS.find(
-    (key) => ![undefined, "false"].includes(textAt(machinePool, "metadata", "annotations", key)),
-  );
-  const draft = draftAgentPool(
-    poolIn(cluster, name, source),
-    {
+  return {
+    name: textAt(spec, "name") ?? textAt(manifest, "metadata", "name"),
+    properties: {
       ...without(spec, [...TRANSLATED, ...Object.keys(NOT_CARRIED)]),
       vmSize: at(spec, "sku"),
       tags: at(spec, "additionalTags"),
@@ -95,16 +75,30 @@ function draftOf(source: Source, machinePool: unknown, cluster: ClusterId | unde
       enableAutoScaling: scaling === undefined ? undefined : true,
       minCount: at(scaling, "minSize"),
       maxCount: at(scaling, "maxSize"),
-      count: at(machinePool, "spec", "replicas"),
-      orchestratorVersion: at(machinePool, "spec", "template", "spec", "version"),
+    },
+    leftOut: Object.entries(NOT_CARRIED)
+      .filter(([field]) => !isBlank(at(spec, field)))
+      .map(([field, reason]) => ({ field, reason })),
+  };
+}
+
+function draftOf(resource: AgentPoolId, { properties, leftOut }: ManifestPool, machinePool: unknown): ImportedSpec {
+  const scaler = SCALER_ANNOTATIONS.find(
+    (key) => ![undefined, "false"].includes(textAt(machinePool, "metadata", "annotations", key)),
+  );
+  // Cluster API writes the MachinePool's size and version over those of an embedded resource.
+  const draft = draftAgentPool(
+    resource,
+    {
+      ...without(properties, ["count", "orchestratorVersion"]),
+      count: at(machinePool, "spec", "replicas") ?? at(properties, "count"),
+      orchestratorVersion:
+        at(machinePool, "spec", "template", "spec", "version") ?? at(properties, "orchestratorVersion"),
     },
     scaler && `an autoscaler owns the size (annotation ${scaler})`,
   );
-  const leftOut = Object.entries(NOT_CARRIED)
-    .filter(([field]) => !isBlank(at(spec, field)))
-    .map(([field, reason]) => ({ field, reason }));
-  if (!machinePool) leftOut.push({ field: "replicas and version", reason: "its MachinePool is not in the input" });
-  return { ...draft, leftOut: [...leftOut, ...draft.leftOut] };
+  const unsized = machinePool ? [] : [{ field: "replicas and version", reason: "its MachinePool is not in the input" }];
+  return { ...draft, leftOut: [...leftOut, ...unsized, ...draft.leftOut] };
 }
 
 function taintOf(taint: unknown): string {

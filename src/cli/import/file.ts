@@ -1,13 +1,11 @@
 import { InputError } from "../../model/errors.ts";
 import { readDocuments } from "../../model/input/documents.ts";
-import type { ClusterId } from "../../model/resource-id.ts";
+import { type ClusterId, parseResourceId } from "../../model/resource-id.ts";
 import { draftsFromAzure } from "./azure-cli.ts";
-import { draftsFromClusterApi, isManifest } from "./cluster-api.ts";
+import { draftsFromClusterApi } from "./cluster-api.ts";
 import { finishImport, type Imported } from "./draft.ts";
+import { isKind, isManifest } from "./manifests.ts";
 import { sourcesIn, textAt } from "./source.ts";
-
-// Kinds that describe a pool which this cannot read. Other kinds are simply not pools.
-const OTHER_POOL_KINDS = ["azuremachinepool", "azureasomanagedmachinepool"];
 
 /** `cluster` places the pools whose cluster the input does not name. */
 export function importFile(bytes: Uint8Array, cluster?: ClusterId): Imported {
@@ -17,13 +15,19 @@ export function importFile(bytes: Uint8Array, cluster?: ClusterId): Imported {
     ...sources.filter((source) => !isManifest(source)).flatMap((source) => draftsFromAzure(source, cluster)),
     ...draftsFromClusterApi(manifests, cluster),
   ];
-  if (drafts.length === 0) {
-    throw new InputError([{ path: "", message: "The input has no agent pool and no AzureManagedMachinePool." }]);
+  const unread = manifests.flatMap(({ value }) => (isKind(value, "AzureMachinePool") ? importByIdNote(value) : []));
+  if (drafts.length === 0 && unread.length === 0) {
+    const message = "The input has no agent pool, scale set, AzureManagedMachinePool or AzureASOManagedMachinePool.";
+    throw new InputError([{ path: "", message }]);
   }
   const { pools, notes } = finishImport(drafts);
-  const unread = manifests
-    .map(({ value }) => ({ kind: textAt(value, "kind") ?? "", name: textAt(value, "metadata", "name") }))
-    .filter(({ kind }) => OTHER_POOL_KINDS.includes(kind.toLowerCase()))
-    .map(({ kind, name }) => `${name}: left out the pool: its kind is ${kind}; import it by its resource id`);
   return { pools, notes: [...notes, ...unread] };
+}
+
+/** An AzureMachinePool stands for a scale set, and shows neither its tags nor its parked machines. */
+function importByIdNote(manifest: unknown): string {
+  const set = parseResourceId(textAt(manifest, "spec", "providerID")?.replace(/^azure:\/\//i, "") ?? "");
+  const command = `poolkeeper import ${set?.kind === "scaleSet" ? set.id : "SCALE_SET_ID"}`;
+  const name = textAt(manifest, "metadata", "name") ?? "AzureMachinePool";
+  return `${name}: left out the pool: an AzureMachinePool is a scale set; import it by its resource id: ${command}`;
 }
