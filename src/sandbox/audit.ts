@@ -52,7 +52,9 @@ export type CallRecord = {
   hit: VmState[];
   /** Those of `hit` that the call did not name. */
   victims: VmState[];
-  /** The vmIds of the machines that it created. */
+  /** The VMs of a standby pool that a write named, even if it was then refused. */
+  standbyNamed?: VmState[];
+  /** The vmIds of the machines that it created, or took from a standby pool. */
   created: string[];
   served?: Served;
   findings?: PutFlaw[];
@@ -76,6 +78,7 @@ export type Cause = {
 
 export type StateChange =
   | { kind: "machine"; cause: Cause; before?: VmState; after: VmState }
+  | { kind: "standbyVm"; cause: Cause; before?: VmState; after: VmState }
   | { kind: "scaleSet"; cause: Cause; before?: ScaleSetState; after: ScaleSetState }
   | { kind: "agentPool"; cause: Cause; before?: PoolState; after: PoolState };
 

@@ -1,7 +1,8 @@
 import type { Gateway } from "./arm/gateway.ts";
 import type { HttpResponse } from "./arm/protocol.ts";
 import { evictSpotVm, reboot, shutDownGuest } from "./compute/mishaps.ts";
-import { changeMachine, type Protection, scaleSetStateOf, type VmState } from "./compute/model.ts";
+import { changeMachine, latestModelOf, type Protection, scaleSetStateOf, type VmState } from "./compute/model.ts";
+import { rebalanceZones } from "./compute/zone-rebalancing.ts";
 import { resolveMachine, resolveSet, type SetRef } from "./truth.ts";
 import type { World } from "./world.ts";
 
@@ -28,9 +29,26 @@ export class Others {
   }
 
   /** A new image, which leaves every existing machine outdated. */
-  updateModel(set: SetRef): boolean {
-    const imageReference = { version: `1.0.${scaleSetStateOf(resolveSet(this.world, set)).etag}` };
-    return this.onSet(set, "PATCH", { properties: { virtualMachineProfile: { storageProfile: { imageReference } } } });
+  updateModel(ref: SetRef): boolean {
+    const set = resolveSet(this.world, ref);
+    const imageReference = { version: `1.${set.imagesPublished}.${scaleSetStateOf(set).etag}` };
+    return this.onSet(ref, "PATCH", { properties: { virtualMachineProfile: { storageProfile: { imageReference } } } });
+  }
+
+  /** A new version of the image. A set that says `latest` does not change, and only its new machines get the version. */
+  publishImage(set: SetRef): void {
+    resolveSet(this.world, set).imagesPublished++;
+  }
+
+  turnOffRepairsAndRebalancing(set: SetRef): boolean {
+    const off = { enabled: false };
+    const properties = { automaticRepairsPolicy: off, resiliencyPolicy: { automaticZoneRebalancingPolicy: off } };
+    return this.onSet(set, "PATCH", { properties });
+  }
+
+  /** Zone rebalancing moves a machine now, without its usual wait. False if it has none to move. */
+  rebalanceZones(set: SetRef): boolean {
+    return rebalanceZones(this.world, resolveSet(this.world, set));
   }
 
   deleteScaleSet(set: SetRef): boolean {
@@ -48,8 +66,7 @@ export class Others {
       world.timeline.after(((index + 0.5) * Math.max(0, forMs - world.timings.rebootMs)) / machines.length, restart);
     }
     world.timeline.after(forMs, () => {
-      for (const machine of set.machines.values())
-        changeMachine(world, machine, { latestModelApplied: true }, { by: "other" });
+      for (const machine of set.machines.values()) changeMachine(world, machine, latestModelOf(set), { by: "other" });
     });
   }
 
@@ -77,6 +94,14 @@ export class Others {
     return this.onMachine(machine, "PUT", `${machine.setId}/virtualMachines/${machine.instanceId}`, {
       properties: { protectionPolicy },
     });
+  }
+
+  /** Puts a CanNotDelete lock on a Flexible set's VM, or lifts it. */
+  lock(machine: VmState, locked = true): boolean {
+    const live = resolveMachine(this.world, machine);
+    if (!live || scaleSetStateOf(live.set).mode !== "Flexible") return false;
+    changeMachine(this.world, live, { locked }, { by: "other" });
+    return true;
   }
 
   shutDownGuest(machine: VmState, { healthEvent = true } = {}): boolean {

@@ -14,6 +14,18 @@ export const switchTable = {
   largeSkuList: [false, true],
   /** Batch start and deallocate on a Flexible set. */
   flexibleBatchPower: ["refused", "accepted"],
+  /** Whether the read of one Flexible member has `latestModelApplied`. */
+  flexibleMemberTellsModel: [true, false],
+  /** Whether a Flexible set's PATCH of `sku` alone needs the VM and network rights that a write of its profile needs. */
+  skuPatchNeedsFurtherRights: [false, true],
+  /** Whether a standby pool's VMs show in both lists, only in the group's, in none, or in both and in `sku.capacity`. */
+  standbyVms: ["listed", "listedAsVmsOnly", "unlisted", "listedAndCounted"],
+  /** Whether a delete through the set passes a VM's lock, is refused as a whole, or fails for that VM alone. */
+  lockedVmInSetDelete: ["deleted", "refused", "fails"],
+  /** Whether automatic repairs leave deallocated machines alone. */
+  repairsSpareDeallocated: [true, false],
+  /** Whether the profile's `timeCreated` also moves with a write that leaves the profile as it is. */
+  anyWriteRenewsProfileTime: [false, true],
   /** What `instanceIds: []` means to start, deallocate and power off. */
   emptyIdList: ["all", "refused"],
   /** The status for an id that is not in the set. */

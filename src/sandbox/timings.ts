@@ -27,6 +27,14 @@ export const assumedTimings = {
   pollAfterMs: 10_000,
   /** A drawn guest shutdown or eviction strikes within this time of the machine's boot. */
   mishapWithinMs: 1_800_000,
+  /** How long automatic repairs wait after a machine's last change: the documented default. */
+  repairGraceMs: 600_000,
+  /** Zone rebalancing waits until the set has been left alone for this long, as documented. */
+  rebalanceQuietMs: 3_600_000,
+  /** The least time from one rebalancing to the next, as documented. */
+  rebalanceApartMs: 43_200_000,
+  /** How long a standby pool takes to notice that it is short. */
+  standbyRefillMs: 30_000,
   /** AKS's own share of a pool operation, before machines change. Recorded: waking two nodes took 98 s in all. */
   poolOperationMs: 45_000,
   /** How long AKS, in Delete mode, takes to notice a deallocated machine. */

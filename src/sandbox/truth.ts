@@ -15,6 +15,8 @@ export type Census = Record<Phase, number> & {
   everCreated: number;
   everDeleted: number;
   all: VmState[];
+  /** The VMs of its standby pool, which nothing above counts. */
+  standby: VmState[];
 };
 
 /** What a machine is really doing. One that runs is `running` even if its provisioning failed. */
@@ -51,5 +53,14 @@ export function takeCensus(set: SimulatedScaleSet): Census {
   const counts = { running: 0, starting: 0, parking: 0, parked: 0, stopped: 0, failed: 0, deleting: 0 };
   for (const machine of all) counts[phaseOf(machine)]++;
   const { everCreated, everDeleted } = set;
-  return { ...counts, total: all.length, capacity: scaleSetStateOf(set).capacity, everCreated, everDeleted, all };
+  const standby = [...set.standby.values()].sort(byKey).map(scaleSetStateOf);
+  return {
+    ...counts,
+    total: all.length,
+    capacity: scaleSetStateOf(set).capacity,
+    everCreated,
+    everDeleted,
+    all,
+    standby,
+  };
 }

@@ -5,6 +5,7 @@ import type { World } from "../world.ts";
 import { addMachine } from "./membership.ts";
 import { changeSet, isDeleting, type SimulatedScaleSet, type SimulatedVm, scaleSetStateOf } from "./model.ts";
 import { quotaError, subnetError } from "./room.ts";
+import { takeFromStandbyPool } from "./standby-pool.ts";
 import { orderWork } from "./work.ts";
 
 const maxCapacity = 1000;
@@ -85,7 +86,7 @@ function createMachines(
   for (const isSpare of spares > 0 ? world.random.shuffled(batch) : batch) {
     if (isSpare) {
       addSpare(world, set, cause);
-    } else {
+    } else if (!takeFromStandbyPool(world, set, operation, cause)) {
       const doom = subnetError(set, 1);
       orderWork(world, addMachine(world, set, {}, cause), { kind: "create", operation, cause, doom });
     }

@@ -35,10 +35,19 @@ export function checkInstanceId(set: SimulatedScaleSet, id: unknown): string {
 /** The machine in a path of the form `{set}/virtualMachines/{id}`. */
 export function findMember(call: ArmCall): SimulatedVm {
   const set = findSet(call);
-  const machine = set.machines.get(checkInstanceId(set, call.names[1]));
+  const machine = namedBy(call, set, checkInstanceId(set, call.names[1]));
   return machine ?? refuse(404, "NotFound", "The entity was not found in this Azure location.");
 }
 
 export function findFlexibleMachine(call: ArmCall): SimulatedVm {
-  return setOf(call)?.machines.get((call.names[0] ?? "").toLowerCase()) ?? refuseMissing(call, vmType);
+  const set = setOf(call);
+  return (set && namedBy(call, set, (call.names[0] ?? "").toLowerCase())) ?? refuseMissing(call, vmType);
+}
+
+/** The VM that a call names. A write that names one of the standby pool is noted in its record. */
+export function namedBy({ record }: ArmCall, set: SimulatedScaleSet, instanceId: string): SimulatedVm | undefined {
+  const standby = set.standby.get(instanceId);
+  if (standby && record.method !== "GET")
+    record.standbyNamed = [...(record.standbyNamed ?? []), scaleSetStateOf(standby)];
+  return standby ?? set.machines.get(instanceId);
 }

@@ -2,9 +2,11 @@ import type { Cause } from "../audit.ts";
 import { History } from "../history.ts";
 import type { World } from "../world.ts";
 import {
+  changeKindOf,
   changeMachine,
   changeSet,
   isDeleting,
+  latestModelOf,
   type SimulatedScaleSet,
   type SimulatedVm,
   scaleSetStateOf,
@@ -18,7 +20,7 @@ const faultDomains = 5;
 
 /** Adds a machine to the set. One that is set up by a test has always been there, so no lagging read misses it. */
 export function addMachine(world: World, set: SimulatedScaleSet, patch: Partial<VmState>, cause: Cause): SimulatedVm {
-  const { id: setId, name: setName, mode, computerNamePrefix } = scaleSetStateOf(set);
+  const { id: setId, name: setName, mode, computerNamePrefix, vmSize, vmSizes } = scaleSetStateOf(set);
   const uniform = mode === "Uniform";
   const number = nextNumber(world, set, uniform);
   const instanceId = uniform ? String(number) : `${setName}_${world.random.hex()}`;
@@ -40,7 +42,11 @@ export function addMachine(world: World, set: SimulatedScaleSet, patch: Partial<
     power: undefined,
     error: undefined,
     protection: undefined,
-    latestModelApplied: true,
+    ...latestModelOf(set),
+    vmSize: vmSizes?.[number % vmSizes.length] ?? vmSize,
+    priority: nextPriority(set),
+    locked: false,
+    standby: false,
     overprovisioned: false,
     boots: 0,
     ...patch,
@@ -48,26 +54,27 @@ export function addMachine(world: World, set: SimulatedScaleSet, patch: Partial<
   };
   const history = new History(state, cause.by === "setup" ? Number.NEGATIVE_INFINITY : world.now);
   const key = uniform ? instanceId.padStart(9, "0") : instanceId.toLowerCase();
-  const machine: SimulatedVm = { key, set, history, inCapacity: !state.overprovisioned, work: undefined };
-  set.machines.set(instanceId.toLowerCase(), machine);
-  if (!state.overprovisioned) {
-    useQuota(world, set, 1);
-    if (cause.by !== "setup") set.everCreated++;
-    cause.call?.created.push(state.vmId);
-  }
-  world.audit.recordChange({ kind: "machine", cause, after: state }, world.now);
+  const machine: SimulatedVm = { key, set, history, inCapacity: false, work: undefined };
+  (state.standby ? set.standby : set.machines).set(instanceId.toLowerCase(), machine);
+  if (!state.overprovisioned) useQuota(world, set, 1);
+  if (!state.overprovisioned && !state.standby) countAsMember(machine, cause);
+  world.audit.recordChange({ kind: changeKindOf(state), cause, after: state }, world.now);
   return machine;
+}
+
+export function countAsMember(machine: SimulatedVm, cause: Cause): void {
+  machine.inCapacity = true;
+  if (cause.by !== "setup") machine.set.everCreated++;
+  cause.call?.created.push(scaleSetStateOf(machine).vmId);
 }
 
 export function removeMachine(world: World, machine: SimulatedVm, cause: Cause): void {
   const { set } = machine;
-  const { instanceId, overprovisioned } = scaleSetStateOf(machine);
-  set.machines.delete(instanceId.toLowerCase());
+  const { instanceId, overprovisioned, standby } = scaleSetStateOf(machine);
+  (standby ? set.standby : set.machines).delete(instanceId.toLowerCase());
   set.departed.add(machine);
-  if (!overprovisioned) {
-    useQuota(world, set, -1);
-    set.everDeleted++;
-  }
+  if (!overprovisioned) useQuota(world, set, -1);
+  if (!overprovisioned && !standby) set.everDeleted++;
   changeMachine(world, machine, { exists: false }, cause);
   const { maxReadLagMs, maxCapacityLagMs } = world.timings;
   world.timeline.after(Math.max(maxReadLagMs, maxCapacityLagMs) + 1, () => set.departed.delete(machine));
@@ -97,7 +104,8 @@ export function lowerCapacityFor(world: World, machine: SimulatedVm, cause: Caus
 
 /** A machine whose delete came to nothing counts again. */
 export function restoreCapacityFor(world: World, machine: SimulatedVm, cause: Cause): void {
-  if (machine.inCapacity || scaleSetStateOf(machine).overprovisioned) return;
+  const { overprovisioned, standby } = scaleSetStateOf(machine);
+  if (machine.inCapacity || overprovisioned || standby) return;
   machine.inCapacity = true;
   changeSet(world, machine.set, { capacity: scaleSetStateOf(machine.set).capacity + 1 }, cause);
 }
@@ -111,6 +119,15 @@ function nextNumber(world: World, set: SimulatedScaleSet, uniform: boolean): num
     for (let number = 0; ; number++) if (!set.machines.has(String(number))) return number;
   }
   return set.nextInstanceId++;
+}
+
+function nextPriority(set: SimulatedScaleSet): VmState["priority"] {
+  const { spot, priorityMix } = scaleSetStateOf(set);
+  if (!spot || !priorityMix) return spot ? "Spot" : "Regular";
+  const { baseRegularPriorityCount: base, regularPriorityPercentageAboveBase: percentage } = priorityMix;
+  const members = [...set.machines.values()].filter((machine) => !isDeleting(machine)).map(scaleSetStateOf);
+  const wanted = base + Math.floor((Math.max(0, members.length + 1 - base) * percentage) / 100);
+  return members.filter(({ priority }) => priority === "Regular").length < wanted ? "Regular" : "Spot";
 }
 
 function emptiestZone(set: SimulatedScaleSet): string | undefined {

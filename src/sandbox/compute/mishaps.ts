@@ -45,12 +45,12 @@ export function reboot(
   return true;
 }
 
-/** Azure takes a Spot machine back, by the set's eviction policy. False if it held no host. */
+/** Azure takes a Spot machine back, by the set's eviction policy. False if it held no host, or is a priority mix's regular one. */
 export function evictSpotVm(world: World, machine: SimulatedVm, healthEvent: boolean): boolean {
-  const { power, id } = scaleSetStateOf(machine);
+  const { power, id, priority } = scaleSetStateOf(machine);
   const { spot, name } = scaleSetStateOf(machine.set);
   if (!spot) throw new Error(`Scale set "${name}" is not Spot, so Azure never evicts its machines.`);
-  if (power === undefined || power === "deallocated" || isDeleting(machine)) return false;
+  if (priority !== "Spot" || power === undefined || power === "deallocated" || isDeleting(machine)) return false;
   const cause = { by: "eviction" } as const;
   if (spot === "Delete") {
     removeMachine(world, machine, cause);
@@ -84,5 +84,5 @@ export function drawMishaps(world: World, machine: SimulatedVm): void {
   };
   draw("reboot", reboot);
   draw("guestShutdown", shutDownGuest);
-  if (scaleSetStateOf(machine.set).spot) draw("spotEviction", evictSpotVm);
+  if (scaleSetStateOf(machine).priority === "Spot") draw("spotEviction", evictSpotVm);
 }

@@ -30,6 +30,16 @@ export type VmState = Readonly<{
   error: ErrorBody | undefined;
   protection: Protection | undefined;
   latestModelApplied: boolean;
+  vmSize: string;
+  priority: "Regular" | "Spot";
+  /** The image version that its profile asked for, which may be `latest`, and the one that it got. */
+  image: Readonly<{ version: string; exactVersion: string }>;
+  /** When the profile that it was made from was written. Undefined for a VM that was attached by hand. */
+  profileCreatedAt: number | undefined;
+  /** Has a CanNotDelete lock, which only the ordinary VMs of a Flexible set can have. */
+  locked: boolean;
+  /** Waits in the set's standby pool, and is no member until growth takes it. */
+  standby: boolean;
   /** A spare that Azure made for overprovisioning and will take away again. */
   overprovisioned: boolean;
   /** How often it has reached `running`. */
@@ -44,7 +54,10 @@ export type ScaleSetState = Readonly<{
   createdAt: number;
   exists: boolean;
   mode: "Uniform" | "Flexible";
+  /** Of an instance mix, the first size. */
   vmSize: string;
+  /** The sizes of an instance mix. */
+  vmSizes: readonly string[] | undefined;
   /** `sku.capacity` as Azure shows it, which can trail the machines. */
   capacity: number;
   etag: number;
@@ -53,11 +66,19 @@ export type ScaleSetState = Readonly<{
   zones: readonly string[];
   /** The eviction policy of a Spot set. */
   spot: "Deallocate" | "Delete" | undefined;
+  /** How many machines of a Spot set are regular ones. */
+  priorityMix: Readonly<{ baseRegularPriorityCount: number; regularPriorityPercentageAboveBase: number }> | undefined;
+  standbyPool: Readonly<{ size: number; power: "deallocated" | "running" }> | undefined;
+  /** By how much the `sku.capacity` that callers read and write is above `capacity`. */
+  standbyInCapacity: number;
+  automaticRepairs: boolean;
+  zoneRebalancing: boolean;
   ephemeral: boolean;
   overprovision: boolean;
   osType: "Linux" | "Windows";
   computerNamePrefix: string;
   imageVersion: string;
+  profileCreatedAt: number;
 }>;
 
 export type Work = { kind: WorkKind; waiting: ((outcome: Outcome) => void)[]; queued: (() => void)[] };
@@ -78,11 +99,15 @@ export type SimulatedScaleSet = {
   readonly history: History<ScaleSetState>;
   /** Live machines by lower-case instance id. */
   readonly machines: Map<string, SimulatedVm>;
+  /** The VMs of its standby pool, likewise. */
+  readonly standby: Map<string, SimulatedVm>;
   /** Deleted machines that a lagging read or a lagging capacity may still show. */
   readonly departed: Set<SimulatedVm>;
   /** Other names that an aimed fault may know it by. */
   readonly aliases: string[];
   nextInstanceId: number;
+  /** How many versions of its image were published since set-up. */
+  imagesPublished: number;
   everCreated: number;
   everDeleted: number;
   /** Writes to the set's own model that are still running. */
@@ -92,6 +117,8 @@ export type SimulatedScaleSet = {
   /** The vmIds that listings leave out, and until when. */
   shortSpell: { hidden: ReadonlySet<string>; endsAt: number } | undefined;
   rollingUpgrade: { startedAt: number; endsAt: number } | undefined;
+  /** What Azure runs for the set by itself, such as repairs. Each is told of every change to the set or its VMs. */
+  readonly services: (() => void)[];
   /** Lets AKS follow the machines of a set that it owns. */
   onMachineChange: ((machine: SimulatedVm, cause: Cause) => void) | undefined;
 };
@@ -104,8 +131,11 @@ export function changeMachine(world: World, machine: SimulatedVm, patch: Partial
   const before = scaleSetStateOf(machine);
   const after = { ...before, ...patch, changedAt: world.now };
   machine.history.record(after, world.now, world.timings.maxReadLagMs);
-  world.audit.recordChange({ kind: "machine", cause, before, after }, world.now);
+  // To those who follow the set's machines, a VM that leaves the standby pool is a new one.
+  const joins = before.standby && !after.standby;
+  world.audit.recordChange({ kind: changeKindOf(after), cause, before: joins ? undefined : before, after }, world.now);
   machine.set.onMachineChange?.(machine, cause);
+  for (const notify of machine.set.services) notify();
 }
 
 export function changeSet(world: World, set: SimulatedScaleSet, patch: Partial<ScaleSetState>, cause: Cause): void {
@@ -113,6 +143,18 @@ export function changeSet(world: World, set: SimulatedScaleSet, patch: Partial<S
   const after = { ...before, ...patch };
   set.history.record(after, world.now, world.timings.maxReadLagMs);
   world.audit.recordChange({ kind: "scaleSet", cause, before, after }, world.now);
+  for (const notify of set.services) notify();
+}
+
+export const changeKindOf = ({ standby }: VmState): "standbyVm" | "machine" => (standby ? "standbyVm" : "machine");
+
+/** What a machine gets from the set's profile when it is created or upgraded. */
+export function latestModelOf(
+  set: SimulatedScaleSet,
+): Pick<VmState, "latestModelApplied" | "image" | "profileCreatedAt"> {
+  const { imageVersion: version, profileCreatedAt } = scaleSetStateOf(set);
+  const exactVersion = version === "latest" ? `1.${set.imagesPublished}.0` : version;
+  return { latestModelApplied: true, image: { version, exactVersion }, profileCreatedAt };
 }
 
 /** Everything that an aimed fault may know a machine by. */

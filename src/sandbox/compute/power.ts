@@ -1,6 +1,6 @@
-import { acceptCall } from "../../sandbox/arm/operations.ts";
-import { type ArmCall, type ArmReply, refuse } from "../../sandbox/arm/protocol.ts";
-import { checkInstanceId, findFlexibleMachine, findMember, findSet } from "./lookup.ts";
+import { acceptCall, failedOutcome } from "../../sandbox/arm/operations.ts";
+import { type ArmCall, ArmRefusal, type ArmReply, type ErrorBody, refuse } from "../../sandbox/arm/protocol.ts";
+import { checkInstanceId, findFlexibleMachine, findMember, findSet, namedBy } from "./lookup.ts";
 import { isDeleting, type SimulatedScaleSet, type SimulatedVm, scaleSetStateOf, type WorkKind } from "./model.ts";
 import { orderWork, overlaps } from "./work.ts";
 
@@ -40,6 +40,7 @@ export function actOnMember(call: ArmCall, action: PowerAction): ArmReply {
 
 export function actOnFlexibleMachine(call: ArmCall, action: PowerAction): ArmReply {
   const machine = findFlexibleMachine(call);
+  if (action === "delete" && scaleSetStateOf(machine).locked) throw new ArmRefusal(409, lockError(machine));
   return actOnMachines(call, machine.set, [machine], action);
 }
 
@@ -57,7 +58,7 @@ function namedMachines(call: ArmCall, set: SimulatedScaleSet, ids: unknown[], ac
   const machines: SimulatedVm[] = [];
   let vanished: string | undefined;
   for (const id of new Set(ids.map((each) => checkInstanceId(set, each)))) {
-    const machine = set.machines.get(id);
+    const machine = namedBy(call, set, id);
     if (machine && (action === "delete" || !isDeleting(machine))) machines.push(machine);
     else vanished ??= id;
   }
@@ -78,9 +79,17 @@ function namedMachines(call: ArmCall, set: SimulatedScaleSet, ids: unknown[], ac
   return machines;
 }
 
+const isLocked = (machine: SimulatedVm): boolean => scaleSetStateOf(machine).locked;
+
+function lockError(machine: SimulatedVm): ErrorBody {
+  const { id } = scaleSetStateOf(machine);
+  const message = `The scope '${id}' cannot perform delete operation because following scope(s) are locked: '${id}'. Please remove the lock and try again.`;
+  return { code: "ScopeLocked", message };
+}
+
 function actOnMachines(call: ArmCall, set: SimulatedScaleSet, machines: SimulatedVm[], action: PowerAction): ArmReply {
   const { world, cause, subject } = call;
-  const { ephemeralRefusalCode, overlappingWrite } = world.switches;
+  const { ephemeralRefusalCode, overlappingWrite, lockedVmInSetDelete } = world.switches;
   if (action === "deallocate" && scaleSetStateOf(set).ephemeral) {
     const message =
       "Operation 'deallocate' is not supported for VMs or VM Scale Set instances using an ephemeral OS disk.";
@@ -94,12 +103,17 @@ function actOnMachines(call: ArmCall, set: SimulatedScaleSet, machines: Simulate
       refuse(409, "OperationNotAllowed", `${refusal} another operation is in progress.`);
     }
   }
+  const locked = action === "delete" && lockedVmInSetDelete !== "deleted" ? machines.filter(isLocked) : [];
+  if (locked[0] && lockedVmInSetDelete === "refused") throw new ArmRefusal(409, lockError(locked[0]));
   if (subject)
     subject.names = [
       ...subject.names,
       ...machines.flatMap((machine) => [scaleSetStateOf(machine).vmId, scaleSetStateOf(machine).name]),
     ];
   const { operation, headers } = acceptCall(call, "Microsoft.Compute", scaleSetStateOf(set).location);
-  for (const machine of machines) orderWork(world, machine, { kind: action, operation, cause });
+  for (const machine of machines) {
+    if (locked.includes(machine)) operation.addPart()(failedOutcome(lockError(machine)));
+    else orderWork(world, machine, { kind: action, operation, cause });
+  }
   return { status: 202, headers: { ...headers, "x-ms-request-charge": String(machines.length) } };
 }

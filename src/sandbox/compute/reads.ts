@@ -17,6 +17,7 @@ import {
   renderFlexibleStub,
   renderInstanceView,
   renderMachine,
+  renderMember,
   renderSet,
   scaleSetEtag,
   setType,
@@ -102,11 +103,14 @@ export function listGroupMachines(call: ArmCall): ArmReply {
 
 function listMachines(call: ArmCall, sets: readonly SimulatedScaleSet[], asStubs: boolean): ArmReply {
   const asOf = readTime(call);
+  const { standbyVms } = call.world.switches;
+  const showsStandby = standbyVms !== "unlisted" && !(asStubs && standbyVms === "listedAsVmsOnly");
   const present: { key: string; machine: SimulatedVm; state: VmState }[] = [];
   for (const set of sets) {
     const hidden = hiddenMachines(call, set);
-    for (const machine of [...set.machines.values(), ...set.departed]) {
+    for (const machine of [...set.machines.values(), ...set.standby.values(), ...set.departed]) {
       const state = machine.history.asOf(asOf);
+      if (state?.standby && !showsStandby) continue;
       if (state?.exists && !hidden?.has(state.vmId)) present.push({ key: machine.key, machine, state });
     }
   }
@@ -166,7 +170,7 @@ export function getMachine(call: ArmCall, part: "machine" | "instanceView"): Arm
   const view = viewOf(call, machine, served, part === "instanceView" || isExpanded(call));
   const headers = { "x-ms-request-charge": "1" };
   if (part === "instanceView") return { status: 200, headers, body: renderInstanceView(state, view) };
-  const body = isMember && set.mode === "Flexible" ? renderFlexibleStub(set, state) : renderMachine(set, state, view);
+  const body = isMember ? renderMember(set, state, view, call.world.switches) : renderMachine(set, state, view);
   return { status: 200, headers: { ...headers, etag: '"1"' }, body };
 }
 

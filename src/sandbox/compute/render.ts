@@ -1,4 +1,5 @@
 import { type Json, timestamp } from "../../sandbox/arm/protocol.ts";
+import type { Switches } from "../switches.ts";
 import type { ScaleSetState, VmState } from "./model.ts";
 
 export const setType = "Microsoft.Compute/virtualMachineScaleSets";
@@ -9,7 +10,7 @@ export type View = "none" | "withoutPower" | "whole";
 
 export const scaleSetEtag = (set: ScaleSetState): string => `"${set.etag}"`;
 
-function storageProfile(set: ScaleSetState): Json {
+function storageProfile(set: ScaleSetState, image: { version: string }): Json {
   return {
     osDisk: {
       osType: set.osType,
@@ -19,19 +20,33 @@ function storageProfile(set: ScaleSetState): Json {
       managedDisk: { storageAccountType: set.ephemeral ? "Standard_LRS" : "Premium_LRS" },
       diskSizeGB: 128,
     },
-    imageReference: { publisher: "Sandbox", offer: set.osType, sku: "server", version: set.imageVersion },
+    imageReference: { publisher: "Sandbox", offer: set.osType, sku: "server", ...image },
   };
 }
 
+function spotProfile({ spot }: ScaleSetState): Json | undefined {
+  return spot && { priority: "Spot", evictionPolicy: spot, billingProfile: { maxPrice: -1 } };
+}
+
+const automaticRepairsPolicy = { enabled: true, gracePeriod: "PT10M", repairAction: "Replace" };
+const resiliencyPolicy = {
+  automaticZoneRebalancingPolicy: {
+    enabled: true,
+    rebalanceStrategy: "Recreate",
+    rebalanceBehavior: "CreateBeforeDelete",
+  },
+};
+
 export function renderSet(set: ScaleSetState): Json {
   const uniform = set.mode === "Uniform";
+  const capacity = set.capacity + set.standbyInCapacity;
   return {
     name: set.name,
     id: set.id,
     type: setType,
     location: set.location,
     tags: set.tags,
-    sku: { name: set.vmSize, tier: "Standard", capacity: set.capacity },
+    sku: set.vmSizes ? { name: "Mix", capacity } : { name: set.vmSize, tier: "Standard", capacity },
     zones: set.zones.length > 0 ? set.zones : undefined,
     etag: scaleSetEtag(set),
     properties: {
@@ -40,9 +55,14 @@ export function renderSet(set: ScaleSetState): Json {
       upgradePolicy: { mode: "Manual" },
       virtualMachineProfile: {
         osProfile: { computerNamePrefix: set.computerNamePrefix, adminUsername: "azureuser" },
-        storageProfile: storageProfile(set),
-        ...(set.spot && { priority: "Spot", evictionPolicy: set.spot, billingProfile: { maxPrice: -1 } }),
+        storageProfile: storageProfile(set, { version: set.imageVersion }),
+        ...spotProfile(set),
+        timeCreated: timestamp(set.profileCreatedAt),
       },
+      skuProfile: set.vmSizes && { vmSizes: set.vmSizes.map((name) => ({ name })), allocationStrategy: "LowestPrice" },
+      priorityMixPolicy: set.priorityMix,
+      ...(set.automaticRepairs && { automaticRepairsPolicy }),
+      ...(set.zoneRebalancing && { resiliencyPolicy }),
       provisioningState: set.provisioning,
       overprovision: uniform ? set.overprovision : undefined,
       uniqueId: set.uniqueId,
@@ -79,37 +99,73 @@ export function renderInstanceView(machine: VmState, view: View): Json {
     // The guest agent reports this, so a machine that is off has none.
     computerName: power === "running" ? machine.computerName : undefined,
     hyperVGeneration: "V2",
+    isVMInStandbyPool: machine.standby || undefined,
     statuses,
   };
 }
 
-/** A member of a Uniform set, or the ordinary VM that a Flexible set's member is. */
+/** A machine under its own id: a member of a Uniform set, or the ordinary VM that a Flexible set's member is. */
 export function renderMachine(set: ScaleSetState, machine: VmState, view: View): Json {
-  const uniform = set.mode === "Uniform";
-  const { protection } = machine;
+  if (set.mode === "Uniform") return renderMember(set, machine, view);
+  const { profileCreatedAt } = machine;
   return {
     name: machine.name,
     id: machine.id,
-    type: uniform ? `${setType}/virtualMachines` : vmType,
+    type: vmType,
     location: set.location,
-    instanceId: uniform ? machine.instanceId : undefined,
-    sku: uniform ? { name: set.vmSize, tier: "Standard" } : undefined,
+    tags: profileCreatedAt === undefined ? undefined : { VirtualMachineProfileTimeCreated: tagTime(profileCreatedAt) },
     zones: machine.zone && [machine.zone],
     etag: '"1"',
     properties: {
-      latestModelApplied: uniform ? machine.latestModelApplied : undefined,
-      modelDefinitionApplied: uniform ? "VirtualMachineScaleSet" : undefined,
-      protectionPolicy: uniform ? protectionPolicy(protection) : undefined,
-      virtualMachineScaleSet: uniform ? undefined : { id: set.id },
-      provisioningState: machine.provisioning,
-      hardwareProfile: { vmSize: set.vmSize },
-      vmId: machine.vmId,
-      storageProfile: storageProfile(set),
-      osProfile: { computerName: machine.computerName, adminUsername: "azureuser" },
-      instanceView: view === "none" ? undefined : renderInstanceView(machine, view),
-      timeCreated: timestamp(machine.createdAt),
+      virtualMachineScaleSet: { id: set.id },
+      ...(machine.priority === "Spot" && spotProfile(set)),
+      ...machineProperties(set, machine, view),
     },
   };
+}
+
+/** `{set}/virtualMachines/{id}`. No recording has this read for a Flexible set, so its shape is a Uniform member's. */
+export function renderMember(set: ScaleSetState, machine: VmState, view: View, switches?: Switches): Json {
+  const tellsModel = set.mode === "Uniform" || switches?.flexibleMemberTellsModel;
+  return {
+    ...memberIdentity(set, machine),
+    sku: { name: machine.vmSize, tier: "Standard" },
+    zones: machine.zone && [machine.zone],
+    etag: '"1"',
+    properties: {
+      ...(tellsModel && {
+        latestModelApplied: machine.latestModelApplied,
+        modelDefinitionApplied: "VirtualMachineScaleSet",
+      }),
+      protectionPolicy: protectionPolicy(machine.protection),
+      ...machineProperties(set, machine, view),
+    },
+  };
+}
+
+function memberIdentity(set: ScaleSetState, { name, instanceId }: VmState): Json {
+  const id = `${set.id}/virtualMachines/${instanceId}`;
+  return { name, id, type: `${setType}/virtualMachines`, location: set.location, instanceId };
+}
+
+function machineProperties(set: ScaleSetState, machine: VmState, view: View): Json {
+  return {
+    provisioningState: machine.provisioning,
+    hardwareProfile: { vmSize: machine.vmSize },
+    vmId: machine.vmId,
+    storageProfile: storageProfile(set, machine.image),
+    osProfile: { computerName: machine.computerName, adminUsername: "azureuser" },
+    instanceView: view === "none" ? undefined : renderInstanceView(machine, view),
+    timeCreated: timestamp(machine.createdAt),
+  };
+}
+
+/** As in `8/26/2024 9:42:41 AM +00:00`: whole seconds, where the profile's own time has a fraction. */
+function tagTime(time: number): string {
+  const date = new Date(time);
+  const hour = date.getUTCHours();
+  const day = `${date.getUTCMonth() + 1}/${date.getUTCDate()}/${date.getUTCFullYear()}`;
+  return `${day} ${hour % 12 || 12}${date.toISOString().slice(13, 19)} ${hour < 12 ? "AM" : "PM"} +00:00`;
 }
 
 function protectionPolicy(protection: VmState["protection"]): Json | undefined {
@@ -118,13 +174,9 @@ function protectionPolicy(protection: VmState["protection"]): Json | undefined {
 
 /** All that a Flexible set's own list says of a member: no vmId and no power state. */
 export function renderFlexibleStub(set: ScaleSetState, machine: VmState): Json {
-  const { name, instanceId, zone, protection } = machine;
+  const { zone, protection } = machine;
   return {
-    name,
-    id: `${set.id}/virtualMachines/${name}`,
-    type: `${setType}/virtualMachines`,
-    location: set.location,
-    instanceId,
+    ...memberIdentity(set, machine),
     zones: [zone ?? null],
     properties: protection && { protectionPolicy: protectionPolicy(protection) },
   };

@@ -11,11 +11,29 @@ import {
   type VmState,
 } from "./model.ts";
 import { setType } from "./render.ts";
+import { runAutomaticRepairs } from "./repairs.ts";
 import { sizeNamed } from "./sizes.ts";
+import { runStandbyPool } from "./standby-pool.ts";
+import { runZoneRebalancing } from "./zone-rebalancing.ts";
 
 export type MachineSetup = Partial<
-  Pick<VmState, "power" | "provisioning" | "error" | "zone" | "protection" | "latestModelApplied" | "createdAt">
->;
+  Pick<
+    VmState,
+    | "power"
+    | "provisioning"
+    | "error"
+    | "zone"
+    | "protection"
+    | "latestModelApplied"
+    | "createdAt"
+    | "vmSize"
+    | "priority"
+    | "locked"
+  >
+> & {
+  /** Attached to a Flexible set by hand, and so not made from its profile. */
+  attached?: boolean;
+};
 
 export type ScaleSetSetup = Partial<
   Pick<
@@ -23,6 +41,11 @@ export type ScaleSetSetup = Partial<
     | "location"
     | "mode"
     | "vmSize"
+    | "vmSizes"
+    | "priorityMix"
+    | "standbyPool"
+    | "automaticRepairs"
+    | "zoneRebalancing"
     | "tags"
     | "zones"
     | "spot"
@@ -52,10 +75,9 @@ export type ScaleSetSetup = Partial<
 /** An empty set that Azure does not list yet. One that starts out Succeeded has always been there. */
 export function newSet(world: World, provisioning: VmProvisioning, setup: ScaleSetSetup): SimulatedScaleSet {
   const { name } = setup;
-  if (setup.mode === "Flexible" && setup.overprovision)
-    throw new Error(`"${name}": a Flexible set cannot overprovision.`);
-  if (setup.ephemeral && (setup.parked || setup.spot === "Deallocate"))
-    throw new Error(`"${name}": ephemeral disks cannot be deallocated.`);
+  const flaw = flawOf(setup);
+  if (flaw) throw new Error(`"${name}": ${flaw}.`);
+  const vmSizes = setup.vmSizes?.map((size) => sizeNamed(size).name);
   const group = world.ensureGroup(
     setup.subscription ?? sandboxDefaults.subscription,
     setup.group ?? sandboxDefaults.group,
@@ -68,34 +90,59 @@ export function newSet(world: World, provisioning: VmProvisioning, setup: ScaleS
     createdAt: world.now,
     exists: true,
     mode: setup.mode ?? "Uniform",
-    vmSize: sizeNamed(setup.vmSize ?? sandboxDefaults.vmSize).name,
+    vmSize: vmSizes?.[0] ?? sizeNamed(setup.vmSize ?? sandboxDefaults.vmSize).name,
+    vmSizes,
     capacity: machinesOf(setup).length + (setup.extraCapacity ?? 0),
     etag: 1,
     provisioning,
     tags: { ...(setup.aksOwned && { "aks-managed-poolName": name }), ...setup.tags },
     zones: setup.zones ?? [],
     spot: setup.spot,
+    priorityMix: setup.priorityMix,
+    standbyPool: setup.standbyPool,
+    standbyInCapacity: world.switches.standbyVms === "listedAndCounted" ? (setup.standbyPool?.size ?? 0) : 0,
+    automaticRepairs: setup.automaticRepairs ?? false,
+    zoneRebalancing: setup.zoneRebalancing ?? false,
     ephemeral: setup.ephemeral ?? false,
     overprovision: setup.overprovision ?? false,
     osType: setup.osType ?? "Linux",
     computerNamePrefix: setup.computerNamePrefix ?? name,
     imageVersion: "latest",
+    profileCreatedAt: world.now,
   };
   return {
     key: state.id.toLowerCase(),
     history: new History(state, provisioning === "Succeeded" ? Number.NEGATIVE_INFINITY : world.now),
     machines: new Map(),
+    standby: new Map(),
     departed: new Set(),
     aliases: [],
     nextInstanceId: 0,
+    imagesPublished: 0,
     everCreated: 0,
     everDeleted: 0,
     openWrites: 0,
     subnetSize: setup.subnetSize ?? Number.POSITIVE_INFINITY,
     shortSpell: undefined,
     rollingUpgrade: undefined,
+    services: [],
     onMachineChange: undefined,
   };
+}
+
+/** Why Azure has no such set. */
+function flawOf(setup: ScaleSetSetup): string | undefined {
+  const { mode, vmSizes, priorityMix, standbyPool, spot, machines } = setup;
+  const hasOwnVms = machines?.some(({ attached, locked }) => attached || locked);
+  if (mode === "Flexible" && setup.overprovision) return "a Flexible set cannot overprovision";
+  if (mode !== "Flexible" && (vmSizes || priorityMix || standbyPool || hasOwnVms))
+    return "only a Flexible set can have a mix, a standby pool, or attached or locked VMs";
+  if (setup.ephemeral && (setup.parked || spot === "Deallocate" || standbyPool?.power === "deallocated"))
+    return "ephemeral disks cannot be deallocated";
+  if (priorityMix && !spot) return "a priority mix needs a Spot profile";
+  if (standbyPool && spot) return "a standby pool cannot hold Spot VMs";
+  if (setup.zoneRebalancing && (setup.zones?.length ?? 0) < 2) return "zone rebalancing needs two zones or more";
+  return undefined;
 }
 
 export function registerSet(world: World, set: SimulatedScaleSet, cause: Cause): void {
@@ -118,9 +165,13 @@ export function addScaleSet(world: World, setup: ScaleSetSetup, aliases: string[
   const set = newSet(world, "Succeeded", setup);
   set.aliases.push(...aliases);
   registerSet(world, set, cause);
-  for (const machine of machinesOf(setup)) {
-    addMachine(world, set, { provisioning: "Succeeded", power: "running", boots: 1, ...machine }, cause);
+  for (const { attached, ...machine } of machinesOf(setup)) {
+    const origin = attached && { profileCreatedAt: undefined };
+    addMachine(world, set, { provisioning: "Succeeded", power: "running", boots: 1, ...origin, ...machine }, cause);
   }
+  if (setup.standbyPool) runStandbyPool(world, set, setup.standbyPool);
+  if (setup.automaticRepairs) runAutomaticRepairs(world, set);
+  if (setup.zoneRebalancing) runZoneRebalancing(world, set);
   return set;
 }
 

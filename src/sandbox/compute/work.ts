@@ -13,6 +13,7 @@ import { lowerCapacityFor, removeMachine, restoreCapacityFor } from "./membershi
 import { drawMishaps, endWork, raiseHealth } from "./mishaps.ts";
 import {
   changeMachine,
+  latestModelOf,
   type SimulatedVm,
   scaleSetStateOf,
   type VmPower,
@@ -44,7 +45,10 @@ export function overlaps({ work }: SimulatedVm, kind: WorkKind): boolean {
 /** Makes work on one machine a part of an operation. */
 export function orderWork(world: World, machine: SimulatedVm, order: WorkOrder): void {
   const { call, by } = order.cause;
-  if (call && order.kind !== "create" && by !== "overprovisioning") {
+  // Growth that starts a VM from the standby pool has created it, as far as the set is concerned.
+  const creates =
+    order.kind === "create" || (order.kind === "start" && call?.created.includes(scaleSetStateOf(machine).vmId));
+  if (call && !creates && by !== "overprovisioning") {
     call.hit.push(scaleSetStateOf(machine));
     if (by === "azureChoice" || by === "aksChoice") call.victims.push(scaleSetStateOf(machine));
   }
@@ -129,11 +133,11 @@ class Job {
     this.at(0.5, () => scaleSetStateOf(machine).power !== "starting" && this.change({ power: "starting" }));
     const extension = kind === "create" ? this.strikes("extensionFails") : undefined;
     this.conclude(() => {
-      const latestModelApplied = scaleSetStateOf(machine).latestModelApplied || world.switches.startAppliesLatestModel;
+      const upgrades = !scaleSetStateOf(machine).latestModelApplied && world.switches.startAppliesLatestModel;
       const message = "VM has reported a failure when processing extension 'setup'.";
       const failure = extension && { code: extension.code ?? "VMExtensionProvisioningError", message };
       this.rest(
-        { power: "running", boots: before.boots + 1, latestModelApplied },
+        { power: "running", boots: before.boots + 1, ...(upgrades && latestModelOf(machine.set)) },
         failure ? failedOutcome(failure) : succeeded,
       );
       drawMishaps(world, machine);

@@ -4,16 +4,18 @@ import { strikes } from "../../sandbox/arm/reads.ts";
 import type { Cause } from "../audit.ts";
 import type { World } from "../world.ts";
 import { checkCapacity, writeCapacity } from "./capacity.ts";
+import { checkFurtherRights } from "./further-rights.ts";
 import { findMember, findSet } from "./lookup.ts";
 import {
   changeMachine,
   changeSet,
   isDeleting,
   type Protection,
+  type ScaleSetState,
   type SimulatedScaleSet,
   scaleSetStateOf,
 } from "./model.ts";
-import { renderMachine, renderSet, scaleSetEtag } from "./render.ts";
+import { renderMember, renderSet, scaleSetEtag } from "./render.ts";
 import { forgetSet, newSet, registerSet } from "./setup.ts";
 import { findSize } from "./sizes.ts";
 import { orderWork } from "./work.ts";
@@ -38,31 +40,55 @@ export function updateSet(call: ArmCall): ArmReply {
   const before = scaleSetStateOf(set);
   checkEtag(call, scaleSetEtag(before));
   if (before.provisioning === "Deleting") refuse(409, "OperationNotAllowed", "The scale set is marked for deletion.");
-  const size = dig(body, "sku", "name") ?? before.vmSize;
-  if (String(size).toLowerCase() !== before.vmSize.toLowerCase())
+  if (before.mode === "Flexible") checkFurtherRights(call);
+  const skuName = before.vmSizes ? "Mix" : before.vmSize;
+  if (String(dig(body, "sku", "name") ?? skuName).toLowerCase() !== skuName.toLowerCase())
     refuse(400, "NotSimulated", "The sandbox does not change a set's VM size.");
-  const capacity = dig(body, "sku", "capacity");
+  const capacity = membersAskedFor(call, before);
   if (capacity !== undefined) checkCapacity(world, set, capacity);
 
   const tags = isJson(body.tags) ? (body.tags as Record<string, string>) : before.tags;
   const imageVersion = String(dig(body, ...imageVersionPath) ?? before.imageVersion);
+  const policies = policiesAfter(call, before);
   const changed =
+    policies.automaticRepairs !== before.automaticRepairs ||
+    policies.zoneRebalancing !== before.zoneRebalancing ||
     (capacity ?? before.capacity) !== before.capacity ||
     imageVersion !== before.imageVersion ||
     JSON.stringify(tags) !== JSON.stringify(before.tags) ||
     body.identity !== undefined;
   const { operation, statusHeaders } = acceptCall(call, "Microsoft.Compute", before.location);
+  if (imageVersion !== before.imageVersion || (changed && world.switches.anyWriteRenewsProfileTime))
+    changeSet(world, set, { imageVersion, profileCreatedAt: world.now }, cause);
+  if (imageVersion !== before.imageVersion) {
+    for (const machine of [...set.machines.values(), ...set.standby.values()])
+      changeMachine(world, machine, { latestModelApplied: false }, cause);
+  }
   if (capacity !== undefined) writeCapacity(world, set, capacity, operation, cause);
   changeSet(
     world,
     set,
-    { tags, imageVersion, etag: scaleSetStateOf(set).etag + Number(changed), provisioning: "Updating" },
+    { tags, ...policies, etag: scaleSetStateOf(set).etag + Number(changed), provisioning: "Updating" },
     cause,
   );
-  if (imageVersion !== before.imageVersion) {
-    for (const machine of set.machines.values()) changeMachine(world, machine, { latestModelApplied: false }, cause);
-  }
   return writeReply(call, set, 200, operation, statusHeaders);
+}
+
+function membersAskedFor({ body }: ArmCall, { standbyInCapacity }: ScaleSetState): unknown {
+  const capacity = dig(body, "sku", "capacity");
+  return typeof capacity === "number" && capacity >= 0 ? Math.max(0, capacity - standbyInCapacity) : capacity;
+}
+
+/** A write can turn off what a test has set up. */
+function policiesAfter(
+  { body }: ArmCall,
+  before: ScaleSetState,
+): Pick<ScaleSetState, "automaticRepairs" | "zoneRebalancing"> {
+  const stays = (...path: string[]): boolean => dig(body, "properties", ...path, "enabled") !== false;
+  return {
+    automaticRepairs: before.automaticRepairs && stays("automaticRepairsPolicy"),
+    zoneRebalancing: before.zoneRebalancing && stays("resiliencyPolicy", "automaticZoneRebalancingPolicy"),
+  };
 }
 
 export function putSet(call: ArmCall): ArmReply {
@@ -121,7 +147,8 @@ export function deleteSet(call: ArmCall): ArmReply {
 
 export function tearDownSet(world: World, set: SimulatedScaleSet, operation: AsyncOperation, cause: Cause): void {
   changeSet(world, set, { provisioning: "Deleting" }, cause);
-  for (const machine of set.machines.values()) orderWork(world, machine, { kind: "delete", operation, cause });
+  for (const machine of [...set.machines.values(), ...set.standby.values()])
+    orderWork(world, machine, { kind: "delete", operation, cause });
   operation.onEnd(({ status }) => {
     if (status === "Succeeded") forgetSet(world, set, cause);
     else changeSet(world, set, { provisioning: "Failed" }, cause);
@@ -141,6 +168,11 @@ export function updateMember(call: ArmCall): ArmReply {
   }
   const set = scaleSetStateOf(machine.set);
   const { statusHeaders } = acceptCall(call, "Microsoft.Compute", set.location);
-  const body = renderMachine(set, { ...scaleSetStateOf(machine), provisioning: "Updating" }, "none");
+  const body = renderMember(
+    set,
+    { ...scaleSetStateOf(machine), provisioning: "Updating" },
+    "none",
+    call.world.switches,
+  );
   return { status: 200, headers: { ...statusHeaders, etag: '"1"', "x-ms-request-charge": "0" }, body };
 }

@@ -46,7 +46,7 @@ export class GraphIndex {
     if (kind === "scaleSet") keep(this.sets, after.id, after);
     else if (kind === "agentPool") keep(this.pools, after.id, after);
     else if (kind === "autoscaleSetting") keep(this.autoscaleSettings, after.id, after);
-    else {
+    else if (kind === "machine" || this.world.switches.standbyVms !== "unlisted") {
       const members = this.machines.get(after.setId) ?? new Map<string, VmState>();
       keep(members, after.vmId, after);
       if (members.size > 0) this.machines.set(after.setId, members);
