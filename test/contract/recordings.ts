@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { test } from "vitest";
 
@@ -22,8 +22,18 @@ function load(from: string): Recording[] {
 /** Recorded ARM traffic, one story to a file. Empty when POOLKEEPER_RECORDINGS is not set. */
 export const recordings: Recording[] = folder ? load(folder) : [];
 
+/** Excerpts in its folder `more`. They show shapes, and have too many gaps to be replayed. */
+export const excerpts: Recording[] = folder && existsSync(join(folder, "more")) ? load(join(folder, "more")) : [];
+
+/** The exchanges of one call in every story and excerpt. `path` is matched without the query. */
+export function recordedCalls(method: string, path: RegExp): Exchange[] {
+  return [...recordings, ...excerpts]
+    .flatMap(({ exchanges }) => exchanges)
+    .filter(({ request }) => request.method === method && path.test(request.url.split("?")[0]));
+}
+
 export function recording(name: string): Recording {
-  const found = recordings.find((each) => each.name === name);
+  const found = [...recordings, ...excerpts].find((each) => each.name === name);
   if (!found) throw new Error(`There is no recording "${name}" in ${folder}.`);
   return found;
 }
