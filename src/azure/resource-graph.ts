@@ -28,16 +28,16 @@ export async function readGraph(
   orchestrations: readonly Orchestration[],
 ): Promise<GraphRows> {
   const graph = new GraphSession(arm, [...new Set(scopes.map(({ subscription }) => subscription))]);
-  const found: GraphRows = { sets: [], clusters: [], autoscaleSettings: [], power: {} };
+  const found: Required<GraphRows> = { sets: [], setsWithoutSize: [], clusters: [], autoscaleSettings: [], power: {} };
   const listed = await graph.query(resourcesQuery(scopes));
   if (listed.end === "cutShort") throw unusable("The answer was cut short");
   for (const row of listed.rows) {
     const resource = parseResourceId(row.id);
     if (!resource) found.autoscaleSettings.push(...autoscaleSettingRows(row));
     else if (resource.kind === "cluster") found.clusters.push(clusterRow(resource, row));
-    // A Flexible set without a profile has no capacity, and cannot be a pool.
     else if (resource.kind === "scaleSet" && typeof row.capacity === "number")
       found.sets.push({ resource, capacity: row.capacity, tags: isObject(row.tags) ? (row.tags as Tags) : {} });
+    else if (resource.kind === "scaleSet") found.setsWithoutSize.push(resource);
   }
   for (const orchestration of orchestrations) {
     const rows = await readSummary(graph, (after) => powerQuery(scopes, orchestration, after), found.sets);

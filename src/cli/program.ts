@@ -1,5 +1,6 @@
 import { Command, Option } from "commander";
 import { description, version } from "../../package.json";
+import { defineDiscoverCommand } from "./definitions/discover.ts";
 import { defineDoctorCommand } from "./definitions/doctor.ts";
 import { defineFileCommands } from "./definitions/files.ts";
 import { defineHostCommands } from "./definitions/hosts.ts";
@@ -26,6 +27,7 @@ export const program = new Command("poolkeeper")
 defineFileCommands(program.commandsGroup("Declare pools:"));
 defineImportCommand(program);
 defineReadingCommands(program.commandsGroup("Look:"));
+defineDiscoverCommand(program);
 defineDoctorCommand(program);
 defineChangingCommands(program.commandsGroup("Act:"));
 defineHostCommands(program.commandsGroup("Run on this machine:"));

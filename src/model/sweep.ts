@@ -49,6 +49,8 @@ export function powerFingerprint({ total, running, deallocated }: PowerCounts): 
 /** What Resource Graph holds. Any row may be old or missing. */
 export interface GraphRows {
   sets: SetRow[];
+  /** Flexible sets without a profile, which have no capacity and cannot be pools. */
+  setsWithoutSize?: ScaleSetId[];
   clusters: ClusterRow[];
   /** Of the sets in scope. Resource Graph silently leaves out those that the caller may not read. */
   autoscaleSettings: AutoscaleSettingRow[];
