@@ -11,7 +11,9 @@ import { readInput } from "../input-file.ts";
 import { renderDiscovery } from "../render/discovery.ts";
 import { print } from "../terminal.ts";
 
-export async function discover(scope: string | undefined, options: GlobalOptions & { file?: string }): Promise<void> {
+type Options = GlobalOptions & { file?: string };
+
+export async function discoverPools(scope: string | undefined, options: Options): Promise<void> {
   const found = await read(scope, options.file).catch((error: unknown) => {
     throw error instanceof InputError ? new Failure(error.code, error.message, error.problems) : error;
   });

@@ -18,5 +18,5 @@ export function defineDiscoverCommand(program: Command): void {
         "discover -f sets.json",
       ),
     )
-    .action(lazily(async () => (await import("../commands/discover.ts")).discover));
+    .action(lazily(async () => (await import("../commands/discover.ts")).discoverPools));
 }
