@@ -1,5 +1,4 @@
 # A scale set that parks machines on the way down and starts them first on the way up.
-# The id is that of the sandbox's demo fleet, so this file can be applied to `npm start`.
 name: runners
 resourceId: /subscriptions/00000000-0000-0000-0000-000000000000/resourceGroups/ci/providers/Microsoft.Compute/virtualMachineScaleSets/runners
 owner: ci

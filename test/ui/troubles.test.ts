@@ -9,9 +9,10 @@ test.each(KINDS)("added pods make an empty $kind grow by a node for each", async
   const setup = aks ? { properties: { nodeTaints: ["team=data:NoSchedule"] } } : {};
   const scene = await kubeWorld({ aks, running: 0, spec: autoscaled(), ...setup });
   const spec = { ...scene.pool.spec, name: scene.pool.name, resourceId: scene.pool.resourceId };
-  expect([scene, { azure: scene.azure }].map((each) => trouble("pods").suits(each, spec))).toEqual([true, false]);
+  const [joined, alone] = [scene.cluster, undefined].map((cluster) => ({ ...scene, clusterFor: () => cluster }));
+  expect([joined, alone].map((each) => trouble("pods").suits(each, spec))).toEqual([true, false]);
 
-  trouble("pods").cause(scene, spec);
+  trouble("pods").cause(joined, spec);
   await scene.advance(5 * MINUTE);
   expect(scene.pool.machines()).toMatchObject({ everCreated: 6 });
 });

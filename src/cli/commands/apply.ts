@@ -1,5 +1,4 @@
 import { sameJson } from "../../model/collections.ts";
-import { linksOf } from "../../model/spec/links.ts";
 import type { PoolSpec } from "../../model/spec/schema.ts";
 import { isUnreadable } from "../../model/view-wording.ts";
 import type { PoolView } from "../../model/views.ts";
@@ -9,6 +8,7 @@ import { type ReviewableChange, review, reviewAndSend, sendReviewed } from "../c
 import type { ConfirmOptions, GlobalOptions, WaitOptions } from "../definitions/options.ts";
 import { Failure } from "../failure.ts";
 import { readPools } from "../input-file.ts";
+import { referredToFirst } from "../link-order.ts";
 import { applyNeedsYes, lowersMaxAge } from "../needs-yes.ts";
 import { isAttended } from "../prompt.ts";
 import { poolsNoLongerDeclared } from "../prune.ts";
@@ -115,18 +115,4 @@ function stoppedHalfway({ code, message }: Failure, results: Result[]): Failure 
   return new Failure(code, `${cause}\nAlready applied: ${listed(names, 20)}. Applying the file again is safe.`, {
     pools: results,
   });
-}
-
-/** Orders pools so that each comes after those that it names. A valid file has no cycle. */
-function referredToFirst(specs: PoolSpec[]): PoolSpec[] {
-  const waiting = new Map(specs.map((spec) => [spec.name, spec]));
-  const ordered: PoolSpec[] = [];
-  for (let round = 0; round < specs.length && waiting.size > 0; round++) {
-    for (const spec of waiting.values()) {
-      if (linksOf(spec).some((name) => waiting.has(name))) continue;
-      ordered.push(spec);
-      waiting.delete(spec.name);
-    }
-  }
-  return ordered;
 }

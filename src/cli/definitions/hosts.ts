@@ -17,12 +17,24 @@ export function defineHostCommands(program: Command): void {
   program
     .command("sandbox")
     .summary("try it all on simulated Azure")
-    .description("Run poolkeeper on simulated Azure with a demo fleet. Your own Azure settings are ignored.")
+    .description(
+      "Run poolkeeper on simulated Azure with a demo fleet, or with the pools of your own file. Your own Azure settings are ignored.",
+    )
+    .addOption(
+      new Option("-f, --file <file>", "a pool file to make resources for and apply; - for stdin").conflicts(
+        "exitAfterTour",
+      ),
+    )
+    .option(
+      "--boot <duration>",
+      "how long a new machine takes in Azure; the sandbox plays it 30 times faster",
+      durationFlag,
+    )
     .addOption(portOption())
     .addOption(workerWakeOption())
     .option("--no-tour", "leave the demo fleet as it starts")
     .addOption(new Option("--exit-after-tour", "stop once the tour has passed").conflicts("tour"))
-    .addHelpText("after", examples("sandbox", "sandbox --port 0 --no-tour"))
+    .addHelpText("after", examples("sandbox", "sandbox -f pools.yaml --boot 8m", "sandbox --port 0 --no-tour"))
     .action(lazily(async () => (await import("../commands/sandbox.ts")).sandbox));
 
   program

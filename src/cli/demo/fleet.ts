@@ -2,6 +2,7 @@ import type { PoolSpec } from "../../model/spec/schema.ts";
 import { MINUTE } from "../../model/time.ts";
 import type { SimulatedAzure } from "../../sandbox/azure.ts";
 import type { SimulatedCluster } from "../../sandbox/kubernetes/cluster.ts";
+import { sandboxDefaults } from "../../sandbox/world.ts";
 
 export interface DemoPool {
   /** Creates the resource in the sandbox and returns its id. The first call of `kubernetes` creates `demoCluster`. */
@@ -95,4 +96,19 @@ export const demoFleet: DemoPool[] = [
       kubernetes: { autoscale: true, drain: "WhenIdle", startupTaints, unneededTime: "20s" },
     },
   },
+];
+
+const inGroup = (group: string): string => `/subscriptions/${sandboxDefaults.subscription}/resourceGroups/${group}`;
+const setIn = (group: string): string => `${inGroup(group)}/providers/Microsoft.Compute/virtualMachineScaleSets`;
+const prodPools = `${inGroup("k8s")}/providers/Microsoft.ContainerService/managedClusters/prod/agentPools`;
+const empty = { capacity: { desired: 0 } };
+const batch = { scaleDownMode: "Deallocate", kubernetes: { startupTaints } } as const;
+
+/** As much of docs/examples as shapes its resources. The demo has them unmanaged, so that each example can be applied. */
+export const examplePools: PoolSpec[] = [
+  { name: "office-runners", resourceId: `${setIn("ci")}/office-runners`, ...empty },
+  { name: "gpu-spot", resourceId: `${setIn("ml")}/gpu-spot`, ...empty, fallbackTo: "gpu-regular" },
+  { name: "gpu-regular", resourceId: `${setIn("ml")}/gpu-regular`, ...empty },
+  { name: "batch1", resourceId: `${prodPools}/batch1`, ...batch },
+  { name: "batch2", resourceId: `${prodPools}/batch2`, ...batch, replaces: "batch1", create: true },
 ];

@@ -1,18 +1,25 @@
 import { type Host, startHost } from "../../host/host.ts";
 import type { AppSettings, Log } from "../../host/protocol.ts";
+import { clusterOf } from "../../model/spec/policy.ts";
+import type { PoolSpec } from "../../model/spec/schema.ts";
+import { MINUTE } from "../../model/time.ts";
 import { SimulatedAzure } from "../../sandbox/azure.ts";
-import { SimulatedCluster } from "../../sandbox/kubernetes/cluster.ts";
+import type { SimulatedCluster } from "../../sandbox/kubernetes/cluster.ts";
 import { fasterClusterTimings } from "../../sandbox/kubernetes/kubelets.ts";
-import { type ClusterServer, serveCluster } from "../../sandbox/kubernetes/server.ts";
 import { type SandboxServer, serveSandbox } from "../../sandbox/server.ts";
 import { fasterTimings } from "../../sandbox/timings.ts";
 import { type SandboxOptions, sandboxDefaults } from "../../sandbox/world.ts";
 import { Client, poolRoute } from "../client.ts";
-import { type DemoPool, demoCluster, demoFleet } from "./fleet.ts";
+import { referredToFirst } from "../link-order.ts";
+import { DemoClusters } from "./clusters.ts";
+import { type DemoPool, demoCluster, demoFleet, examplePools } from "./fleet.ts";
+import { addResourcesFor } from "./resources.ts";
 import { offerTroubles } from "./trouble-routes.ts";
 
 /** How many times faster than assumed the demo's machines boot and stop. */
 export const speedUp = 30;
+
+const JOB_MS = MINUTE;
 
 export interface Cloud {
   azure: SimulatedAzure;
@@ -31,6 +38,8 @@ export interface DemoOptions {
   log: Log;
   port?: number;
   fleet?: DemoPool[];
+  /** The pools of a file, in place of the demo fleet. Each gets a resource, and is applied. */
+  pools?: readonly PoolSpec[];
   sandbox?: Partial<SandboxOptions>;
   settings?: AppSettings;
   workerWakeMs?: number;
@@ -62,38 +71,41 @@ export async function startCloud(options: Partial<SandboxOptions> = {}): Promise
 }
 
 /** The built functions on the local host, managing a fleet in simulated Azure. All state is in memory. */
-export async function startDemo({ log, port = 0, fleet = demoFleet, ...overrides }: DemoOptions): Promise<Demo> {
+export async function startDemo({ log, port = 0, pools, ...overrides }: DemoOptions): Promise<Demo> {
   const { azure, server, settings } = await startCloud(overrides.sandbox);
+  const clusters = new DemoClusters(azure, fasterClusterTimings(speedUp));
   let host: Host | undefined;
   let cluster: SimulatedCluster | undefined;
-  let apiServer: ClusterServer | undefined;
   const kubernetes = (): SimulatedCluster => {
-    cluster ??= new SimulatedCluster(azure, {
-      aks: azure.addCluster(demoCluster),
-      timings: fasterClusterTimings(speedUp),
-    });
+    cluster ??= clusters.addAks(demoCluster);
     return cluster;
   };
   const close = async (): Promise<void> => {
     await host?.close();
-    await Promise.all([server.close(), apiServer?.close()]);
+    await Promise.all([server.close(), clusters.close()]);
   };
   try {
+    const fleet = overrides.fleet ?? (pools ? [] : demoFleet);
     const specs = fleet.flatMap(({ create, spec }) => {
       const resourceId = create(azure, kubernetes).id;
       return spec ? [{ ...spec, resourceId }] : [];
     });
-    apiServer = cluster && (await serveCluster(cluster, (await server.credential.getToken([]))?.token ?? ""));
+    addResourcesFor({ azure, clusters, jobMs: JOB_MS }, pools ?? (fleet === demoFleet ? examplePools : []));
+    const subscriptions = new Set([...azure.world.groups.keys()].map((group) => group.split("/", 3).join("/")));
+    settings.POOLKEEPER_SCOPES = [settings.POOLKEEPER_SCOPES, ...subscriptions].join();
+    const kubeconfig = await clusters.serve((await server.credential.getToken([]))?.token ?? "");
+    if (kubeconfig) settings.POOLKEEPER_KUBECONFIG = kubeconfig;
     host = await startHost({
       port,
       log,
       workerWakeMs: overrides.workerWakeMs,
-      wrap: offerTroubles({ azure, cluster }),
+      wrap: offerTroubles({ azure, clusterFor: (pool) => clusters.find(clusterOf(pool)) }),
       settings: { ...settings, ...overrides.settings },
     });
     server.deliverEventsTo({ url: `${host.url}/runtime/webhooks/eventgrid?functionName=resourceEvent` });
     const client = new Client(host.url, { actor: "demo" });
-    for (const spec of specs) await client.call("PUT", poolRoute(spec.name), { body: spec });
+    for (const spec of [...specs, ...referredToFirst(pools ?? [])])
+      await client.call("PUT", poolRoute(spec.name), { body: spec });
     // Finds the tagged pools now instead of at the timer's first run.
     await client.call("POST", "reconcile");
     return { ...host, azure, server, settings, client, cluster, close };

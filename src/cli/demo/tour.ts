@@ -74,7 +74,7 @@ async function scale(stage: Stage, count: number): Promise<void> {
 
 /** Waits until the sandbox is at rest with this many running, and poolkeeper has seen it so. */
 async function settleAt({ azure, client, stopping }: Stage, count: number): Promise<void> {
-  const deadline = Date.now() + stepTimeoutMs;
+  const deadline = Date.now() + stepTimeoutMs + 2 * azure.world.timings.createMs;
   while (Date.now() < deadline) {
     const { running, parked, total } = azure.machines(pool);
     const { counts, instances } = (await client.call<PoolView>("GET", poolRoute(pool))).status;
@@ -82,7 +82,7 @@ async function settleAt({ azure, client, stopping }: Stage, count: number): Prom
     if (running === count && running + parked === total && seen) return;
     await sleep(200, undefined, { signal: stopping });
   }
-  expectThat(false, `${count} running machines within a minute`);
+  expectThat(false, `${count} running machines in time`);
 }
 
 async function writesDuring({ azure }: Stage, step: () => Promise<void>): Promise<CallRecord[]> {

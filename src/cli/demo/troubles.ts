@@ -13,7 +13,8 @@ import { phaseOf } from "../../sandbox/truth.ts";
 
 export interface Scene {
   azure: SimulatedAzure;
-  cluster?: SimulatedCluster;
+  /** The cluster whose Nodes the pool's machines are. */
+  clusterFor(pool: PoolSpec): SimulatedCluster | undefined;
 }
 
 type Described = Omit<TroubleView, "pools">;
@@ -29,13 +30,15 @@ function running(azure: SimulatedAzure, pool: PoolSpec): VmState[] {
   return azure.machines(pool).all.filter((machine) => phaseOf(machine) === "running");
 }
 
-/** What a pod needs to go to this agent pool and no other. */
+/** What a pod needs to go to this pool and, as far as labels tell, to no other. */
 function placement(azure: SimulatedAzure, pool: PoolSpec): Pick<Workload, "nodeSelector" | "tolerates"> {
   const { kind, name } = resourceOf(pool);
-  if (kind !== "agentPool") return {};
-  const { nodeTaints } = azure.agentPool(pool).properties;
-  const tolerates = Array.isArray(nodeTaints) ? nodeTaints.map((taint) => String(taint).replace(/[=:].*/, "")) : [];
-  return { nodeSelector: { "kubernetes.azure.com/agentpool": name }, tolerates };
+  const { labels, taints = [] } = pool.kubernetes?.template ?? {};
+  const keyOf = (taint: string): string => taint.replace(/[=:].*/, "");
+  if (kind !== "agentPool") return { nodeSelector: labels, tolerates: taints.map(keyOf) };
+  const { nodeTaints = [] } = azure.agentPool(pool).properties;
+  const nodeSelector = { "kubernetes.azure.com/agentpool": name.toLowerCase() };
+  return { nodeSelector, tolerates: [...nodeTaints, ...taints].map(keyOf) };
 }
 
 export const troubles: Trouble[] = [
@@ -65,11 +68,11 @@ export const troubles: Trouble[] = [
     id: "pods",
     label: "Add pods",
     description: `A job of ${PODS} pods, each of which needs most of a node for a minute.`,
-    suits: ({ cluster }, pool) => cluster !== undefined && pool.kubernetes?.autoscale === true,
-    cause({ azure, cluster }, pool) {
+    suits: ({ clusterFor }, pool) => clusterFor(pool) !== undefined && pool.kubernetes?.autoscale === true,
+    cause({ azure, clusterFor }, pool) {
       const name = `job-${azure.world.now.toString(36)}`;
       const { vCpus = 2 } = sizes.find((size) => size.name === azure.scaleSet(pool).vmSize) ?? {};
-      cluster?.run({ name, replicas: PODS, cores: 0.6 * vCpus, runMs: MINUTE, ...placement(azure, pool) });
+      clusterFor(pool)?.run({ name, replicas: PODS, cores: 0.6 * vCpus, runMs: MINUTE, ...placement(azure, pool) });
       return `Added ${name}, with ${PODS} pods.`;
     },
   },

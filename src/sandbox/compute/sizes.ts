@@ -33,7 +33,7 @@ const usual = [2, 4, 8, 16, 32, 48, 64];
 const localDisk = { localDisk: true };
 
 /** A small cut of Azure's sizes. `localDisk` says whether a default ephemeral OS disk fits. */
-export const sizes: readonly Size[] = [
+export const sizes: Size[] = [
   ...series("D#s_v5", "standardDSv5Family", 4, usual),
   ...series("D#ds_v5", "standardDDSv5Family", 4, [4, 8, 16, 32, 48, 64], localDisk),
   ...series("D#lds_v5", "standardDLDSv5Family", 2, [4, 8, 16], localDisk),
@@ -56,6 +56,18 @@ const byName = new Map(sizes.map((size) => [size.name.toLowerCase(), size]));
 
 export function findSize(name: string): Size | undefined {
   return byName.get(name.toLowerCase());
+}
+
+/** Adds a size of a user's own to those of this process: with the vCPUs in its name, and a guess at the rest. */
+export function assumeSize(name: string): void {
+  if (findSize(name)) return;
+  const [, letter = "D", cpus = "4", features = ""] = /^standard_([a-z])[a-z]*(\d+)([a-z]*)/i.exec(name) ?? [];
+  const gibPerCpu = { E: 8, F: 2 }[letter.toUpperCase()] ?? 4;
+  const traits = { name, gpus: /n/i.test(letter) ? 1 : 0, arm64: /p/i.test(features), localDisk: /d/i.test(features) };
+  for (const size of series("#", "assumedFamily", gibPerCpu, [Number(cpus) || 4], traits)) {
+    sizes.push(size);
+    byName.set(name.toLowerCase(), size);
+  }
 }
 
 export function sizeNamed(name: string): Size {

@@ -1,0 +1,59 @@
+import { describe, expect, test } from "vitest";
+import { eventually, launchHost, poolkeeper } from "./run.ts";
+
+const group = "/subscriptions/7C1F0A52-3B9E-4D61-A8F4-2E5D9B0C7A13/resourceGroups/Build-Farm";
+const sets = `${group}/providers/Microsoft.Compute/virtualMachineScaleSets`;
+
+const file = `
+pools:
+  - name: new
+    resourceId: ${group}/providers/Microsoft.ContainerService/managedClusters/Farm/agentPools/new
+    create: true
+    replaces: old
+    capacity: { max: 3, desired: 1 }
+    properties: { vmSize: Standard_E16ads_v6 }
+    kubernetes: {}
+  - name: old
+    resourceId: ${group}/providers/Microsoft.ContainerService/managedClusters/Farm/agentPools/old
+    capacity: { max: 3 }
+    kubernetes: { cluster: farm, drain: WhenIdle }
+  - name: nodes
+    resourceId: ${sets}/Nodes
+    capacity: { max: 5, desired: 2 }
+    kubernetes: { cluster: on-premises }
+`;
+
+describe.concurrent("sandbox -f", () => {
+  test("runs a file of another subscription and two clusters, and its next commands work", async ({
+    onTestFinished,
+  }) => {
+    const host = await launchHost(["sandbox", "-f", "-", "--boot", "1m"], { input: file });
+    onTestFinished(() => host.stop());
+    const run = (...args) => poolkeeper([...args, "--url", host.url]);
+    await eventually(() => expect(host.output.stdout).toContain("Still serving"));
+    expect(host.output.stdout).toContain("a new machine takes 2 s");
+
+    const poolsNow = async () => (await (await fetch(`${host.url}/api/pools`)).json()).pools;
+    await eventually(async () =>
+      expect(await poolsNow()).toMatchObject([
+        { name: "new", status: { counts: { running: 1 } } },
+        { name: "nodes", status: { counts: { running: 2 } } },
+        { name: "old", status: { counts: { draining: 2 } } },
+      ]),
+    );
+    const commands = host.output.stdout.match(/(?<=^ {2}poolkeeper ).*/gm);
+    expect(commands).toContain("scale new 3 --wait");
+    for (const command of commands) expect(await run(...command.split(" "))).toMatchObject({ code: 0 });
+    expect((await host.stop()).stderr).not.toMatch(/warning|error/);
+  });
+
+  test.each([
+    [["-f", "-"], "name: x", "resourceId"],
+    [["-f", "-"], "pools: []", "declares no pools"],
+    [["-f", "-", "--exit-after-tour"], file, "cannot be used with"],
+    [["-f", "-", "--boot", "soon"], file, "Give a duration"],
+  ])("refuses bad input %# with its cause, and serves nothing", async (args, input, cause) => {
+    const result = await poolkeeper(["sandbox", "--port", "0", ...args], { input });
+    expect(result).toEqual({ code: 1, stdout: "", stderr: expect.stringContaining(cause) });
+  });
+});
