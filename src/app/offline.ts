@@ -1,5 +1,6 @@
 import { planView } from "../api/views.ts";
 import { createAzure } from "../azure/azure.ts";
+import type { ArmOptions } from "../azure/connection.ts";
 import { clusterDirectory } from "../kubernetes/directory.ts";
 import { httpsTransport } from "../kubernetes/https-transport.ts";
 import type { Azure } from "../model/ports/azure.ts";
@@ -24,10 +25,15 @@ function throttlesInMemory(): Throttles {
   };
 }
 
-/** Azure through the user's own login, with no storage and no way to write. */
-export function offlineArm(env: Environment): Omit<Azure, "send"> {
+/** How to reach Azure through the user's own login, with no storage. */
+export function loginOptions(env: Environment): ArmOptions {
   const { armEndpoint: endpoint, armCa: ca } = readTuning(env);
-  return createAzure({ ...runtime, endpoint, ca, credential: defaultCredential(), throttles: throttlesInMemory() });
+  return { ...runtime, endpoint, ca, credential: defaultCredential(), throttles: throttlesInMemory() };
+}
+
+/** Azure through that login, with no way to write. */
+export function offlineArm(env: Environment): Omit<Azure, "send"> {
+  return createAzure(loginOptions(env));
 }
 
 const nothing = async (): Promise<undefined> => undefined;

@@ -7,6 +7,7 @@ import { defineHostCommands } from "./definitions/hosts.ts";
 import { defineImportCommand } from "./definitions/import.ts";
 import { examples } from "./definitions/options.ts";
 import { defineChangingCommands, defineReadingCommands } from "./definitions/pools.ts";
+import { defineVerifyCommand } from "./definitions/verify.ts";
 
 // Definitions hold names, options and help only. Each command's code is imported when it runs, to keep start-up short.
 export const program = new Command("poolkeeper")
@@ -31,6 +32,7 @@ defineDiscoverCommand(program);
 defineDoctorCommand(program);
 defineChangingCommands(program.commandsGroup("Act:"));
 defineHostCommands(program.commandsGroup("Run on this machine:"));
+defineVerifyCommand(program);
 
 program.helpCommand(false).addHelpText(
   "after",
@@ -38,7 +40,7 @@ program.helpCommand(false).addHelpText(
 
 Exit codes:
   0  done
-  1  failed, refused or not confirmed; or doctor or health found trouble
+  1  failed, refused or not confirmed; or doctor, health or verify found trouble
   2  plan --exit-code found a change
   3  --wait ran out of time; the request itself was accepted`,
 );

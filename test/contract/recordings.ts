@@ -10,7 +10,7 @@ export type Recording = { name: string; exchanges: Exchange[] };
 
 const folder = process.env.POOLKEEPER_RECORDINGS;
 
-function load(from: string): Recording[] {
+export function load(from: string): Recording[] {
   const files = readdirSync(from).filter((file) => file.endsWith(".json"));
   if (files.length === 0) throw new Error(`POOLKEEPER_RECORDINGS names ${from}, which holds no .json recording.`);
   return files.sort().map((file) => ({
