@@ -81,6 +81,12 @@ export const switchTable = {
   countFollowsScaleSet: [false, true],
   /** Whether a cluster update also raises an event for each pool. */
   clusterWriteRaisesPoolEvents: [false, true],
+  /** Whether the PUT that starts a pool can set a new count. With a count of 0, the old one comes back. */
+  poolStartTakesCount: [true, false],
+  /** A pool's state while its nodes move to another OS, with surge nodes either way. */
+  osMoveState: ["Upgrading", "Updating"],
+  /** Whether AzureContainerLinux also comes from Azure Linux and goes back in place, or only comes from Ubuntu. */
+  containerLinuxMovesFreely: [true, false],
   /** Whether a pool PUT needs a right on every id that it names, or only on subnets and placement groups. */
   poolWriteChecksEveryLink: [true, false],
   /** The code that refuses a write in a locked-down node resource group. */

@@ -2,7 +2,14 @@ import { raiseCallEvent } from "../../sandbox/arm/events.ts";
 import type { AsyncOperation } from "../../sandbox/arm/operations.ts";
 import { type ArmCall, type ArmReply, dig, isJson, refuse } from "../../sandbox/arm/protocol.ts";
 import { scaleSetStateOf } from "../../sandbox/compute/model.ts";
-import { type AksCluster, type ClusterState, clusterType, type PoolProperties } from "./model.ts";
+import {
+  type AksCluster,
+  type ClusterState,
+  clusterType,
+  countUnderPower,
+  type PoolProperties,
+  propertiesOf,
+} from "./model.ts";
 import { afterAksDelay, enforceCount, keepPoolBusy } from "./nodes.ts";
 import { accept, checkIdle, preparePool, tearDownPool } from "./pool-writes.ts";
 import { findCluster, poolsAsOf } from "./reads.ts";
@@ -28,7 +35,8 @@ function occupyPools(
   patch: Partial<PoolProperties>,
 ): void {
   for (const pool of cluster.pools.values()) {
-    keepPoolBusy(world, pool, operation, patch, cause);
+    const { code } = patch.powerState ?? propertiesOf(pool).powerState;
+    keepPoolBusy(world, pool, operation, { ...patch, count: countUnderPower(pool, code) }, cause);
     afterAksDelay(world, operation, () => enforceCount(world, pool, operation, cause));
   }
 }

@@ -1,10 +1,11 @@
 import { isJson, type Json, refuse } from "../../sandbox/arm/protocol.ts";
 import { findSize, type Size } from "../../sandbox/compute/sizes.ts";
 import type { AksCluster, PoolProperties } from "./model.ts";
-import { compareAksVersions, resolveVersion } from "./versions.ts";
+import { resolveVersion } from "./versions.ts";
 
 export const spotLabel = "kubernetes.azure.com/scalesetpriority";
 export const spotTaint = `${spotLabel}=spot:NoSchedule`;
+export const gatewayTaint = "kubernetes.azure.com/mode=gateway:NoSchedule";
 export const readOnlyFields = ["currentOrchestratorVersion", "eTag", "provisioningState", "status"];
 
 const enumerations: Record<string, string[]> = {
@@ -17,7 +18,7 @@ const enumerations: Record<string, string[]> = {
   scaleSetEvictionPolicy: ["Delete", "Deallocate"],
 };
 
-function invalid(field: string, why: string): never {
+export function refuseField(field: string, why: string): never {
   refuse(
     400,
     "InvalidParameter",
@@ -37,13 +38,13 @@ export function statedIn(properties: unknown): Json {
     const wanted = String(stated[field]).toLowerCase();
     stated[field] =
       values.find((value) => value.toLowerCase() === wanted) ??
-      invalid(field, `it must be one of ${values.join(", ")}`);
+      refuseField(field, `it must be one of ${values.join(", ")}`);
   }
   for (const field of ["nodeTaints", "availabilityZones"]) {
-    if (field in stated && !Array.isArray(stated[field])) invalid(field, "it must be a list");
+    if (field in stated && !Array.isArray(stated[field])) refuseField(field, "it must be a list");
   }
   for (const field of ["nodeLabels", "tags", "upgradeSettings", "powerState", "securityProfile"]) {
-    if (field in stated && !isJson(stated[field])) invalid(field, "it must be an object");
+    if (field in stated && !isJson(stated[field])) refuseField(field, "it must be an object");
   }
   if (stated.osDiskSizeGB === 0) delete stated.osDiskSizeGB;
   return stated;
@@ -57,7 +58,7 @@ function defaultDiskGb({ vCpus }: Size, osDiskType: unknown): number {
 
 export function newPoolProperties(cluster: AksCluster, stated: Json): PoolProperties {
   const { version, currentVersion, defaultMaxPods } = cluster.state;
-  const vmSize = String(stated.vmSize ?? "Standard_DS2_v2");
+  const vmSize = String(stated.vmSize || "Standard_DS2_v2");
   const size =
     findSize(vmSize) ??
     refuse(400, "VMSizeNotSupported", `Virtual Machine size '${vmSize}' is not supported in this location.`);
@@ -78,7 +79,7 @@ export function newPoolProperties(cluster: AksCluster, stated: Json): PoolProper
     mode: "User",
     osType: "Linux",
     osSKU: windows ? "Windows2022" : "Ubuntu",
-    upgradeSettings: { maxSurge: "10%" },
+    upgradeSettings: stated.scaleSetPriority === "Spot" ? {} : { maxSurge: "10%" },
     enableFIPS: false,
     ...stated,
     vmSize: size.name,
@@ -106,50 +107,9 @@ export function completed(cluster: AksCluster, given: PoolProperties): PoolPrope
   } else {
     for (const field of ["scaleSetPriority", "scaleSetEvictionPolicy", "spotMaxPrice"]) pool[field] = undefined;
   }
+  if (pool.mode === "Gateway") pool.nodeTaints = [...new Set([...(pool.nodeTaints ?? []), gatewayTaint])];
   for (const field of ["tags", "nodeLabels", "nodeTaints", "availabilityZones"]) {
     if (Object.keys(pool[field] ?? {}).length === 0) pool[field] = undefined;
   }
   return pool;
-}
-
-/** Refuses a pool that AKS would not have. */
-export function validatePool(cluster: AksCluster, name: string, pool: PoolProperties): void {
-  const { count, minCount, maxCount } = pool;
-  const longest = pool.osType === "Windows" ? 6 : 12;
-  if (!/^[a-z][a-z0-9]*$/.test(name) || name.length > longest)
-    invalid("name", `it must be at most ${longest} lower-case letters and digits`);
-  const fewest = pool.mode === "System" ? 1 : 0;
-  if (!Number.isInteger(count) || count < fewest || count > 1000) invalid("count", `it must be from ${fewest} to 1000`);
-  if (Number(pool.maxPods) > 250) invalid("maxPods", "it must be at most 250");
-  if (pool.enableAutoScaling ? !(Number(minCount) <= Number(maxCount)) : (minCount ?? maxCount) !== undefined) {
-    invalid("minCount", "minCount and maxCount go with enableAutoScaling, and must be in order");
-  }
-  if (pool.osDiskType === "Ephemeral" && [pool.scaleDownMode, pool.scaleSetEvictionPolicy].includes("Deallocate")) {
-    invalid("scaleDownMode", "Deallocate needs a Managed OS disk");
-  }
-  const unfitForSystem =
-    pool.osType === "Windows" ||
-    pool.scaleSetPriority === "Spot" ||
-    /^Standard_B/.test(pool.vmSize) ||
-    Number(pool.maxPods) < 30;
-  if (pool.mode === "System" && unfitForSystem)
-    invalid("mode", "a system pool is Linux, not Spot, not B-series, and holds 30 pods or more");
-  const isOwnSpotLabel = (key: string): boolean => key === spotLabel && pool.scaleSetPriority === "Spot";
-  const reserved = Object.keys(pool.nodeLabels ?? {}).find(
-    (key) => /^kubernetes\.(azure\.com|io)\//.test(key) && !isOwnSpotLabel(key),
-  );
-  if (reserved) invalid("nodeLabels", `the prefix of ${reserved} is reserved`);
-  const { currentVersion } = cluster.state;
-  if (
-    compareAksVersions(
-      resolveVersion(pool.orchestratorVersion, pool.currentOrchestratorVersion, currentVersion),
-      currentVersion,
-    ) > 0
-  ) {
-    refuse(
-      400,
-      "NodePoolMcVersionIncompatible",
-      `Node pool version ${pool.orchestratorVersion} is newer than the control plane's, ${currentVersion}.`,
-    );
-  }
 }

@@ -1,6 +1,6 @@
 import { type ArmCall, dig, isJson, type Json, refuse } from "../../sandbox/arm/protocol.ts";
 import type { PutFlaw } from "../audit.ts";
-import { completed, readOnlyFields, spotLabel, spotTaint, statedIn } from "./defaults.ts";
+import { completed, gatewayTaint, readOnlyFields, spotLabel, spotTaint, statedIn } from "./defaults.ts";
 import { type Pool, type PoolProperties, propertiesOf } from "./model.ts";
 import { shownCount } from "./render.ts";
 import { compareAksVersions, resolveVersion } from "./versions.ts";
@@ -40,9 +40,7 @@ export function mergedProperties(call: ArmCall, pool: Pool): PoolProperties {
       refuseChange(field);
     if (novel.length === 0) next[field] = before[field];
   }
-  const movable = (sku: unknown): boolean => /^(ubuntu|azurelinux|(cbl)?mariner)/i.test(String(sku));
-  if (canonical(next.osSKU) !== canonical(before.osSKU) && !(movable(next.osSKU) && movable(before.osSKU)))
-    refuseChange("osSKU");
+  if (movesOs(before, next) && !mayMoveOs(call, canonical(before.osSKU), canonical(next.osSKU))) refuseChange("osSKU");
   for (const path of pool.novelFields) {
     const [top = ""] = path;
     if (
@@ -71,10 +69,22 @@ export function mergedProperties(call: ArmCall, pool: Pool): PoolProperties {
   return completed(pool.cluster, next);
 }
 
+export function movesOs(before: PoolProperties, next: PoolProperties): boolean {
+  return canonical(next.osSKU) !== canonical(before.osSKU);
+}
+
+function mayMoveOs({ world }: ArmCall, from: string, to: string): boolean {
+  if (from.startsWith("windows") || to.startsWith("windows")) return false;
+  const isDocumented = from.startsWith("ubuntu") || ![from, to].includes("azurecontainerlinux");
+  return isDocumented || world.switches.containerLinuxMovesFreely;
+}
+
 function noteCarelessness(call: ArmCall, before: PoolProperties, stated: Json): void {
   for (const field of readOnlyFields)
     if (dig(call.body, "properties", field) !== undefined) note(call, "readOnlyField", field);
   if ("nodeImageVersion" in stated) note(call, "rollback", "nodeImageVersion");
+  if (before.mode === "Gateway" && Array.isArray(stated.nodeTaints) && !stated.nodeTaints.includes(gatewayTaint))
+    note(call, "droppedAksEntry", "nodeTaints");
   if (before.scaleSetPriority !== "Spot") return;
   if (isJson(stated.nodeLabels) && !(spotLabel in stated.nodeLabels)) note(call, "droppedAksEntry", "nodeLabels");
   if (Array.isArray(stated.nodeTaints) && !stated.nodeTaints.includes(spotTaint))
@@ -107,7 +117,8 @@ function settleScalars(call: ArmCall, pool: Pool, stated: Json, next: PoolProper
     }
     next.count = before.count;
   }
-  next.count = clamped(next.count);
+  // A count below the minimum is echoed, and raised while the operation runs.
+  next.count = Math.min(next.count, next.maxCount ?? next.count);
 }
 
 function refuseChange(field: string): never {

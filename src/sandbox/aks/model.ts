@@ -67,6 +67,8 @@ export type Pool = {
   novelFields: string[][];
   /** An upgrade or rollback was begun and has not finished. */
   upgradeOpen: boolean;
+  /** A stopped pool shows a count of 0, and AKS keeps the old one out of sight. */
+  countBeforeStop?: number;
   operation: AsyncOperation | undefined;
 };
 
@@ -98,4 +100,13 @@ export function updateAgentPool(
   const after = { ...before, exists, eTag: world.random.guid(), properties: { ...before.properties, ...patch } };
   pool.history.record(after, world.now, world.timings.maxReadLagMs);
   world.audit.recordChange({ kind: "agentPool", cause, before, after }, world.now);
+}
+
+/** The count that goes with a new power state. */
+export function countUnderPower(pool: Pool, power: string): number {
+  const { count, powerState } = propertiesOf(pool);
+  if (power === powerState.code) return count;
+  if (power === "Running") return pool.countBeforeStop ?? count;
+  pool.countBeforeStop = count;
+  return 0;
 }

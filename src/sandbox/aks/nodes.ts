@@ -68,8 +68,11 @@ export function keepPoolBusy(
 export function enforceCount(world: World, pool: Pool, operation: AsyncOperation, { call }: Cause): void {
   const { set } = pool;
   if (!scaleSetStateOf(set).exists || propertiesOf(pool).provisioningState === "Deleting") return;
+  const { enableAutoScaling, minCount = 0, count, powerState } = propertiesOf(pool);
+  const stopped = powerState.code === "Stopped";
+  if (enableAutoScaling && count < minCount && !stopped)
+    updateAgentPool(world, pool, { count: minCount }, { by: "aks", call });
   const properties = propertiesOf(pool);
-  const stopped = properties.powerState.code === "Stopped";
   // Stopping deletes the machines in either mode.
   const parks = properties.scaleDownMode === "Deallocate" && !stopped;
   const order = (machines: SimulatedVm[], kind: WorkKind, by: Cause["by"]): void => {
@@ -95,8 +98,8 @@ export function targetVersion(pool: Pool, { orchestratorVersion, currentOrchestr
 /** Adds surge nodes, updates the others in place, and takes the surge away. A failed upgrade leaves the surge. */
 export function upgradeNodes(world: World, pool: Pool, operation: AsyncOperation, { call }: Cause): void {
   const cause: Cause = { by: "aks", call };
-  const { count, upgradeSettings } = propertiesOf(pool);
-  const maxSurge = String(upgradeSettings.maxSurge ?? "1");
+  const { count, upgradeSettings, scaleSetPriority } = propertiesOf(pool);
+  const maxSurge = String(upgradeSettings.maxSurge ?? (scaleSetPriority === "Spot" ? "0" : "1"));
   const surge = Math.min(
     count,
     maxSurge.endsWith("%") ? Math.ceil((count * Number.parseInt(maxSurge, 10)) / 100) : Number(maxSurge),

@@ -7,10 +7,16 @@ import { orderWork } from "../../sandbox/compute/work.ts";
 import { tearDownSet } from "../../sandbox/compute/writes.ts";
 import type { Cause } from "../audit.ts";
 import type { World } from "../world.ts";
-import { validatePool } from "./defaults.ts";
 import { checkLinkedRights } from "./linked-rights.ts";
-import { mergedProperties } from "./merge.ts";
-import { type AksCluster, type Pool, type PoolProperties, propertiesOf, updateAgentPool } from "./model.ts";
+import { mergedProperties, movesOs } from "./merge.ts";
+import {
+  type AksCluster,
+  countUnderPower,
+  type Pool,
+  type PoolProperties,
+  propertiesOf,
+  updateAgentPool,
+} from "./model.ts";
 import {
   afterAksDelay,
   checkRoom,
@@ -23,6 +29,7 @@ import {
 import { findCluster, findPool } from "./reads.ts";
 import { nodeNameOf, renderPool } from "./render.ts";
 import { admitPool, attachPool, poolAliases, scaleSetSetupFor } from "./setup.ts";
+import { validatePool } from "./validation.ts";
 
 export const accept = (call: ArmCall, cluster: AksCluster): ReturnType<typeof acceptCall> =>
   acceptCall(call, "Microsoft.ContainerService", cluster.state.location);
@@ -102,20 +109,19 @@ function updatePool(call: ArmCall, pool: Pool): ArmReply {
   if (next.mode !== "System") checkSystemPoolRemains(pool);
   checkPowerChange(before, next);
   const running = next.powerState.code === "Running";
+  const keepsStated = running && next.count > 0 && world.switches.poolStartTakesCount;
+  if (next.powerState.code !== before.powerState.code && !keepsStated)
+    next.count = countUnderPower(pool, next.powerState.code);
   if (running) checkRoom(world, pool.set, next);
   const rollsBack = dig(call.body, "properties", "nodeImageVersion") != null;
   const upgrades =
     running && (rollsBack || pool.upgradeOpen || targetVersion(pool, next) !== before.currentOrchestratorVersion);
+  const reimages = running && movesOs(before, next);
+  const state = upgrades ? "Upgrading" : reimages ? world.switches.osMoveState : busyState(before, next);
 
   const { operation, statusHeaders } = accept(call, pool.cluster);
-  keepPoolBusy(
-    world,
-    pool,
-    operation,
-    { ...next, provisioningState: upgrades ? "Upgrading" : busyState(before, next) },
-    cause,
-  );
-  if (upgrades) upgradeNodes(world, pool, operation, cause);
+  keepPoolBusy(world, pool, operation, { ...next, provisioningState: state }, cause);
+  if (upgrades || reimages) upgradeNodes(world, pool, operation, cause);
   else afterAksDelay(world, operation, () => enforceCount(world, pool, operation, cause));
   return { status: 200, headers: statusHeaders, body: renderPool(call, pool, scaleSetStateOf(pool)) };
 }

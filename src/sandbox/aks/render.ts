@@ -8,8 +8,10 @@ import { type AksCluster, clusterType, type Pool, type PoolProperties, type Pool
 /** AKS spells this one segment of its ids in lower case. */
 const respelled = (id: string): string => id.replace("/resourceGroups/", "/resourcegroups/");
 
-export function shownCount(world: World, pool: Pool, { count, enableAutoScaling }: PoolProperties): number {
-  return enableAutoScaling && world.switches.autoscalerCountsParked ? count + takeCensus(pool.set).parked : count;
+export function shownCount(world: World, pool: Pool, { count, enableAutoScaling, powerState }: PoolProperties): number {
+  return enableAutoScaling && powerState.code === "Running" && world.switches.autoscalerCountsParked
+    ? count + takeCensus(pool.set).parked
+    : count;
 }
 
 export function inReplyOrder<T>(call: ArmCall, items: T[]): T[] {

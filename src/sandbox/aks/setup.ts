@@ -5,9 +5,10 @@ import type { Cause } from "../audit.ts";
 import { History } from "../history.ts";
 import { idOf, type SetRef } from "../truth.ts";
 import { sandboxDefaults, type World } from "../world.ts";
-import { completed, newPoolProperties, statedIn, validatePool } from "./defaults.ts";
+import { completed, newPoolProperties, statedIn } from "./defaults.ts";
 import { type AksCluster, clusterType, type Pool, type PoolProperties, type PoolState } from "./model.ts";
 import { followMachine, isParked, removeParkedLater, scaleSetTags } from "./nodes.ts";
+import { validatePool } from "./validation.ts";
 import { resolveVersion } from "./versions.ts";
 
 export type ClusterSetup = {
@@ -31,7 +32,7 @@ export type ClusterSetup = {
 export type AgentPoolSetup = Pick<ScaleSetSetup, "parked" | "machines" | "subnetSize"> & {
   cluster: SetRef;
   name: string;
-  /** As in a PUT. */
+  /** As in a PUT. A stopped pool has no machines, and gets its `count` when it starts. */
   properties?: Json;
   /** Default: `count`, less `machines`. Any other number sets the pool and its scale set at odds. */
   running?: number;
@@ -150,14 +151,23 @@ export function addAgentPool(
     count: running === undefined ? undefined : running + others,
     ...requested,
   });
+  const stopped = properties.powerState.code === "Stopped";
   const setup = {
     ...scaleSetSetupFor(world, cluster, name, properties),
     ...rest,
-    running: running ?? Math.max(0, properties.count - others),
+    running: stopped ? 0 : (running ?? Math.max(0, properties.count - others)),
   };
-  const pool = attachPool(world, cluster, name, properties, addScaleSet(world, setup, poolAliases(cluster, name)), {
-    by: "setup",
-  });
+  const pool = attachPool(
+    world,
+    cluster,
+    name,
+    stopped ? { ...properties, count: 0 } : properties,
+    addScaleSet(world, setup, poolAliases(cluster, name)),
+    {
+      by: "setup",
+    },
+  );
+  if (stopped) pool.countBeforeStop = properties.count;
   if (properties.scaleDownMode === "Delete") {
     for (const machine of [...pool.set.machines.values()].filter(isParked)) removeParkedLater(world, pool, machine);
   }

@@ -129,9 +129,14 @@ export class KubeApi {
   private evict(pod: SimulatedPod, { uid = pod.uid }: Preconditions = {}, caller: string): KubeReply {
     const { state } = this;
     if (uid !== pod.uid) return conflict;
-    const budget = state.budgets.get(pod.workload.name);
+    const [budget, second] = [...state.budgets.values()].filter(({ workload }) => workload === pod.workload.name);
+    if (second && pod.phase === "Running" && pod.goneBy === undefined)
+      return status(
+        500,
+        "This pod has more than one PodDisruptionBudget, which the eviction subresource does not support.",
+      );
     if (budget && isHealthy(state, pod) && disruptionsAllowed(state, budget) < 1) {
-      const message = `The disruption budget ${budget.workload} needs ${budget.minAvailable} healthy pods`;
+      const message = `The disruption budget ${budget.name} needs ${budget.minAvailable} healthy pods`;
       const causes = [{ reason: "DisruptionBudget", message }];
       return status(429, "Cannot evict pod as it would violate the pod's disruption budget.", { causes });
     }

@@ -23,6 +23,8 @@ export type ClusterOptions = {
   /** An AKS cluster of the sandbox. All of its agent pools join, also those that are created later. */
   aks?: SetRef;
   timings?: Partial<ClusterTimings>;
+  /** Whether its cloud provider taints a shut-down Node out-of-service, as older ones do not. Default: on AKS. */
+  marksOutOfService?: boolean;
 };
 
 const clusterCounts = new WeakMap<SimulatedAzure, number>();
@@ -50,7 +52,8 @@ export class SimulatedCluster {
     const aks = options.aks === undefined ? undefined : azure.cluster(options.aks);
     const ordinal = clusterCounts.get(azure) ?? 0;
     clusterCounts.set(azure, ordinal + 1);
-    this.state = { ...empty, ordinal, world: azure.world, timings, audit };
+    const { marksOutOfService = aks !== undefined } = options;
+    this.state = { ...empty, ordinal, marksOutOfService, world: azure.world, timings, audit };
     this.api = new KubeApi(this.state);
     this.aksId = aks?.id;
     this.kubelets = new Kubelets(azure, nodeRegistry(this.state), timings, aks?.id);
@@ -132,9 +135,13 @@ export class SimulatedCluster {
     this.state.workloads.delete(name);
   }
 
-  /** Gives a workload a disruption budget of the same name. */
-  setBudget(workload: string, minAvailable: number): void {
-    this.state.budgets.set(workload, { workload, minAvailable });
+  /** Gives a workload a disruption budget. Under two of them, its pods cannot be evicted. */
+  setBudget(workload: string, minAvailable: number, name = workload): void {
+    this.state.budgets.set(name, { name, workload, minAvailable });
+  }
+
+  deleteBudget(name: string): void {
+    this.state.budgets.delete(name);
   }
 
   /** Shows a Cluster Autoscaler that manages these scale sets, or that did until `stoppedAt`. */

@@ -36,7 +36,7 @@ const SOURCES: Record<string, (state: KubernetesState, visit: Visit) => void> = 
   "/apis/policy/v1/poddisruptionbudgets": (state, visit) => {
     for (const budget of state.budgets.values()) {
       const signature = `${state.workloads.get(budget.workload)?.version} ${budget.minAvailable} ${disruptionsAllowed(state, budget)}`;
-      visit(`budget-${budget.workload}`, signature, () => renderBudget(state, budget));
+      visit(`budget-${budget.name}`, signature, () => renderBudget(state, budget));
     }
   },
 };

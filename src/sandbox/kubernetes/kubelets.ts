@@ -5,12 +5,14 @@ import type { SimulatedAzure } from "../azure.ts";
 import type { SetRef } from "../truth.ts";
 import { type NodeManifest, type NodeSetup, nodeManifest } from "./manifests.ts";
 
-/** Kubernetes' defaults where it has one; `joinMs` and `setupMs` are assumptions. */
+/** Kubernetes' defaults where it has one; `joinMs`, `setupMs` and `backInServiceMs` are assumptions. */
 export const assumedClusterTimings = {
   joinMs: 30_000,
   setupMs: 240_000,
   /** How long a silent Node still shows Ready. */
   unreadyAfterMs: 40_000,
+  /** How long a Node that was shut down keeps its out-of-service taint after it is Ready again. */
+  backInServiceMs: 2_000,
   /** How long pods stay on an unreachable Node before they are deleted. */
   strandedMs: 300_000,
   scheduleMs: 1_000,
@@ -120,7 +122,7 @@ export class Kubelets {
     const before = { ...member };
     member.pool = pool;
     const settings = (state?: PoolState): string =>
-      JSON.stringify([state?.properties.nodeLabels, state?.properties.nodeTaints]);
+      JSON.stringify([state?.properties.nodeLabels, state?.properties.nodeTaints, state?.properties.osSKU]);
     if (settings(before.pool) === settings(pool)) return;
     for (const machine of this.azure.machines(pool.scaleSetId).all) {
       this.registry.reconfigure(this.manifest(machine, before), this.manifest(machine, member));

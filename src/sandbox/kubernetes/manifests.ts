@@ -1,7 +1,7 @@
 import type { V1Node, V1PodSpec, V1Taint } from "@kubernetes/client-node";
 import type { PoolState } from "../../sandbox/aks/model.ts";
 import type { ScaleSetState, VmState } from "../../sandbox/compute/model.ts";
-import { sizeNamed } from "../../sandbox/compute/sizes.ts";
+import { type Size, sizeNamed } from "../../sandbox/compute/sizes.ts";
 
 export type Workload = {
   /** Also the value of its pods' `app` label. */
@@ -77,6 +77,29 @@ function taintOf(text: string): NodeManifest["taints"][number] {
   return { key, value, effect };
 }
 
+function agentPoolLabels({ name, scaleSetId, properties }: PoolState, size: Size): Record<string, string> {
+  const nodeGroup = (scaleSetId.split("/")[4] ?? "").replace(/[()]/g, "-").slice(0, 63);
+  const ofAks = {
+    agentpool: name,
+    cluster: /[-_.]$/.test(nodeGroup) ? `${nodeGroup.slice(0, 62)}z` : nodeGroup,
+    managedby: "aks",
+    mode: properties.mode.toLowerCase(),
+    "nodepool-type": String(properties.type),
+    "os-sku": String(properties.osSKU),
+    priority: properties.scaleSetPriority === "Spot" ? "spot" : "regular",
+    role: "agent",
+    "sku-cpu": String(size.vCpus),
+    "sku-memory": String(size.memoryGiB * 1024),
+    storageprofile: properties.osDiskType.toLowerCase(),
+    ...(size.gpus > 0 && { accelerator: "nvidia" }),
+  };
+  return {
+    agentpool: name,
+    ...Object.fromEntries(Object.entries(ofAks).map(([key, value]) => [`kubernetes.azure.com/${key}`, value])),
+    ...properties.nodeLabels,
+  };
+}
+
 const reservedMillicores: Record<number, number> = { 1: 60, 2: 100, 4: 140 };
 
 export function nodeManifest(machine: VmState, set: ScaleSetState, setup: NodeSetup, pool?: PoolState): NodeManifest {
@@ -98,13 +121,7 @@ export function nodeManifest(machine: VmState, set: ScaleSetState, setup: NodeSe
       "topology.kubernetes.io/region": set.location,
       "topology.kubernetes.io/zone": zone ?? "0",
       "topology.disk.csi.azure.com/zone": zone ?? "",
-      ...(pool && {
-        agentpool: pool.name,
-        "kubernetes.azure.com/agentpool": pool.name,
-        "kubernetes.azure.com/mode": pool.properties.mode.toLowerCase(),
-        ...(size.gpus > 0 && { "kubernetes.azure.com/accelerator": "nvidia" }),
-        ...pool.properties.nodeLabels,
-      }),
+      ...(pool && agentPoolLabels(pool, size)),
       ...setup.labels,
     },
     taints: [...(pool?.properties.nodeTaints ?? []), ...(setup.taints ?? [])].map(taintOf),

@@ -10,6 +10,9 @@ export const absenceTaints: Taints = [
   { key: "node.cloudprovider.kubernetes.io/shutdown", effect: "NoSchedule" },
 ];
 
+/** Azure's cloud provider puts it on a Node whose machine is shut down. */
+const outOfService = { key: "node.kubernetes.io/out-of-service", effect: "NoExecute" };
+
 export function taintsWithout(taints: Taints, unwanted: readonly { key: string }[]): Taints {
   return taints.filter((taint) => !unwanted.some(({ key }) => key === taint.key));
 }
@@ -44,6 +47,11 @@ export function nodeRegistry(state: KubernetesState): NodeRegistry {
         alive: true,
       }));
       for (const pod of [...node.pods]) (pod.goneBy === undefined ? run : removePod)(state, pod);
+      if (taints.includes(outOfService)) {
+        world.timeline.after(state.timings.backInServiceMs, () => {
+          if (node.ready) change(node.name, (current) => ({ taints: taintsWithout(current.taints, [outOfService]) }));
+        });
+      }
     },
     reconfigure(before, after) {
       change(after.name, (node) => ({
@@ -72,7 +80,12 @@ export function nodeRegistry(state: KubernetesState): NodeRegistry {
     },
     markUnreachable(name) {
       const node = nodes.get(name);
-      if (node?.ready && !node.alive) turnUnready(state, node);
+      if (!node || node.alive) return;
+      if (node.ready) turnUnready(state, node);
+      if (!state.marksOutOfService) return;
+      change(name, ({ taints }) => ({ taints: [...taintsWithout(taints, [outOfService]), outOfService] }));
+      // The taint has its pods deleted by force, without a kubelet's word.
+      for (const pod of tenantsOf(node)) removePod(state, pod);
     },
   };
 }
@@ -95,7 +108,7 @@ export function flapNode(state: KubernetesState, node: SimulatedNode, forMs: num
   const since = world.now;
   world.timeline.after(forMs, () => {
     if (!node.alive || node.readyChangedAt !== since) return;
-    const taints = taintsWithout(node.taints, absenceTaints);
+    const taints = taintsWithout(node.taints, [...absenceTaints, outOfService]);
     changeNode(state, node, { ready: true, readyChangedAt: world.now, reportedAt: world.now, taints });
     wake(state);
   });

@@ -57,7 +57,7 @@ export function renderDaemonSet(workload: Controller): object {
 
 export function renderBudget(state: KubernetesState, budget: SimulatedBudget): object {
   return {
-    metadata: { name: budget.workload, namespace: state.workloads.get(budget.workload)?.namespace ?? "default" },
+    metadata: { name: budget.name, namespace: state.workloads.get(budget.workload)?.namespace ?? "default" },
     spec: { minAvailable: budget.minAvailable, selector: { matchLabels: { app: budget.workload } } },
     status: { disruptionsAllowed: disruptionsAllowed(state, budget) },
   };

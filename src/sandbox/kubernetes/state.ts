@@ -45,7 +45,7 @@ export type Controller = Required<Pick<Workload, "kind" | "namespace" | "replica
     succeeded: number;
   };
 
-export type SimulatedBudget = { workload: string; minAvailable: number };
+export type SimulatedBudget = { name: string; workload: string; minAvailable: number };
 
 export type PodRecord = { name: string; uid: string; workload: string; kind: string; protected: boolean };
 
@@ -62,6 +62,7 @@ export type ClusterAudit = {
 export type KubernetesState = {
   world: World;
   timings: ClusterTimings;
+  marksOutOfService: boolean;
   nodes: Map<string, SimulatedNode>;
   workloads: Map<string, Controller>;
   budgets: Map<string, SimulatedBudget>;
