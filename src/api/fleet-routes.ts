@@ -1,5 +1,4 @@
 import { unlessRefusal } from "../model/errors.ts";
-import { readPoolFile } from "../model/pool-file.ts";
 import type { PoolSpec } from "../model/spec/schema.ts";
 import { checkSpecsAgainstFleet } from "../reconcile/apply.ts";
 import { dryRun } from "../reconcile/dry-run.ts";
@@ -8,13 +7,14 @@ import { suspendFleet } from "../reconcile/suspension.ts";
 import { sweep } from "../reconcile/sweep.ts";
 import { health } from "./health.ts";
 import { type Route, type RouteCall, route } from "./http.ts";
+import { specsIn } from "./pool-files.ts";
 import { poolListReply } from "./pool-list.ts";
 import { NO_REASON, resumeBody, suspendBody } from "./requests.ts";
 import { planView, suspensionView } from "./views.ts";
 
-async function checkedPoolFile({ services, request }: RouteCall): Promise<PoolSpec[]> {
-  const specs = readPoolFile(await request.body());
-  await checkSpecsAgainstFleet(services, specs);
+async function checkedPoolFile(call: RouteCall): Promise<PoolSpec[]> {
+  const specs = await specsIn(call);
+  await checkSpecsAgainstFleet(call.services, specs);
   return specs;
 }
 

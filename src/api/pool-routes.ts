@@ -1,5 +1,4 @@
 import { InputError, poolNotFound, Refusal } from "../model/errors.ts";
-import { readPoolFile } from "../model/pool-file.ts";
 import { momentOf, type Services } from "../model/ports/services.ts";
 import { UnreadablePool } from "../model/ports/store.ts";
 import type { PoolRecord } from "../model/record.ts";
@@ -17,6 +16,7 @@ import { listHistory } from "../reconcile/ledger-queries.ts";
 import { runPass } from "../reconcile/pass.ts";
 import { effectsOfResuming, resumePool } from "../reconcile/resuming.ts";
 import { type ApiResponse, type Route, type RouteCall, route } from "./http.ts";
+import { specsIn } from "./pool-files.ts";
 import { desiredBody, NO_REASON, pageQuery, resumeBody, suspendBody } from "./requests.ts";
 import { heldView, historyView, poolView, unreadablePoolView } from "./views.ts";
 
@@ -28,8 +28,9 @@ async function poolReply(services: Services, record: PoolRecord, status = 200): 
   return { status, headers: { etag: etagOf(record) }, body: await viewOf(services, record) };
 }
 
-async function specIn({ request, name }: RouteCall): Promise<PoolSpec> {
-  const [spec, ...others] = readPoolFile(await request.body(), { name });
+async function specIn(call: RouteCall): Promise<PoolSpec> {
+  const { name } = call;
+  const [spec, ...others] = await specsIn(call, name);
   if (spec?.name === name && others.length === 0) return spec;
   throw new InputError([{ path: "name", message: `The body must be the one pool that the path names, "${name}".` }]);
 }

@@ -42,10 +42,14 @@ function* chunksOf(file: string): Generator<Buffer> {
   }
 }
 
-export async function readPools(file: string): Promise<{ bytes: Uint8Array; specs: PoolSpec[] }> {
+/** `forApp`: only the app can tell a new spec from a stored one, so the rules for new specs are left to it. */
+export async function readPools(
+  file: string,
+  { forApp = false } = {},
+): Promise<{ bytes: Uint8Array; specs: PoolSpec[] }> {
   const bytes = await readInput(file);
   try {
-    return { bytes, specs: readPoolFile(bytes) };
+    return { bytes, specs: readPoolFile(bytes, { mayBeStored: () => forApp }) };
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     const lines = error.problems.map((problem) => locate(inputName(file), problem));

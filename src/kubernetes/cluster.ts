@@ -108,7 +108,9 @@ async function evict(api: KubernetesApi, { namespace, name, uid }: PodRef): Prom
   const reply = await api.send(request);
   const status = kubernetesStatusOf(reply);
   // The API server's own throttling is a 429 too, but names no budget.
-  if (reply.status === 429 && /disruption budget/i.test(status?.message ?? "")) {
+  const isSpent = reply.status === 429 && /disruption budget/i.test(status?.message ?? "");
+  const hasTwoBudgets = reply.status === 500 && /more than one PodDisruptionBudget/i.test(status?.message ?? "");
+  if (isSpent || hasTwoBudgets) {
     const message = status?.details?.causes?.[0]?.message ?? status?.message ?? "";
     return { kind: "refusedByBudget", message: shorten(message, 300) };
   }

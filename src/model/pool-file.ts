@@ -1,3 +1,4 @@
+import { newSpecFindings } from "./agent-pool/refusals.ts";
 import { isObject } from "./collections.ts";
 import { InputError, type Problem } from "./errors.ts";
 import { type Path, readParts, type SourceDocument } from "./input/documents.ts";
@@ -19,8 +20,15 @@ interface WrittenPool {
   locate(finding: Finding): Problem;
 }
 
+export interface PoolFileOptions {
+  /** For a pool that has none. */
+  name?: string;
+  /** Spares a spec the rules that only new ones must meet. */
+  mayBeStored?(spec: PoolSpec): boolean;
+}
+
 /** Reads `{pools: [...]}`, a list of pools, one pool, or several YAML documents of those. All or nothing. */
-export function readPoolFile(bytes: Uint8Array, defaults: { name?: string } = {}): PoolSpec[] {
+export function readPoolFile(bytes: Uint8Array, { name, mayBeStored }: PoolFileOptions = {}): PoolSpec[] {
   const specs = new Map<string, PoolSpec>();
   const managers = new Map<string, string>();
   /** Where each pool with a link is, since the part that has it will be gone when cycles are known. */
@@ -30,8 +38,14 @@ export function readPoolFile(bytes: Uint8Array, defaults: { name?: string } = {}
   for (const { pools, weight } of writtenParts(bytes)) {
     const problemsBefore = problems.length;
     for (const { value, locate } of pools) {
-      const { spec, findings } = readSpec(isObject(value) && !keyIn(value, "name") ? { ...defaults, ...value } : value);
-      problems.push(...(findings ?? clashes(spec, specs, managers)).slice(0, MOST_PROBLEMS).map(locate));
+      const { spec, findings } = readSpec(
+        name && isObject(value) && !keyIn(value, "name") ? { name, ...value } : value,
+      );
+      const found = findings ?? [
+        ...clashes(spec, specs, managers),
+        ...(mayBeStored?.(spec) ? [] : newSpecFindings(spec)),
+      ];
+      problems.push(...found.slice(0, MOST_PROBLEMS).map(locate));
       if (problems.length >= MOST_PROBLEMS) throw new InputError(problems);
       if (!spec) continue;
       specs.set(spec.name, spec);

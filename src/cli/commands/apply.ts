@@ -26,7 +26,7 @@ interface Result {
 }
 
 export async function apply(options: ApplyOptions): Promise<void> {
-  const { bytes, specs } = await readPools(options.file);
+  const { bytes, specs } = await readPools(options.file, { forApp: true });
   const client = connect(options);
   await client.call("POST", "validate", { body: bytes, repeatable: true });
   const stored = await storedPools(client);

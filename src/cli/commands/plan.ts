@@ -14,7 +14,7 @@ import { forgetting } from "./forget.ts";
 type PlanOptions = GlobalOptions & { file: string; prune?: string; exitCode?: boolean };
 
 export async function planCommand(options: PlanOptions): Promise<void> {
-  const { bytes, specs } = await readPools(options.file);
+  const { bytes, specs } = await readPools(options.file, { forApp: options.url !== undefined });
   // An empty address is a mistake in a script, and no wish to read Azure directly.
   const report =
     options.url === undefined ? await planDirectly(specs, options) : await planThroughApp(bytes, specs, options);

@@ -1,3 +1,4 @@
+import { newSpecFindings } from "../../model/agent-pool/refusals.ts";
 import { agentPoolFindings } from "../../model/agent-pool/rules.ts";
 import type { AgentPoolProperties } from "../../model/agent-pool/table.ts";
 import { formatPath } from "../../model/input/fields.ts";
@@ -44,9 +45,10 @@ function withoutRefused(
   { name }: AgentPoolId,
   settings: AgentPoolProperties,
 ): { properties: AgentPoolProperties; leftOut: LeftOut[] } {
-  const findings = agentPoolFindings({ poolName: name, properties: settings }).filter(
-    ({ path }) => path[0] !== "resourceId",
-  );
+  const findings = [
+    ...agentPoolFindings({ poolName: name, properties: settings }),
+    ...newSpecFindings({ properties: settings }),
+  ].filter(({ path }) => path[0] !== "resourceId");
   const refused = findings.flatMap(({ path: [, field] }) =>
     settings.enableAutoScaling && AUTOSCALER_FIELDS.includes(String(field)) ? AUTOSCALER_FIELDS : [String(field)],
   );

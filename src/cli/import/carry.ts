@@ -4,9 +4,9 @@ import {
   collectionOf,
   entriesOf,
   isReserved,
-  isSpotMark,
   KEYED_COLLECTIONS,
   type KeyedCollection,
+  markedPools,
 } from "../../model/agent-pool/keys.ts";
 import { type AgentPoolProperties, PROPERTIES } from "../../model/agent-pool/table.ts";
 import { isObject } from "../../model/collections.ts";
@@ -99,7 +99,7 @@ function carryKeys(collection: KeyedCollection, source: unknown, leaveOut: Leave
   if (!hasShape) return carryValue(schema, [collection], source, leaveOut);
   const kept = [...entriesOf(collection, source).values()].filter((entry) => {
     const path = [collection, entry.name];
-    if (isSpotMark(collection, entry)) return false;
+    if (markedPools(collection, entry)) return false;
     if (isReserved(collection, entry)) return leaveOut(path, "only AKS sets it");
     return carryValue(schema, path, collectionOf(collection, [entry]), leaveOut) !== undefined;
   });

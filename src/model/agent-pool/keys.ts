@@ -1,5 +1,7 @@
 import { isObject } from "../collections.ts";
 import { parseTaint } from "../kubernetes/taints.ts";
+import type { RawProperties } from "./field.ts";
+import { isGateway, isSpot } from "./traits.ts";
 
 export const KEYED_COLLECTIONS = ["nodeLabels", "nodeTaints", "tags"] as const;
 export type KeyedCollection = (typeof KEYED_COLLECTIONS)[number];
@@ -8,6 +10,7 @@ export type KeyedCollection = (typeof KEYED_COLLECTIONS)[number];
 export type AppliedKeys = Readonly<Partial<Record<KeyedCollection, readonly string[]>>>;
 
 const SPOT_KEY = "kubernetes.azure.com/scalesetpriority";
+export const GATEWAY_TAINT = "kubernetes.azure.com/mode=gateway:NoSchedule";
 
 /** One label, tag or taint. A taint is named `key:Effect`, and its value is its whole text. */
 export interface KeyedValue {
@@ -45,10 +48,19 @@ export function sameEntry(collection: KeyedCollection, a: KeyedValue, b: KeyedVa
   return collection === "nodeTaints" ? parseTaint(a.value).value === parseTaint(b.value).value : a.value === b.value;
 }
 
-/** The label and the taint that AKS puts on every Spot pool. A spec may state them, but never owns them. */
+/** The label and the taint that AKS puts on every Spot pool. */
 export function isSpotMark(collection: KeyedCollection, entry: KeyedValue): boolean {
   if (collection === "nodeTaints") return entry.value === `${SPOT_KEY}=spot:NoSchedule`;
   return collection === "nodeLabels" && entry.name === SPOT_KEY && entry.value === "spot";
+}
+
+/** For an entry that AKS puts on every pool of some kind: the test for that kind. No spec owns such an entry. */
+export function markedPools(
+  collection: KeyedCollection,
+  entry: KeyedValue,
+): ((pool: RawProperties) => boolean) | undefined {
+  if (isSpotMark(collection, entry)) return isSpot;
+  return collection === "nodeTaints" && entry.value === GATEWAY_TAINT ? isGateway : undefined;
 }
 
 const RESERVED: Record<KeyedCollection, RegExp> = {

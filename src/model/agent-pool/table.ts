@@ -5,7 +5,7 @@ import { decimal, flag, listOf, matching, oneOf, text, wholeNumber } from "../in
 import { LIMITS } from "../limits.ts";
 import { asOsSku, asPrice, asSet, exactly, ignoringCase, zeroIsAny } from "./comparisons.ts";
 import type { Dependent, FieldTable, Group, Mutability, RawProperties, Refused, Setting, ValuesOf } from "./field.ts";
-import { isEphemeral, isSpot, isWindows, systemPoolObstacles } from "./traits.ts";
+import { isEphemeral, isGateway, isSpot, isWindows, systemPoolObstacles } from "./traits.ts";
 import { armId, labels, nodesOrPercent, tags, taints, version, zones } from "./values.ts";
 import { compareVersions, versionOf } from "./version.ts";
 
@@ -49,13 +49,13 @@ const scaleDownMode: Dependent<Mutability> = (live, wanted) =>
   wanted.scaleDownMode === "Deallocate" && isEphemeral(live) ? "Fixed" : "InPlace";
 
 const mode: Dependent<Mutability> = (live, wanted) => {
-  if (wanted.mode === "Gateway" || ignoringCase("Gateway", live.mode)) return "Fixed";
+  if (wanted.mode === "Gateway" || isGateway(live)) return "Fixed";
   return wanted.mode === "System" && systemPoolObstacles(live).length > 0 ? "Fixed" : "InPlace";
 };
 
 const osSku: Dependent<Mutability> = (live, wanted) =>
   [live.osSKU ?? defaultOsSku(live), wanted.osSKU].every((sku) =>
-    /^(ubuntu|azurelinux|(cbl)?mariner)/i.test(String(sku)),
+    /^(ubuntu|azure(container)?linux|(cbl)?mariner)/i.test(String(sku)),
   )
     ? "Disruptive"
     : "Fixed";

@@ -7,6 +7,10 @@ export function isSpot(pool: RawProperties): boolean {
   return ignoringCase("Spot", pool.scaleSetPriority);
 }
 
+export function isGateway(pool: RawProperties): boolean {
+  return ignoringCase("Gateway", pool.mode);
+}
+
 export function isWindows(pool: RawProperties): boolean {
   return ignoringCase("Windows", pool.osType);
 }

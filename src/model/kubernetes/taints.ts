@@ -45,6 +45,8 @@ const ABSENCE_TAINTS = [
   "node.kubernetes.io/not-ready",
   "node.kubernetes.io/unreachable",
   "node.cloudprovider.kubernetes.io/shutdown",
+  // Azure's cloud provider lifts this one only after the Node is Ready again.
+  "node.kubernetes.io/out-of-service",
 ];
 
 /** The taints that show a Node to be still setting itself up, or not yet seen to be back. */
