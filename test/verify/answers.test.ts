@@ -154,6 +154,14 @@ test.each(switchTable.skuPatchNeedsFurtherRights)(
   },
 );
 
+test("a login that may not read status URLs gets a trial by reads, without the operations' times", async () => {
+  const report = await passingTrial(new Bench({}, { allowedActions: [...RIGHTS.read, ...RIGHTS.write] }));
+  expect(report.held).toEqual(expect.arrayContaining(["growth", "parking", "starting", "deleting"]));
+  expect([report.check("statusUrls").outcome, report.check("readLag").outcome]).toEqual(["skipped", "skipped"]);
+  expect(report.measurements).toMatchObject({ create: null, start: null, readLag: null });
+  expect(report.measurements.graphLag.atMostSeconds).toBeLessThanOrEqual(40);
+});
+
 test("what a trial did not meet has no answer", async () => {
   const report = await passingTrial(new Bench());
   const unmet = [

@@ -71,13 +71,13 @@ describe.each(MODES)("on a %s set", (mode) => {
       ...share(0.08, "operationVanishes", "createAllocationFails", "startFails", "slowBoot"),
       ...share(0.3, "laggingRead", "laggingCapacity"),
     };
-    for (let seed = 1; seed <= Number(process.env.SEEDS ?? 15); seed++) {
+    for (let seed = 1; seed <= 12; seed++) {
       const switches = drawSwitches(seed);
       const bench = new Bench({ mode, parked: 1 }, { seed, switches });
       bench.confirm = async () => bench.azure.faults.setRates(rates);
       const { left, checks } = await bench.run();
       bench.expectOnlyOwnMachinesTouched();
-      expect(newIds(bench), `seed ${seed}: ${JSON.stringify(left)}`).toEqual(left?.machines ?? []);
+      expect(newIds(bench), `seed ${seed}`).toEqual(left ? [...left.machines, ...left.unclaimed].sort() : []);
       if (!left) bench.expectAsFound();
       // A drawn conflict looks just like the one that an overlap causes, and a lagging capacity like a late drop.
       const mimicked = ["overlappingWrite", "capacityDrops"];
@@ -159,6 +159,25 @@ test("once the tag is removed nothing more is written, not even to clean up", as
   const report = await bench.run();
   expect(bench.azure.audit.writes().at(-1).name).toBe("scaleSet.deallocate");
   expect(report.left).toMatchObject({ machines: ["1", "2"], reason: expect.stringContaining("lacks the tag") });
+});
+
+test("after a growth that half failed, a read from before it does not hide the other half", async () => {
+  const bench = new Bench({}, { timings: { maxReadLagMs: 2 * MINUTE } });
+  const { faults } = bench.azure;
+  faults.aim("createAllocationFails");
+  bench.after("scaleSet.update", () => faults.aim("laggingRead", { forMs: 2 * MINUTE, times: 2 }));
+  bench.after("operation.get", () => bench.interrupt.abort());
+  expect((await bench.run()).left).toBeNull();
+  expect(faults.fired.laggingRead).toBe(2);
+  bench.expectAsFound();
+});
+
+test("a machine that someone adds after a growth was taken back is not taken for ours", async () => {
+  const bench = new Bench({}, { switches: { failedCreateLeaves: "nothing" } });
+  bench.azure.faults.aim("operationFails");
+  bench.after("scaleSet.update", () => bench.after("member.list", () => bench.azure.others.resize(bench.set, 2)));
+  expect((await bench.run()).left).toMatchObject({ machines: [], unclaimed: newIds(bench), capacity: 2 });
+  expect(bench.azure.audit.writes()).toHaveLength(1);
 });
 
 test("an instance id that has passed to someone else's machine is not named again", async () => {

@@ -58,7 +58,7 @@ export interface TimeRange {
 }
 
 export const MEASURES = {
-  create: "Create a machine",
+  create: "Create two machines at once",
   park: "Park a machine",
   start: "Start a parked machine",
   delete: "Delete a machine",

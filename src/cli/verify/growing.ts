@@ -6,7 +6,7 @@ import { type Instant, READ_LAG } from "../../model/time.ts";
 import { namesOf, plural } from "../../model/wording.ts";
 import { checkGraph } from "./graph-lag.ts";
 import type { SentWrite } from "./scratch-set.ts";
-import { describeSet, type Expectation, StepFailed, seeThrough, type Trial } from "./step.ts";
+import { describeSet, type Expectation, restsIn, StepFailed, seeThrough, type Trial } from "./step.ts";
 import { TrialStopped } from "./waiting.ts";
 
 /** One machine to act on, and one that those calls must leave alone. */
@@ -78,7 +78,9 @@ async function seeGrowth(
   const newIn = ({ machines }: Found): SeenMachine[] => machines.filter(({ vmId }) => !known.has(vmId));
   const shows = (found: Found): boolean => {
     if (found.set.capacity > capacity) throw new TrialStopped("Someone else has raised the set's capacity.");
-    return found.set.capacity === capacity && newIn(found).filter(({ power }) => power === "running").length >= count;
+    return (
+      found.set.capacity === capacity && newIn(found).filter((machine) => restsIn(machine, "running")).length >= count
+    );
   };
   const call = `The write of capacity ${capacity}`;
   const endedAt = await seeThrough(trial, sent, { ...purpose, call, shows }).catch(async (error: unknown) => {

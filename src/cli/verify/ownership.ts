@@ -17,6 +17,8 @@ interface OpenGrowth {
   awaited: number;
   /** Without an answer from Azure, only the very capacity that we wrote shows that the write landed. */
   accepted: boolean;
+  /** A read with this ETag is from before the write. */
+  etagBefore?: string;
   ended?: { at: Instant; failed: boolean };
 }
 
@@ -45,8 +47,8 @@ export class TrialOwnership {
     return machines.filter(({ vmId }) => !this.own.has(vmId) && !this.first.machines.some((old) => old.vmId === vmId));
   }
 
-  openGrowth(capacity: number, accepted: boolean): void {
-    this.#growth = { capacity, awaited: capacity - this.expected().length, accepted };
+  openGrowth(capacity: number, accepted: boolean, etagBefore: string | undefined): void {
+    this.#growth = { capacity, awaited: capacity - this.expected().length, accepted, etagBefore };
   }
 
   dropGrowth(): void {
@@ -74,9 +76,9 @@ export class TrialOwnership {
   #claim(found: Found, now: Instant): void {
     const growth = this.#growth;
     if (!growth?.ended) return;
-    const { capacity } = found.set;
+    const { capacity, etag } = found.set;
     // Azure may take a failed growth back. What the set gains after that is someone else's.
-    if (growth.ended.failed) growth.capacity = Math.min(growth.capacity, capacity);
+    if (growth.ended.failed && etag !== growth.etagBefore) growth.capacity = Math.min(growth.capacity, capacity);
     const added = this.unknownIn(found).filter(({ provisioning }) => provisioning !== "Deleting");
     const isOurCapacity = growth.accepted ? capacity <= growth.capacity : capacity === growth.capacity;
     if (!isOurCapacity || added.length > growth.awaited) return;

@@ -6,7 +6,7 @@ import type { Instant } from "../../model/time.ts";
 import { namesOf } from "../../model/wording.ts";
 import { checkGraph } from "./graph-lag.ts";
 import { isBusyRefusal, type SentWrite } from "./scratch-set.ts";
-import { checkOthers, type Expectation, isCircumstance, powerIn, seeThrough, type Trial } from "./step.ts";
+import { checkOthers, type Expectation, isCircumstance, restsIn, seeThrough, type Trial } from "./step.ts";
 
 const POWER_AFTER = { start: "running", deallocate: "deallocated" } as const;
 type PowerVerb = keyof typeof POWER_AFTER;
@@ -55,7 +55,10 @@ async function seePower(
   const endedAt = await seeThrough(trial, sent, {
     ...purpose,
     call: `The call to ${verb} ${namesOf(machines)}`,
-    shows: (found) => machines.every((machine) => powerIn(found, machine) === POWER_AFTER[verb]),
+    shows: (found) =>
+      machines.every(({ vmId }) =>
+        found.machines.some((seen) => seen.vmId === vmId && restsIn(seen, POWER_AFTER[verb])),
+      ),
   });
   await checkOthers(trial, verb);
   for (const { vmId } of machines) trial.resting.set(vmId, POWER_AFTER[verb]);

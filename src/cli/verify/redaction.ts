@@ -83,8 +83,8 @@ class Redactor {
     const name = text.toLowerCase();
     const known = this.#names.get(name);
     if (known) return known;
-    // Instance ids stay.
-    if (/^\d{0,6}$/.test(name)) return text;
+    // Instance ids stay, and so does the name of the newest rolling upgrade.
+    if (/^(\d{0,6}|latest)$/.test(name)) return text;
     if (name.replace(GUID, "") === "") return this.#guid(name);
     const [, prefix, suffix] = /^(.*)_(\d{1,6}|[\da-f]{8})$/.exec(name) ?? [];
     const standIn = prefix === this.#setName ? `set1_${suffix}` : `name${this.#names.size}`;

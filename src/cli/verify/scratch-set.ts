@@ -102,6 +102,7 @@ export class ScratchSet {
       machines.length === expected.length &&
       expected.every(({ vmId }) => machines.some((machine) => machine.vmId === vmId));
     let mayHaveLanded = false;
+    let etag: string | undefined;
     const sent = await this.#send({
       prepare: async (found) => {
         if (mayHaveLanded && found.set.capacity === capacity) return undefined;
@@ -109,16 +110,17 @@ export class ScratchSet {
         mayHaveLanded = false;
         if (!isAsExpected(found) && !(await this.until(isAsExpected)))
           throw new TrialStopped("Someone else has changed the set's size or machines.");
-        return { kind: "grow", set: { ...this.found.set, etag: staleEtag ?? this.found.set.etag }, capacity };
+        etag = this.found.set.etag;
+        return { kind: "grow", set: { ...this.found.set, etag: staleEtag ?? etag }, capacity };
       },
       onNoAnswer: () => {
         mayHaveLanded = staleEtag === undefined;
-        if (mayHaveLanded) ownership.openGrowth(capacity, false);
+        if (mayHaveLanded) ownership.openGrowth(capacity, false, etag);
       },
       isExpected: ({ status }) => staleEtag !== undefined && status === 412,
     });
     if (sent.kind === "accepted") {
-      ownership.openGrowth(capacity, !mayHaveLanded);
+      ownership.openGrowth(capacity, !mayHaveLanded, etag);
       this.runningGrowth = sent;
     }
     return sent;

@@ -44,7 +44,7 @@ export interface Expectation {
   shows(found: Found): boolean;
 }
 
-/** Waits for a write's operation and then for reads to show its effect. Returns when the operation was seen to end. */
+/** Waits for a write's operation and then for reads to show its effect. Returns when the work was first known to be done. */
 export async function seeThrough(trial: Trial, sent: SentWrite, expected: Expectation): Promise<Instant> {
   const { scratch, findings } = trial;
   const { check, measure, call, shows } = expected;
@@ -69,18 +69,17 @@ export async function seeThrough(trial: Trial, sent: SentWrite, expected: Expect
     const seen = `${formatDuration(boundMs)} later the set had ${describeSet(scratch.found)}`;
     throw fail(`${call} was accepted, and ${seen}.`, true);
   }
-  if (ending.kind === "succeeded") {
-    if (sent.handle) trial.oldestOperation ??= { handle: sent.handle, endedAt: ending.at };
-    if (measure) findings.measure(measure, ending.took);
-    findings.measure("readLag", lag);
-    if (lag.atLeastMs > READ_LAG)
-      findings.judge(
-        "readLag",
-        false,
-        `${call} had succeeded, and a read ${formatDuration(lag.atLeastMs)} later hid it.`,
-      );
-    else if (lag.atMostMs <= READ_LAG) findings.judge("readLag", true, "No read lagged for longer.");
-  }
+  if (ending.kind !== "succeeded") return trial.clock.now();
+  if (sent.handle) trial.oldestOperation ??= { handle: sent.handle, endedAt: ending.at };
+  if (measure) findings.measure(measure, ending.took);
+  findings.measure("readLag", lag);
+  if (lag.atLeastMs > READ_LAG)
+    findings.judge(
+      "readLag",
+      false,
+      `${call} had succeeded, and a read ${formatDuration(lag.atLeastMs)} later hid it.`,
+    );
+  else if (lag.atMostMs <= READ_LAG) findings.judge("readLag", true, "No read lagged for longer.");
   return ending.at;
 }
 
@@ -91,6 +90,11 @@ export function isCircumstance(failure: CloudFailure): boolean {
 
 export function powerIn({ machines }: Found, { vmId }: SeenMachine): Power | undefined {
   return machines.find((machine) => machine.vmId === vmId)?.power;
+}
+
+/** A machine reaches a power state before its operation ends, and may take no other write until then. */
+export function restsIn({ power, provisioning }: SeenMachine, wanted: Power): boolean {
+  return power === wanted && provisioning !== "Creating" && provisioning !== "Updating";
 }
 
 /** Stops the trial if a call that named machines has changed another. */
