@@ -5,7 +5,7 @@ import { sweep } from "../src/reconcile/sweep.ts";
 
 app.timer("sweep", {
   schedule: cronEvery(services.settings.sweepMs),
-  // Each sweep works from the table and the clock, so a missed one needs no catching up.
-  useMonitor: false,
+  // An idle instance can be gone before the next tick. One that starts after its tick sweeps only if the host monitors.
+  useMonitor: true,
   handler: (_, context) => invoke(context, sweep),
 });

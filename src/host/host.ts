@@ -8,6 +8,7 @@ import { httpTrigger } from "./http-trigger.ts";
 import { packageRoot } from "./package-root.ts";
 import type { AppSettings, HostedFunction, Listener, Log } from "./protocol.ts";
 import { QueueTrigger } from "./queue-trigger.ts";
+import { monitorInFolder } from "./schedule-monitor.ts";
 import { bypassProxyForLoopback, defaultConnection, namesStorageAccount, queueService } from "./storage-account.ts";
 import { timerTrigger } from "./timer-trigger.ts";
 
@@ -17,7 +18,7 @@ export interface HostOptions {
   /** The app's whole environment. */
   settings: AppSettings;
   log: Log;
-  /** Where the embedded storage keeps its data; in memory if absent. Unused when the settings name an account. */
+  /** Where the embedded storage and the timers keep their data; in memory if absent. Unused when the settings name an account. */
   dataFolder?: string;
   /** The folder with host.json and package.json; this package if absent. */
   appRoot?: string;
@@ -71,7 +72,8 @@ export async function startHost(options: HostOptions): Promise<Host> {
       const queueName = expandSettings(target.trigger.queueName ?? "", settings).toLowerCase();
       listeners.push(new QueueTrigger(target, { ...configuration.extensions.queues, service, queueName, log, wakeMs }));
     }
-    for (const target of triggeredBy("timerTrigger", app)) listeners.push(timerTrigger(target, settings));
+    const monitor = azurite && dataFolder !== undefined ? monitorInFolder(dataFolder, log) : undefined;
+    for (const target of triggeredBy("timerTrigger", app)) listeners.push(timerTrigger(target, settings, monitor));
     return { url: server.url, storageEnded: azurite?.exited ?? new Promise(() => {}), close };
   } catch (error) {
     await close();

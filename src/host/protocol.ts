@@ -13,6 +13,7 @@ export interface Binding {
   methods?: string[];
   schedule?: string;
   runOnStartup?: boolean;
+  useMonitor?: boolean;
   queueName?: string;
   connection?: string;
 }
