@@ -1,6 +1,10 @@
 # `azd up` provisions infra/main.bicep, deploys the bundle, then subscribes it to events. See docs/deploy.md.
 name: poolkeeper
 
+# An older `azd down` deletes every resource group that holds one of our role assignments: the user's own groups.
+requiredVersions:
+  azd: ">= 1.24.1"
+
 services:
   poolkeeper:
     project: .
@@ -15,14 +19,7 @@ services:
 
 hooks:
   # Event Grid refuses a subscription to a function that does not exist yet.
+  # azd keeps a successful hook's output, here a warning, on the screen only if the hook is interactive.
   postdeploy:
-    posix:
-      shell: sh
-      run: >-
-        az deployment sub create --subscription "$AZURE_SUBSCRIPTION_ID" --location "$AZURE_LOCATION"
-        --name "poolkeeper-$AZURE_ENV_NAME-events" --parameters infra/events.bicepparam --output none
-    windows:
-      shell: pwsh
-      run: >-
-        az deployment sub create --subscription $env:AZURE_SUBSCRIPTION_ID --location $env:AZURE_LOCATION
-        --name "poolkeeper-$($env:AZURE_ENV_NAME)-events" --parameters infra/events.bicepparam --output none
+    posix: { shell: sh, run: node scripts/subscribe-events.js, interactive: true, continueOnError: true }
+    windows: { shell: pwsh, run: node scripts/subscribe-events.js, interactive: true, continueOnError: true }

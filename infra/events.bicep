@@ -7,10 +7,12 @@ targetScope = 'subscription'
 @maxLength(24)
 param environmentName string
 
-@description('The region of the storage account for dead letters.')
+@description('The region of the resource groups for new topics.')
+@minLength(1)
 param location string
 
 @description('The id of the function app: the output POOLKEEPER_APP_ID of main.bicep.')
+@minLength(1)
 param appId string
 
 @description('As given to main.bicep: a list of { subscription, group }.')
@@ -20,7 +22,7 @@ param scopes array
 @description('As given to main.bicep: a list of { subscription, group }.')
 param nodeGroups array = []
 
-@description('Ids of system topics of the type Microsoft.Resources.Subscriptions to use, since a subscription can have only one. Each needs a system-assigned identity.')
+@description('Ids of system topics of the type Microsoft.Resources.Subscriptions to use, since a subscription can have only one. scripts/subscribe-events.js finds them.')
 param existingResourceTopics array = []
 
 @description('The same for the type Microsoft.ResourceNotifications.HealthResources.')
@@ -30,13 +32,6 @@ var prefix = 'poolkeeper-${environmentName}'
 var tags = { 'azd-env-name': environmentName }
 var watched = union(scopes, nodeGroups)
 var subscriptions = union(map(watched, scope => scope.subscription), [])
-
-// An account of its own: whoever controls a topic must not be able to write to the one that holds the code and keys.
-module deadLetters 'modules/storage.bicep' = {
-  scope: resourceGroup(split(appId, '/')[2], split(appId, '/')[4])
-  name: 'dead-letters'
-  params: { name: 'deadletter${uniqueString(appId)}', location: location, tags: tags, container: 'events' }
-}
 
 module events 'modules/events-of-subscription.bicep' = [
   for id in subscriptions: {
@@ -50,8 +45,6 @@ module events 'modules/events-of-subscription.bicep' = [
       groups: map(filter(watched, scope => scope.subscription == id), scope => scope.group)
       existingResourceTopic: join(filter(existingResourceTopics, topic => toLower(split(topic, '/')[2]) == id), '')
       existingHealthTopic: join(filter(existingHealthTopics, topic => toLower(split(topic, '/')[2]) == id), '')
-      deadLetterAccountId: deadLetters.outputs.id
-      deadLetterContainer: deadLetters.outputs.container
     }
   }
 ]

@@ -2,9 +2,9 @@ using 'events.bicep'
 
 import { listOf, scopesOf } from 'lists.bicep'
 
-param environmentName = readEnvironmentVariable('AZURE_ENV_NAME')
-param location = readEnvironmentVariable('AZURE_LOCATION')
-param appId = readEnvironmentVariable('POOLKEEPER_APP_ID')
+param environmentName = trim(readEnvironmentVariable('AZURE_ENV_NAME'))
+param location = trim(readEnvironmentVariable('AZURE_LOCATION'))
+param appId = trim(readEnvironmentVariable('POOLKEEPER_APP_ID'))
 param scopes = scopesOf(readEnvironmentVariable('POOLKEEPER_SCOPES'))
 param nodeGroups = scopesOf(readEnvironmentVariable('POOLKEEPER_NODE_GROUPS', ''))
 param existingResourceTopics = listOf(readEnvironmentVariable('POOLKEEPER_RESOURCE_TOPICS', ''))

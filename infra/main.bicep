@@ -8,6 +8,7 @@ targetScope = 'subscription'
 param environmentName string
 
 @description('The region of the app. It must offer Flex Consumption; the pools may be anywhere.')
+@minLength(1)
 param location string
 
 @description('What poolkeeper may manage: a list of { subscription, group }, where an empty group means the whole subscription.')
@@ -26,10 +27,13 @@ param observeOnly bool = false
 @description('Allow fetching the user kubeconfig of AKS clusters in scope, which pools with `kubernetes` need. On a cluster without Entra ID it holds an administrator\'s key.')
 param clusterAccess bool = !observeOnly
 
+@description('Also allow writing and deleting VMs and network interfaces in the scopes, which Azure may ask for when a Flexible scale set changes size. Ignored under observeOnly.')
+param flexibleRights bool = false
+
 @description('Further actions for the role on the scopes, should Azure ask for one. Ignored under observeOnly.')
 param extraActions array = []
 
-@description('The id of a subnet, delegated to Microsoft.App/environments, through which the app reaches private clusters. Empty for none.')
+@description('The id of a subnet, delegated to Microsoft.App/environments, through which the app reaches private clusters. Its subscription needs the provider Microsoft.App registered. Empty for none.')
 param appSubnet string = ''
 
 @description('The address of a Key Vault secret that holds a kubeconfig for clusters that are not AKS. Empty for none.')
@@ -125,7 +129,7 @@ module rights 'modules/rights.bicep' = [
       nodeSubnets: observeOnly ? [] : filter(nodeSubnets, subnet => toLower(split(subnet, '/')[2]) == id)
       observeOnly: observeOnly
       clusterAccess: clusterAccess
-      extraActions: extraActions
+      extraActions: union(flexibleRights ? loadJsonContent('further-rights.json').flexible : [], extraActions)
     }
   }
 ]

@@ -2,18 +2,21 @@ using 'main.bicep'
 
 import { listOf, orDefault, scopesOf } from 'lists.bicep'
 
-var statedClusterAccess = readEnvironmentVariable('POOLKEEPER_CLUSTER_ACCESS', '')
+// Bicep crashes, and names no cause, if a parameter refers to another whose value is wrong. So two of them read this text.
+var observing = toLower(orDefault(readEnvironmentVariable('POOLKEEPER_OBSERVE_ONLY', ''), 'false'))
+var defaultClusterAccess = observing == 'false' ? 'true' : 'false'
 
-param environmentName = readEnvironmentVariable('AZURE_ENV_NAME')
-param location = readEnvironmentVariable('AZURE_LOCATION')
+param environmentName = trim(readEnvironmentVariable('AZURE_ENV_NAME'))
+param location = trim(readEnvironmentVariable('AZURE_LOCATION'))
 param scopes = scopesOf(readEnvironmentVariable('POOLKEEPER_SCOPES'))
 param nodeGroups = scopesOf(readEnvironmentVariable('POOLKEEPER_NODE_GROUPS', ''))
 param nodeSubnets = listOf(readEnvironmentVariable('POOLKEEPER_NODE_SUBNETS', ''))
-param observeOnly = bool(readEnvironmentVariable('POOLKEEPER_OBSERVE_ONLY', 'false'))
-param clusterAccess = empty(statedClusterAccess) ? !observeOnly : bool(statedClusterAccess)
+param observeOnly = bool(observing)
+param clusterAccess = bool(orDefault(readEnvironmentVariable('POOLKEEPER_CLUSTER_ACCESS', ''), defaultClusterAccess))
+param flexibleRights = bool(orDefault(readEnvironmentVariable('POOLKEEPER_FLEXIBLE_RIGHTS', ''), 'false'))
 param extraActions = listOf(readEnvironmentVariable('POOLKEEPER_EXTRA_ACTIONS', ''))
-param appSubnet = readEnvironmentVariable('POOLKEEPER_APP_SUBNET', '')
-param kubeconfigVaultUri = readEnvironmentVariable('POOLKEEPER_KUBECONFIG_URI', '')
+param appSubnet = trim(readEnvironmentVariable('POOLKEEPER_APP_SUBNET', ''))
+param kubeconfigVaultUri = trim(readEnvironmentVariable('POOLKEEPER_KUBECONFIG_URI', ''))
 param sweepSeconds = int(orDefault(readEnvironmentVariable('POOLKEEPER_SWEEP_SECONDS', ''), '60'))
 param leaseSeconds = int(orDefault(readEnvironmentVariable('POOLKEEPER_LEASE_SECONDS', ''), '60'))
 // Bicep takes no plain int for a list of allowed values. ARM checks it before it deploys anything.

@@ -23,12 +23,6 @@ param existingResourceTopic string
 @description('The id of the subscription\'s topic for health events. Empty to create it.')
 param existingHealthTopic string
 
-@description('The id of the storage account for dead letters.')
-param deadLetterAccountId string
-
-@description('The container for dead letters.')
-param deadLetterContainer string
-
 // Event Grid allows 25 values in all of one subscription's advanced filters.
 var aboutPools = {
   key: 'subject'
@@ -109,8 +103,6 @@ module topics 'topic.bicep' = [
       source: source
       groups: contains(groups, '') ? [''] : groups
       functionId: functionId
-      deadLetterAccountId: deadLetterAccountId
-      deadLetterContainer: deadLetterContainer
     }
   }
 ]

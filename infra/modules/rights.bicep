@@ -73,7 +73,7 @@ module subnetUser 'role.bicep' = if (!empty(nodeSubnets)) {
   params: {
     name: '${name} subnet user'
     purpose: 'Writes agent pools whose nodes are in this subnet.'
-    actions: ['Microsoft.Network/virtualNetworks/subnets/join/action']
+    actions: ['Microsoft.Network/virtualNetworks/subnets/join/action', 'Microsoft.Authorization/permissions/read']
     principalId: principalId
     subnets: nodeSubnets
   }

@@ -34,8 +34,8 @@ export function readTuning(env: Environment): Omit<Settings, "scopes"> {
   );
   return {
     armEndpoint: values.POOLKEEPER_ARM_ENDPOINT ?? "https://management.azure.com",
-    armCa: env.POOLKEEPER_ARM_CA || undefined,
-    kubeconfig: env.POOLKEEPER_KUBECONFIG || undefined,
+    armCa: env.POOLKEEPER_ARM_CA?.trim() ? env.POOLKEEPER_ARM_CA : undefined,
+    kubeconfig: env.POOLKEEPER_KUBECONFIG?.trim() ? env.POOLKEEPER_KUBECONFIG : undefined,
     sweepMs: (values.POOLKEEPER_SWEEP_SECONDS ?? 60) * SECOND,
     leaseMs: (values.POOLKEEPER_LEASE_SECONDS ?? 60) * SECOND,
     observeOnly: values.POOLKEEPER_OBSERVE_ONLY ?? false,
@@ -75,7 +75,7 @@ export function readStorageSettings(env: Environment): StorageSettings {
   const urlOf = (service: string): string | undefined =>
     env[`AzureWebJobsStorage__${service}ServiceUri`] || (account && `https://${account}.${service}.core.windows.net`);
   const [tableUrl, queueUrl] = [urlOf("table"), urlOf("queue")];
-  if (tableUrl && queueUrl) return { tableUrl, queueUrl, clientId: env.AzureWebJobsStorage__clientId };
+  if (tableUrl && queueUrl) return { tableUrl, queueUrl, clientId: env.AzureWebJobsStorage__clientId || undefined };
   const message =
     "is required: a connection string, or AzureWebJobsStorage__tableServiceUri and __queueServiceUri for an identity";
   throw new InputError([{ path: "AzureWebJobsStorage", message }]);

@@ -23,6 +23,10 @@ export const program = new Command("poolkeeper")
     showGlobalOptions: true,
     subcommandTerm: (command) => `${command.name()} ${command.usage().replace("[options]", "").trim()}`,
   })
+  .hook("preAction", (command) => {
+    const isBlank = command.getOptionValueSource("url") === "env" && command.getOptionValue("url").trim() === "";
+    if (isBlank) command.setOptionValue("url", undefined);
+  })
   .showHelpAfterError("Add --help for options and examples.");
 
 defineFileCommands(program.commandsGroup("Declare pools:"));

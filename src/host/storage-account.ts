@@ -9,7 +9,7 @@ export function namesStorageAccount(settings: AppSettings): boolean {
 
 /** The Azure SDKs send even loopback requests to the user's proxy, which cannot reach them. */
 export function bypassProxyForLoopback(settings: AppSettings): AppSettings {
-  return { NO_PROXY: [settings.NO_PROXY ?? settings.no_proxy, "127.0.0.1"].filter(Boolean).join(",") };
+  return { NO_PROXY: [settings.NO_PROXY || settings.no_proxy, "127.0.0.1"].filter(Boolean).join(",") };
 }
 
 /** Resolves a binding's `connection`: a connection string, or the settings of its identity form. */
@@ -26,9 +26,9 @@ export async function queueService(connection: string, settings: AppSettings): P
     }
   }
   const account = settings[`${connection}__accountName`];
-  const url = settings[`${connection}__queueServiceUri`] ?? (account && `https://${account}.queue.core.windows.net`);
+  const url = settings[`${connection}__queueServiceUri`] || (account && `https://${account}.queue.core.windows.net`);
   if (!url) throw new Error(`Set ${connection}, ${connection}__queueServiceUri or ${connection}__accountName.`);
   const { DefaultAzureCredential } = await import("@azure/identity");
-  const managedIdentityClientId = settings[`${connection}__clientId`];
+  const managedIdentityClientId = settings[`${connection}__clientId`] || undefined;
   return new QueueServiceClient(url, new DefaultAzureCredential({ managedIdentityClientId }), options);
 }

@@ -12,6 +12,7 @@ const PURE = {
   createObject: (...flat) => Object.fromEntries(flat.flatMap((key, i) => (i % 2 ? [] : [[key, flat[i + 1]]]))),
   empty: (value) => Object.keys(value).length === 0,
   equals: isDeepStrictEqual,
+  false: () => false,
   filter: (list, keep) => list.filter(keep),
   format: (text, ...values) => text.replace(/\{(\d+)\}/g, (_, index) => values[index]),
   guid: (...values) => hash(values).replace(/^(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-"),

@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 
 const prefix = resolve(process.env.POOLKEEPER_BICEP_PREFIX || ".tools/bicep");
@@ -15,8 +15,8 @@ export function hasBicep() {
   return false;
 }
 
-/** Compiles infra/NAME.bicepparam and its template. Bicep exits with 0 on a warning, so its diagnostics come along. */
-export function compile(name, variables) {
+/** Bicep exits with 0 on a warning, so its diagnostics come along. */
+function run(command, file, variables) {
   const env = {
     CONDA_PREFIX: prefix,
     DOTNET_ROOT: join(prefix, "lib", "dotnet"),
@@ -24,12 +24,30 @@ export function compile(name, variables) {
     ...variables,
   };
   return new Promise((resolve) => {
-    const args = ["build-params", "--no-restore", "--stdout", `infra/${name}.bicepparam`];
-    execFile(bicep, args, { env, maxBuffer: 2 ** 24 }, (error, stdout, diagnostics) => {
-      if (error) return resolve({ diagnostics: diagnostics || error.message });
-      const { templateJson, parametersJson } = JSON.parse(stdout);
-      const parameters = Object.entries(JSON.parse(parametersJson).parameters).map(([key, { value }]) => [key, value]);
-      resolve({ diagnostics, template: JSON.parse(templateJson), parameters: Object.fromEntries(parameters) });
-    });
+    const args = [command, "--no-restore", "--stdout", `infra/${file}`];
+    execFile(bicep, args, { env, maxBuffer: 2 ** 24 }, (error, stdout, diagnostics) =>
+      resolve(error ? { diagnostics: diagnostics || error.message } : { diagnostics, output: JSON.parse(stdout) }),
+    );
   });
+}
+
+/** Compiles infra/NAME.bicepparam and its template. */
+export async function compile(name, variables) {
+  const { diagnostics, output } = await run("build-params", `${name}.bicepparam`, variables);
+  if (!output) return { diagnostics };
+  const parameters = Object.entries(JSON.parse(output.parametersJson).parameters).map(([key, { value }]) => [
+    key,
+    value,
+  ]);
+  return { diagnostics, template: JSON.parse(output.templateJson), parameters: Object.fromEntries(parameters) };
+}
+
+/** Compiles infra/NAME.bicep, which has no parameter file. */
+export async function compileTemplate(name) {
+  const { diagnostics, output } = await run("build", `${name}.bicep`);
+  return { diagnostics, template: output };
+}
+
+export function variablesReadBy(name) {
+  return readFileSync(`infra/${name}.bicepparam`, "utf8").match(/(?<=readEnvironmentVariable\(')\w+/g);
 }

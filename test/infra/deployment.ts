@@ -13,7 +13,6 @@ const READ_BACK = {
   }),
   components: () => ({ ConnectionString: "IngestionEndpoint=https://ingest.invalid/" }),
   sites: (name) => ({ defaultHostName: `${name}.invalid` }),
-  systemTopics: (_, id) => ({ identity: { principalId: `identity of ${id}` } }),
 };
 
 function idUnder(parent, type, ...names) {
@@ -29,14 +28,14 @@ export function deploy(template, given, { subscription, group = undefined }) {
     parameters: (name) => given[name] ?? evaluate(member(template.parameters[name], "defaultValue"), context),
     variables: (name) => evaluate(member(template.variables, name), context),
     subscription: () => ({ id: subscriptionId, subscriptionId: subscription }),
-    resourceGroup: () => ({ id: here }),
+    resourceGroup: () => ({ id: here, location: "westeurope" }),
     environment: () => ({ resourceManager: "https://management.azure.com/" }),
     resourceId: (...rest) => idUnder(here, ...rest),
     subscriptionResourceId: (...rest) => idUnder(subscriptionId, ...rest),
     extensionResourceId: idUnder,
     reference(id) {
       const [type, name] = id.split("/").slice(-2);
-      if (type !== "deployments") return member(READ_BACK, type)(name, id);
+      if (type !== "deployments") return member(READ_BACK, type)(name);
       const { outputs } = declared.find((each) => each.name === name).create();
       return { outputs: Object.fromEntries(Object.entries(outputs).map(([key, value]) => [key, { value }])) };
     },

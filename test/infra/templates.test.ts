@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
+import furtherRights from "../../infra/further-rights.json";
 import rights from "../../infra/rights.json";
 import { readSettings, readStorageSettings } from "../../src/app/environment.ts";
 import { loadFunctionApp } from "../../src/host/function-app.ts";
@@ -10,7 +11,7 @@ import { LOOK_QUEUE } from "../../src/model/look.ts";
 import { sandboxDefaults } from "../../src/sandbox/world.ts";
 import { RULES } from "../alerts/rules.ts";
 import { MINUTE, World } from "../support/world.ts";
-import { compile, hasBicep } from "./bicep.ts";
+import { compile, hasBicep, variablesReadBy } from "./bicep.ts";
 import { deploy, grantsOf, ofType } from "./deployment.ts";
 
 const HOME = sandboxDefaults.subscription;
@@ -74,11 +75,10 @@ describe.runIf(hasBicep())("the compiled templates", () => {
   });
 
   test("can be given every parameter through a variable that the manual names", () => {
-    const manual = readFileSync("docs/deploy.md", "utf8");
+    const manual = readFileSync("docs/settings.md", "utf8");
     for (const [name, { template, parameters }] of Object.entries(compiled)) {
       expect(Object.keys(parameters).sort()).toEqual(Object.keys(template.parameters).sort());
-      const read = readFileSync(`infra/${name}.bicepparam`, "utf8").match(/(?<=readEnvironmentVariable\(')\w+/g);
-      expect(read.filter((variable) => !manual.includes(`\`${variable}\``))).toEqual([]);
+      expect(variablesReadBy(name).filter((variable) => !manual.includes(`\`${variable}\``))).toEqual([]);
     }
   });
 
@@ -105,14 +105,15 @@ describe.runIf(hasBicep())("the compiled templates", () => {
       [NODE_GROUP]: sorted(rights.read),
       [`/subscriptions/${HOME}`]: sorted(rights.subscription, rights.autoscale),
       [`/subscriptions/${OTHER}`]: sorted(...manager, rights.subscription, rights.autoscale),
-      [SUBNET]: ["Microsoft.Network/virtualNetworks/subnets/join/action"],
+      [SUBNET]: ["Microsoft.Authorization/permissions/read", "Microsoft.Network/virtualNetworks/subnets/join/action"],
     });
   });
 
   test("under observeOnly suspend every pool, and turn the same roles into ones that only read", async () => {
     const { parameters } = await compile("main", {
       ...variables,
-      POOLKEEPER_OBSERVE_ONLY: "true",
+      POOLKEEPER_OBSERVE_ONLY: " True ",
+      POOLKEEPER_FLEXIBLE_RIGHTS: "true",
       POOLKEEPER_EXTRA_ACTIONS: "Microsoft.Compute/virtualMachines/delete",
     });
     const observing = deployed("main", parameters);
@@ -148,8 +149,7 @@ describe.runIf(hasBicep())("the compiled templates", () => {
       AZURE_CLIENT_ID: "app-client",
       AZURE_TOKEN_CREDENTIALS: "ManagedIdentityCredential",
     });
-    const accounts = [account, ...ofType(deployed("events"), "storageAccounts")];
-    expect(accounts.map(({ properties }) => properties.allowSharedKeyAccess)).toEqual([false, false]);
+    expect(account.properties.allowSharedKeyAccess).toBe(false);
   });
 
   test("set nothing that the app does not read", () => {
@@ -196,10 +196,13 @@ describe.runIf(hasBicep())("the compiled templates", () => {
     expect(settingsOf(main).POOLKEEPER_LIVE_WATCH).toBe("true");
   });
 
-  test("take a variable that is set to nothing for its default", async () => {
-    const names = ["INSTANCE_MEMORY_MB", "ALWAYS_READY_WORKERS", "LIVE_WATCH", "SWEEP_SECONDS", "LEASE_SECONDS"];
-    const main = await deployedWith(Object.fromEntries(names.map((name) => [`POOLKEEPER_${name}`, ""])));
-    expect(ofType(main, "sites")).toEqual(ofType(deployed("main"), "sites"));
+  test("grant the further rights of Flexible sets on the scopes alone, and only when asked to", async () => {
+    const plain = grantsOf(deployed("main"));
+    expect(grantsOf(await deployedWith({ POOLKEEPER_FLEXIBLE_RIGHTS: "true" }))).toEqual({
+      ...plain,
+      [GROUP]: sorted(plain[GROUP], furtherRights.flexible),
+      [`/subscriptions/${OTHER}`]: sorted(plain[`/subscriptions/${OTHER}`], furtherRights.flexible),
+    });
   });
 
   test("allow only the memory sizes that Flex Consumption offers", () => {
@@ -306,19 +309,11 @@ describe.runIf(hasBicep())("the compiled templates", () => {
     expect(ofType(events, "eventSubscriptions").filter(({ id }) => id.startsWith(`${topic}/`))).toHaveLength(1);
   });
 
-  test("keep dead letters where each topic may write, apart from the app's storage", () => {
-    const events = deployed("events");
-    const [container] = ofType(events, "containers");
-    const [account] = ofType(events, "storageAccounts");
-    for (const { id, properties } of ofType(events, "eventSubscriptions")) {
-      const { resourceId, blobContainerName } =
-        properties.deadLetterWithResourceIdentity.deadLetterDestination.properties;
-      expect(`${resourceId}/blobServices/default/containers/${blobContainerName}`).toBe(container.id);
-      expect(ofType(events, "roleAssignments").map(({ properties }) => properties.principalId)).toContain(
-        `identity of ${id.split("/eventSubscriptions/")[0]}`,
-      );
-    }
-    expect(new Set(ofType(events, "roleAssignments").map(({ at }) => at))).toEqual(new Set([account.id]));
-    expect(account.id).not.toBe(ofType(deployed("main"), "storageAccounts")[0].id);
+  test("create topics and subscriptions for events, and no dead letters, account, identity or role", () => {
+    const { resources } = deployed("events");
+    expect(new Set(resources.map(({ type }) => type.split("/").at(-1)))).toEqual(
+      new Set(["resourceGroups", "systemTopics", "eventSubscriptions"]),
+    );
+    expect(JSON.stringify(resources)).not.toMatch(/deadLetter|identity/i);
   });
 });
