@@ -1,6 +1,5 @@
 import * as z from "zod";
-import type { Scope } from "../model/resource-id.ts";
-import { type Permission, scopeId } from "../model/rights.ts";
+import { type Permission, type RoleScope, scopeId } from "../model/rights.ts";
 import { type ArmConnection, allPages } from "./connection.ts";
 
 const patterns = z.array(z.string()).default([]);
@@ -10,7 +9,7 @@ const pageSchema = z.object({
 });
 
 /** The caller's own permissions, inherited ones included. Locks and deny assignments do not show here. */
-export function listPermissions(arm: ArmConnection, scope: Scope): Promise<Permission[]> {
+export function listPermissions(arm: ArmConnection, scope: RoleScope): Promise<Permission[]> {
   async function* byPage(): AsyncIterable<Permission[]> {
     let link: string | null | undefined =
       `${encodeURI(scopeId(scope))}/providers/Microsoft.Authorization/permissions?api-version=2022-04-01`;

@@ -29,6 +29,10 @@ const TYPES = {
 // Only what Azure allows in names, so that no id can carry a path, a query or a quote into a call.
 const SEGMENT = /^(?!\.+$)[\p{L}\p{N}_.()-]{1,128}$/u;
 
+export function isSegment(text: string): boolean {
+  return SEGMENT.test(text);
+}
+
 function segmentsOf(text: string): string[] {
   return text.length > 2048 ? [] : text.trim().split("/").filter(Boolean);
 }

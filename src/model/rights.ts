@@ -1,5 +1,6 @@
-import type { Scope } from "./resource-id.ts";
+import { isSegment, parseScope, type Scope } from "./resource-id.ts";
 
+export { default as FURTHER_RIGHTS } from "../../infra/further-rights.json";
 export { default as RIGHTS } from "../../infra/rights.json";
 
 /** What one role assignment allows on a scope. */
@@ -19,6 +20,20 @@ export function allows(permissions: readonly Permission[], action: string): bool
   return permissions.some(({ actions, notActions }) => covers(actions, action) && !covers(notActions, action));
 }
 
-export function scopeId({ subscription, group }: Scope): string {
-  return `/subscriptions/${subscription}${group ? `/resourceGroups/${group}` : ""}`;
+/** Where a role can be assigned: a subscription, a group, or one resource of any type. */
+export interface RoleScope extends Scope {
+  /** What follows the group in the resource's id, from `providers` on. */
+  readonly resource?: string;
+}
+
+export function scopeId({ subscription, group, resource }: RoleScope): string {
+  return `/subscriptions/${subscription}${group ? `/resourceGroups/${group}` : ""}${resource ? `/${resource}` : ""}`;
+}
+
+/** The scope of one resource. Its id goes into a URL, so it may hold only what Azure allows in names. */
+export function parseRoleScope(id: string): RoleScope | undefined {
+  const segments = id.split("/").filter(Boolean);
+  const [scope, rest] = [parseScope(segments.slice(0, 4).join("/")), segments.slice(4)];
+  const isResource = rest[0]?.toLowerCase() === "providers" && rest.length >= 4 && rest.length % 2 === 0;
+  return scope && isResource && rest.every(isSegment) ? { ...scope, resource: rest.join("/") } : undefined;
 }

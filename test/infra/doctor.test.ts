@@ -5,18 +5,11 @@ import { sandboxDefaults } from "../../src/sandbox/world.ts";
 import { poolkeeper } from "../cli/run.ts";
 import { kubeWorld } from "../kubernetes/scenarios/kube-world.ts";
 import { ALL_RIGHTS, MINUTE, World, world } from "../support/world.ts";
+import { complaints } from "./complaints.ts";
 
 const { subscription } = sandboxDefaults;
 const [someWrite] = RIGHTS.write;
 const allBut = (action) => ALL_RIGHTS.filter((other) => other !== action);
-
-async function complaints({ ok }) {
-  const { healthy, checks } = await ok("GET", "doctor");
-  expect(healthy).toBe(!checks.some(({ status }) => status === "failed"));
-  return checks.flatMap(({ status, subject, message, remedy }) =>
-    status === "ok" ? [] : `${status} ${subject}: ${message} ${remedy}`,
-  );
-}
 
 describe("in the app", () => {
   test("a sound deployment gets no complaint, and nothing in Azure or the cluster is written", async () => {
@@ -55,7 +48,7 @@ describe("in the app", () => {
     const made = await world({ running: 1 });
     await made.advance(2 * MINUTE);
     made.now += 5 * MINUTE;
-    expect(await complaints(made)).toEqual([expect.stringMatching(/^failed sweep: .*restart/)]);
+    expect(await complaints(made)).toEqual([expect.stringMatching(/^failed sweep: .*restart may not bring it back/)]);
     await made.pool.scaleTo(2);
     made.now += 5 * MINUTE;
     expect(await complaints(made)).toContainEqual(expect.stringMatching(/^failed queue: Overdue: 1 message\./));
@@ -100,6 +93,13 @@ describe("on the command line", () => {
     const { code, stdout } = await poolkeeper(["doctor"], { env: await cloudSettings(ALL_RIGHTS) });
     expect(stdout).toMatch(/^warning +storage: .*\n.*\nok +rights on \/subscriptions\/[\d-]+: May manage pools\.$/m);
     expect(code).toBe(0);
+  });
+
+  test("an empty POOLKEEPER_URL counts as unset", async () => {
+    const { stdout } = await poolkeeper(["doctor"], {
+      env: { ...(await cloudSettings(ALL_RIGHTS)), POOLKEEPER_URL: "" },
+    });
+    expect(stdout).toContain("May manage pools.");
   });
 
   test("storage that does not answer hides no missing right, and its key is not shown", async () => {

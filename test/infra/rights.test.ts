@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { allows, RIGHTS } from "../../src/model/rights.ts";
+import { LINKED_RIGHTS } from "../../src/model/agent-pool/linked-resources.ts";
+import { allows, FURTHER_RIGHTS, RIGHTS } from "../../src/model/rights.ts";
 import { clusterWorld } from "../kubernetes/scenarios/kube-world.ts";
 import { ALL_RIGHTS, MINUTE, world } from "../support/world.ts";
 
@@ -60,7 +61,7 @@ test("observing takes read rights alone", async () => {
 test("the manual explains every action", () => {
   const manual = readFileSync("docs/rights.md", "utf8");
   expect(new Set(manual.match(/(?<=^\| `)Microsoft\.[^`]+/gm))).toEqual(
-    new Set([...ALL_RIGHTS, "Microsoft.Network/virtualNetworks/subnets/join/action"]),
+    new Set([...ALL_RIGHTS, ...FURTHER_RIGHTS.flexible, ...Object.values(LINKED_RIGHTS).map(({ action }) => action)]),
   );
 });
 

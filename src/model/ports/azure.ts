@@ -5,7 +5,7 @@ import type { SeenMachine } from "../machine.ts";
 import type { ManagedCluster, Observation, Orchestration, ScaleSet } from "../observation.ts";
 import type { OperationReport, Write, WriteOutcome } from "../operation.ts";
 import type { ClusterId, PoolId, ScaleSetId, Scope } from "../resource-id.ts";
-import type { Permission } from "../rights.ts";
+import type { Permission, RoleScope } from "../rights.ts";
 import type { GraphRows, Urgency } from "../sweep.ts";
 import type { Instant } from "../time.ts";
 
@@ -32,7 +32,7 @@ export interface Azure {
   /** When the buckets have room for a look that reads these, and lists so many machines. If that is now, the room is taken. It makes no ARM call. */
   roomAt(resources: NonEmpty<PoolId>, urgency: Urgency, machines?: number): Promise<Instant>;
   readVmSize(subscription: string, location: string, vmSize: string): Promise<Read<VmSize | undefined>>;
-  listPermissions(scope: Scope): Promise<Read<Permission[]>>;
+  listPermissions(scope: RoleScope): Promise<Read<Permission[]>>;
   /** It may hold a credential, so it goes nowhere but to `addressOf`. */
   readKubeconfig(cluster: ClusterId): Promise<Read<string>>;
   /** Returns once ARM has answered, without waiting for the operation. Nothing is sent after the deadline. */

@@ -1,77 +1,76 @@
 import type { Check } from "../../model/diagnosis.ts";
-import { type CloudFailure, describeFailure } from "../../model/failure.ts";
+import type { ManagedCluster } from "../../model/observation.ts";
 import type { Azure } from "../../model/ports/azure.ts";
 import { isInScope, type Scope } from "../../model/resource-id.ts";
 import { allows, RIGHTS, scopeId } from "../../model/rights.ts";
 import type { Settings } from "../../model/settings.ts";
-
-type Reader = Pick<Azure, "listPermissions" | "listClusters">;
-
-interface NeededRights {
-  scope: Scope;
-  purpose: string;
-  actions: string[];
-  remedy: string;
-  /** Only some pools need it, so its lack is a warning. */
-  optional?: boolean;
-}
+import { checkNeeds, type Need, type PermissionsOn, permissionsFrom } from "./needs.ts";
 
 const ASSIGN =
   "Deploy the templates again, or assign a role with these actions there. A new role can take minutes to apply.";
 
-/** Asks ARM what the identity may do on each scope. Nothing is tried out. */
-export async function checkRights(azure: Reader, { scopes, observeOnly }: Settings): Promise<Check[]> {
+/** The rights that follow from the settings alone, whichever pools there are. */
+export async function checkRights(
+  azure: Pick<Azure, "listPermissions" | "listClusters">,
+  { scopes, observeOnly }: Settings,
+): Promise<Check[]> {
   const managing = observeOnly
     ? { purpose: "observe pools", actions: RIGHTS.read }
     : { purpose: "manage pools", actions: [...RIGHTS.read, ...RIGHTS.write] };
-  const needs: NeededRights[] = [
+  const permissionsOn = permissionsFrom(azure);
+  const checks = await checkNeeds(permissionsOn, [
     ...scopes.map((scope) => ({ scope, ...managing, remedy: ASSIGN })),
-    ...[...new Set(scopes.map(({ subscription }) => subscription))].map((subscription) => ({
-      scope: { subscription },
-      purpose: "follow operations and look up machine sizes",
-      actions: RIGHTS.subscription,
-      remedy: ASSIGN,
-    })),
-    ...(await nodeGroupsOutside(azure, scopes)).map((scope) => ({
-      scope,
-      purpose: "read the nodes of agent pools",
-      actions: RIGHTS.read,
-      optional: true,
-      remedy: `If poolkeeper is to manage that cluster, add ${scopeId(scope)} to POOLKEEPER_NODE_GROUPS and deploy again.`,
-    })),
-  ];
-  const checks: Check[] = [];
-  for (const need of needs) checks.push(await checkNeed(azure, need));
+    ...[...new Set(scopes.map(({ subscription }) => subscription))].flatMap(needsOfSubscription),
+  ]);
+  for (const scope of scopes) {
+    // A scope that cannot be listed has failed its own check.
+    const listing = await azure.listClusters(scope);
+    const clusters = listing.ok ? listing.value : [];
+    const nodeGroups = clusters.flatMap((cluster) => needsOfNodeGroup(cluster, scopes));
+    checks.push(...(await checkNeeds(permissionsOn, nodeGroups)));
+    checks.push(...(await warnOfAdminKeys(permissionsOn, scope, clusters)));
+  }
   return checks;
 }
 
-async function nodeGroupsOutside(azure: Reader, scopes: Scope[]): Promise<Scope[]> {
-  const groups: Required<Scope>[] = [];
-  for (const scope of scopes.filter(({ group }) => group)) {
-    // A scope that cannot be listed fails its own check.
-    const clusters = await azure.listClusters(scope);
-    for (const { nodeGroup } of clusters.ok ? clusters.value : []) groups.push({ ...scope, group: nodeGroup });
-  }
-  return groups.filter((group) => !isInScope(group, scopes));
+function needsOfSubscription(subscription: string): Need[] {
+  const scope = { subscription };
+  return [
+    { scope, purpose: "follow operations and look up machine sizes", actions: RIGHTS.subscription, remedy: ASSIGN },
+    {
+      scope,
+      purpose: "find the scale sets that Azure Monitor autoscale manages",
+      actions: RIGHTS.autoscale,
+      optional: true,
+      remedy: `Without it, such a scaler is noticed only once it undoes a change. ${ASSIGN}`,
+    },
+  ];
 }
 
-async function checkNeed(azure: Reader, { scope, purpose, actions, remedy, optional }: NeededRights): Promise<Check> {
-  const subject = `rights on ${scopeId(scope)}`;
-  const status = optional ? "warning" : "failed";
-  const permissions = await azure.listPermissions(scope);
-  if (!permissions.ok) {
-    const { failure } = permissions;
-    return { subject, status, message: describeFailure(failure), remedy: remedyFor(failure) ?? remedy };
-  }
-  const missing = actions.filter((action) => !allows(permissions.value, action));
-  return missing.length === 0
-    ? { subject, status: "ok", message: `May ${purpose}.` }
-    : { subject, status, message: `To ${purpose}, it lacks ${missing.join(", ")}.`, remedy };
+function needsOfNodeGroup({ resource, nodeGroup, nodeGroupLocked }: ManagedCluster, scopes: Scope[]): Need[] {
+  const scope = { subscription: resource.subscription, group: nodeGroup };
+  if (isInScope(scope, scopes)) return [];
+  const how = nodeGroupLocked
+    ? "assign a role with these actions on the subscription. The node group is locked, and probably refuses a role assignment, so leave it out of POOLKEEPER_NODE_GROUPS"
+    : `add ${scopeId(scope)} to POOLKEEPER_NODE_GROUPS and deploy again`;
+  const remedy = `If poolkeeper is to manage the cluster ${resource.name}, ${how}.`;
+  return [{ scope, purpose: "read the nodes of agent pools", actions: RIGHTS.read, optional: true, remedy }];
 }
 
-function remedyFor({ kind, code }: CloudFailure): string | undefined {
-  if (code === "NoToken") return "Sign in with `az login`. In Azure, AZURE_CLIENT_ID must name the app's identity.";
-  if (kind === "forbidden") return undefined;
-  if (kind === "notFound" || kind === "invalid") return "Check this id in POOLKEEPER_SCOPES.";
-  return "Check POOLKEEPER_ARM_ENDPOINT and the network, and try again in a minute.";
+async function warnOfAdminKeys(
+  permissionsOn: PermissionsOn,
+  scope: Scope,
+  clusters: ManagedCluster[],
+): Promise<Check[]> {
+  const permissions = await permissionsOn(scope);
+  if (!permissions.ok || !RIGHTS.clusterAccess.some((action) => allows(permissions.value, action))) return [];
+  return clusters
+    .filter(({ hasEntraId }) => !hasEntraId)
+    .map(({ resource }) => ({
+      subject: `rights on ${resource.id}`,
+      status: "warning",
+      message:
+        "The cluster has no Entra ID, so the kubeconfig that this identity may fetch holds an administrator's key.",
+      remedy: "Turn on Entra ID, or set POOLKEEPER_CLUSTER_ACCESS=false if no pool reads an AKS cluster's Nodes.",
+    }));
 }

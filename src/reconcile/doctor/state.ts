@@ -5,7 +5,8 @@ import type { Settings } from "../../model/settings.ts";
 import { isoTime, SECOND } from "../../model/time.ts";
 import { plural } from "../../model/wording.ts";
 import { damageIn } from "../damage.ts";
-import { checkClusters } from "./clusters.ts";
+import { checkClusters, readAksClusters } from "./clusters.ts";
+import { checkPoolWrites } from "./pools.ts";
 
 const MOST_DAMAGE_SHOWN = 10;
 
@@ -15,18 +16,21 @@ export function describeSettings({ scopes, sweepMs, observeOnly }: Settings): Ch
   return { subject: "settings", status: "ok", message };
 }
 
-/** Storage, and all that only storage can tell: whether the timer and the queue work, and which clusters matter. */
+/** Storage, and all that only storage can tell: whether the timer and the queue work, and what the pools need. */
 export async function checkState(services: Services): Promise<Check[]> {
   try {
     const { store } = services;
     const listing = await store.pools.list();
     const { pools, unreadable } = listing;
     const damage = await damageIn(store, await store.fleet.suspension(), listing);
+    const { clusters, unread } = await readAksClusters(services, pools);
     return [
       checkStorage(pools.length + unreadable.length, damage),
       await checkSweep(services),
       await checkQueue(services),
-      ...(await checkClusters(services, pools)),
+      ...unread,
+      ...(await checkClusters(services, pools, clusters)),
+      ...(services.settings.observeOnly ? [] : await checkPoolWrites(services.azure, pools, clusters)),
     ];
   } catch (error) {
     if (!(error instanceof StorageError)) throw error;
@@ -44,10 +48,11 @@ function checkStorage(pools: number, damage: readonly string[]): Check {
 async function checkSweep({ store, settings, clock }: Services): Promise<Check> {
   const subject = "sweep";
   const sweep = await store.fleet.lastSweep();
-  const restart = "If the app has run for a few minutes, its timer has stopped: restart it.";
-  if (!sweep) return { subject, status: "warning", message: "None has finished yet.", remedy: restart };
+  const remedy =
+    "If the app has run for a few minutes, its timer has stopped, and a restart may not bring it back. `poolkeeper reconcile` sweeps once. See the runbook, under The sweep stopped.";
+  if (!sweep) return { subject, status: "warning", message: "None has finished yet.", remedy };
   const message = [`The last finished at ${isoTime(sweep.at)}.`, ...sweep.problems].join(" ");
-  if (clock.now() - sweep.at > 3 * settings.sweepMs) return { subject, status: "failed", message, remedy: restart };
+  if (clock.now() - sweep.at > 3 * settings.sweepMs) return { subject, status: "failed", message, remedy };
   if (sweep.problems.length === 0) return { subject, status: "ok", message };
   return { subject, status: "warning", message, remedy: "Mend what it names. The next sweep tries again." };
 }
