@@ -26,7 +26,21 @@ test("each alert has a rule, a row in the manual, and the section of the runbook
   }
 });
 
+test("the runbook gives a way to go on sweeping, since a restart may not mend stopped timers", () => {
+  const section = read("docs/runbook.md")
+    .split(/^## /m)
+    .find((text) => text.startsWith("The sweep stopped"));
+  expect(section).toMatch(/neither restarts nor new deployments.*poolkeeper reconcile.*Azure support/s);
+});
+
+test("the deployment page leads from discover, through observing and verify, to the first write", () => {
+  const page = read("docs/deploy.md");
+  expect(page).toMatch(
+    /never been deployed.*cli\.cjs discover.*OBSERVE_ONLY true.*cli\.cjs verify.*OBSERVE_ONLY false/s,
+  );
+});
+
 test("the deployment manual names every setting that the app reads", () => {
   const settings = read("src/app/environment.ts").match(/POOLKEEPER_\w+/g);
-  expect(settings.filter((name) => !read("docs/deploy.md").includes(`\`${name}\``))).toEqual([]);
+  expect(settings.filter((name) => !read("docs/settings.md").includes(`\`${name}\``))).toEqual([]);
 });
