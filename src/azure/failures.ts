@@ -65,9 +65,14 @@ export function classify(status: number | undefined, body: unknown): CloudFailur
   return {
     kind,
     code: shorten(code, 100),
-    message: shorten(withoutSecrets(message) || "Azure gave no reason", 400),
+    message: shorten(withoutSecrets(gistOf(code, message)) || "Azure gave no reason", 400),
     shareThatFits: kind === "quota" ? shareThatFits(message) : undefined,
   };
+}
+
+/** This message begins with what the caller may do, at a length that would leave no room for what it may not. */
+function gistOf(code: string, message: string): string {
+  return code === "LinkedAuthorizationFailed" ? message.replace(/^.*?; however, it /s, "The identity ") : message;
 }
 
 function shareThatFits(message: string): number | undefined {
