@@ -49,7 +49,8 @@ export function nodeRegistry(state: KubernetesState): NodeRegistry {
       for (const pod of [...node.pods]) (pod.goneBy === undefined ? run : removePod)(state, pod);
       if (taints.includes(outOfService)) {
         world.timeline.after(state.timings.backInServiceMs, () => {
-          if (node.ready && node.readyChangedAt === readyChangedAt) change(node.name, (current) => ({ taints: taintsWithout(current.taints, [outOfService]) }));
+          if (node.ready && node.readyChangedAt === readyChangedAt)
+            change(node.name, (current) => ({ taints: taintsWithout(current.taints, [outOfService]) }));
         });
       }
     },
