@@ -4,7 +4,6 @@ import type { PlanInput } from "../model/plan.ts";
 import type { Services } from "../model/ports/services.ts";
 import type { PoolRecord } from "../model/record.ts";
 import type { PreviewsView } from "../model/views.ts";
-import type { PoolForecast } from "../plan/preview/forecast.ts";
 import { changeSince, stopsShown, tokenFor } from "../plan/preview/token.ts";
 import { limitedTo } from "../plan/requests/limit.ts";
 import { withoutPreviewLimit } from "../plan/requests/pending.ts";
@@ -68,31 +67,25 @@ export class Previewer {
   }
 
   async preview(effects: Effects): Promise<PreviewsView> {
-    return (await this.#play(effects)).view;
+    const { previews } = await previewsOf(effects, {
+      record: (name) => this.services.store.pools.read(name).catch(unlessUnreadable),
+      inputFor: (record) => this.inputFor(record),
+    });
+    return { token: tokenFor(this.#subjectOf(effects), previews), previews };
   }
 
   /** Throws unless the request came without a token, or with one that still covers it. */
   async check(effects: Effects): Promise<Limiter> {
     const { expect } = this.request;
     if (expect === undefined) return (record) => record;
-    const { view: latest, forecasts } = await this.#play(effects);
+    const latest = await this.preview(effects);
     const change = changeSince(expect, this.#subjectOf(effects), latest.previews);
     if (change) throw new Refusal("PreviewChanged", `${change} Nothing was changed; look at the new preview.`, latest);
     return (record) => {
       const input = this.#inputs.get(digest(record.spec));
       const { name } = record.spec;
-      // Whatever ends a block is another change, and what it then lets go was not shown.
-      if (forecasts.get(name)?.endsBlocked) return withoutPreviewLimit(record);
       return input ? limitedTo(stopsShown(expect, latest.previews, name), this.#joined(input, record)) : record;
     };
-  }
-
-  async #play(effects: Effects): Promise<{ view: PreviewsView; forecasts: ReadonlyMap<string, PoolForecast> }> {
-    const { previews, forecasts } = await previewsOf(effects, {
-      record: (name) => this.services.store.pools.read(name).catch(unlessUnreadable),
-      inputFor: (record) => this.inputFor(record),
-    });
-    return { view: { token: tokenFor(this.#subjectOf(effects), previews), previews }, forecasts };
   }
 
   #subjectOf({ changes, named }: Effects): unknown {

@@ -7,7 +7,6 @@ import { type Calls, NO_CALLS } from "../../model/tally.ts";
 import { plural } from "../../model/wording.ts";
 
 const MOST_REASONS = 5;
-const OF_SETTINGS: readonly Held["reason"][] = ["NeedsNewPool", "VersionRefused", "DifferencePersists"];
 
 interface Stopped {
   readonly verb: "parked" | "deleted";
@@ -25,8 +24,6 @@ export interface PoolForecast {
   /** The machines that go and that nobody named, by cause and by what becomes of them. */
   readonly stops: ReadonlyMap<string, Stopped>;
   readonly held: readonly Held[];
-  /** Something still keeps the pool from its size at the end, and the counts leave out what follows when that ends. */
-  readonly endsBlocked?: boolean;
 }
 
 export function emptyForecast(name: string, held: readonly Held[] = []): PoolForecast {
@@ -38,10 +35,9 @@ export function withPass(forecast: PoolForecast, { record, held }: Plan): PoolFo
   const blocking: readonly string[] = BLOCKING_REASONS;
   const earlier = forecast.held.filter(({ reason }) => blocking.includes(reason));
   const later = held.filter(({ reason }) => !earlier.some((each) => each.reason === reason));
-  const endsBlocked = held.some(({ reason }) => blocking.includes(reason) && !OF_SETTINGS.includes(reason));
   // A time on the preview's own clock means nothing to its reader.
   const all = [...earlier, ...later.map(({ reason, message }) => ({ reason, message }))];
-  return { ...forecast, desired: record.desired, target: record.report.target, held: all, endsBlocked };
+  return { ...forecast, desired: record.desired, target: record.report.target, held: all };
 }
 
 type Listing = readonly SeenMachine[];

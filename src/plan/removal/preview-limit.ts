@@ -7,7 +7,7 @@ import type { PoolRecord, PreviewLimit } from "../../model/record.ts";
 import type { Stops } from "../../model/tally.ts";
 import { shortfallsFor } from "../demand/fallback.ts";
 import type { Goal } from "../demand/target.ts";
-import { activeNodes } from "../facts/agent-pool.ts";
+import { activeNodes, isStopped } from "../facts/agent-pool.ts";
 import { inState } from "../facts/counts.ts";
 import type { Facts, Machine } from "../facts/facts.ts";
 import { agedAt } from "../facts/parked.ts";
@@ -71,7 +71,7 @@ function hasRested({ report, operations, machines }: PoolRecord, now: number): b
 }
 
 /** All that can call for a removal, besides a request and our own work. One that is new is "something else". */
-function circumstancesOf(facts: Facts, { target }: Goal): string[] {
+function circumstancesOf(facts: Facts, { target, authority }: Goal): string[] {
   const { machines, nodes, spec, now } = facts;
   // The nodes that an upgrade adds and takes away are Azure's doing, and leave the pool as it was.
   const byOthers = facts.notes.filter(({ by, action }) => by === SOMEONE_ELSE || action === DEPARTURES.evicted);
@@ -85,6 +85,8 @@ function circumstancesOf(facts: Facts, { target }: Goal): string[] {
     ...broken.map(({ vmId }) => `broken ${vmId}`),
     ...aged.map(({ vmId }) => `aged ${vmId}`),
     ...(target && !facts.replacement ? [`bounds ${target.min} ${target.max} ${target.parkedMin}`] : []),
+    // What such a block held back was not shown, and only someone else can end it.
+    `blocked by ${authority.refusal?.reason ?? authority.rival?.reason ?? isStopped(facts.found)}`,
     `carrying ${shortfallsFor(facts.record, facts).refused}`,
     // A preview plays the pool's replacements too, so its retirement is no news.
     ...facts.peers.flatMap((peer) => (peer.spec.replaces === spec.name ? `replaced by ${peer.spec.name}` : [])),
