@@ -8,7 +8,14 @@ import { pollOperation, submit } from "./operations.ts";
 import { admitLook } from "./pacing.ts";
 import { listPermissions } from "./permissions.ts";
 import { readGraph } from "./resource-graph.ts";
-import { getScaleSet, isUpgrading, listMachines, listScaleSets, observeScaleSet } from "./scale-set-reads.ts";
+import {
+  getScaleSet,
+  isUpgrading,
+  listMachines,
+  listScaleSets,
+  observeScaleSet,
+  readProtection,
+} from "./scale-set-reads.ts";
 import { sendToScaleSet } from "./scale-set-writes.ts";
 import { readVmSize } from "./vm-sizes.ts";
 
@@ -18,13 +25,14 @@ export function createAzure(options: ArmOptions): Azure {
     readPool: (pool, readOptions) => readPool(arm, pool, readOptions),
     readScaleSet: (set) => attempt(() => getScaleSet(arm, set)),
     listMachines: (set, orchestration) => attempt(() => listMachines(arm, set, orchestration)),
+    readProtection: (set, machine) => attempt(() => readProtection(arm, set, machine)),
     isUpgrading: (set) => attempt(() => isUpgrading(arm, set)),
     listScaleSets: (scope) => attempt(() => listScaleSets(arm, scope)),
     listClusters: (scope) => attempt(() => listClusters(arm, scope)),
     listAgentPools: (cluster) => attempt(() => listAgentPools(arm, cluster)),
     readGraph: (scopes, orchestrations) => attempt(() => readGraph(arm, scopes, orchestrations)),
     roomAt: (resources, urgency, machines) => admitLook(options, resources, urgency, machines),
-    readVmSize: (subscription, location, vmSize) => attempt(() => readVmSize(arm, subscription, location, vmSize)),
+    readVmSize: (subscription, location, vmSizes) => attempt(() => readVmSize(arm, subscription, location, vmSizes)),
     listPermissions: (scope) => attempt(() => listPermissions(arm, scope)),
     readKubeconfig: (cluster) => attempt(() => readKubeconfig(arm, cluster)),
     send: (write, terms) =>

@@ -59,6 +59,7 @@ const KINDS: Record<string, BucketKind[]> = {
   "microsoft.compute": [
     { name: "compute/operations", calls: /^get locations\//, subscription: compute(15_000), resource: compute(45) },
     { name: SET_LISTS, calls: /^get virtualmachinescalesets(\/[^/]+\/(virtualmachines|instanceview))?$/, subscription: compute(1080), resource: compute(30) },
+    { name: "compute/memberReads", calls: /^get virtualmachinescalesets\/[^/]+\/virtualmachines\//, subscription: compute(6000), resource: compute(36) },
     { name: "compute/setReads", calls: /^get virtualmachinescalesets\//, subscription: compute(2400), resource: compute(36) },
     { name: "compute/setDeallocations", calls: /^post virtualmachinescalesets\/[^/]+\/deallocate$/, subscription: compute(525), resource: unreported(compute(12)) },
     { name: "compute/setUpdates", calls: /^(post|patch|put) virtualmachinescalesets\//, subscription: compute(1500), resource: compute(12) },
@@ -86,7 +87,7 @@ export function bucketsOf(method: string, pathname: string): Buckets {
   const kind = KINDS[provider]?.find(({ calls }) => calls.test(call));
   const name = kind?.name ?? `${provider.replace("microsoft.", "")}/${path[0]}`;
   const [type, parent, child, childName] = path;
-  const own = type === "locations" || child === "agentpools" ? childName : undefined;
+  const own = type === "locations" || child === "agentpools" || child === "virtualmachines" ? childName : undefined;
   return {
     subscription,
     arm: subscription === TENANT ? { name } : { name: verb, limit: ARM_LIMITS[verb] },

@@ -8,6 +8,7 @@ import type { CloudFailure } from "../model/failure.ts";
 import { isInstanceId, type Power, type Provisioning, type SeenMachine } from "../model/machine.ts";
 import type { ScaleSet } from "../model/observation.ts";
 import { machineKey, parseResourceId, type ScaleSetId } from "../model/resource-id.ts";
+import { SECOND } from "../model/time.ts";
 import { classify, unreadable } from "./failures.ts";
 
 const PROVISIONING: Provisioning[] = ["Creating", "Updating", "Migrating", "Succeeded", "Failed", "Deleting"];
@@ -24,41 +25,53 @@ export function scaleSetOf(set: VirtualMachineScaleSet, asked?: ScaleSetId): Sca
   if (resource?.kind !== "scaleSet" || capacity === undefined || !Number.isInteger(capacity) || capacity < 0)
     return undefined;
   const { virtualMachineProfile: profile, upgradePolicy: upgrades } = set;
+  const isFlexible = is(set.orchestrationMode, "Flexible");
+  const mixedSizes = set.skuProfile?.vmSizes?.flatMap(({ name }) => name ?? []) ?? [];
   return {
     resource,
-    orchestration: is(set.orchestrationMode, "Flexible") ? "Flexible" : "Uniform",
+    orchestration: isFlexible ? "Flexible" : "Uniform",
     location: set.location,
     sku: { name: set.sku?.name, tier: set.sku?.tier },
+    mixedSizes: mixedSizes.length > 0 ? mixedSizes : undefined,
+    profileCreatedAt: (isFlexible && profile?.timeCreated?.getTime()) || undefined,
     osDisk: { osType: profile?.storageProfile?.osDisk?.osType, sizeGB: profile?.storageProfile?.osDisk?.diskSizeGB },
     capacity,
     etag: set.etag,
     updating: is(set.provisioningState, "Updating") || is(set.provisioningState, "Creating"),
     tags: set.tags ?? {},
     zones: set.zones ?? [],
-    spot: is(profile?.priority, "Spot") || is(profile?.priority, "Low"),
+    spot: isSpotPriority(profile?.priority),
     ephemeralDisk: Boolean(profile?.storageProfile?.osDisk?.diffDiskSettings),
     overprovisions: set.overprovision === true,
     upgradesItself:
       is(upgrades?.mode, "Rolling") || upgrades?.automaticOSUpgradePolicy?.enableAutomaticOSUpgrade === true,
+    repairsItself: set.automaticRepairsPolicy?.enabled || undefined,
+    rebalancesZones: set.resiliencyPolicy?.automaticZoneRebalancingPolicy?.enabled || undefined,
   };
 }
 
-export function memberFlags({
-  protectionPolicy,
-  latestModelApplied,
-}: VirtualMachineScaleSetVM): Pick<SeenMachine, "protected" | "outdated"> {
-  return {
-    protected: protectionPolicy?.protectFromScaleIn === true || protectionPolicy?.protectFromScaleSetActions === true,
-    outdated: latestModelApplied === false,
-  };
+function isSpotPriority(priority: string | undefined): boolean {
+  return is(priority, "Spot") || is(priority, "Low");
+}
+
+export function hasProtection({ protectionPolicy }: VirtualMachineScaleSetVM): boolean {
+  return protectionPolicy?.protectFromScaleIn === true || protectionPolicy?.protectFromScaleSetActions === true;
 }
 
 export function uniformMachineOf(set: ScaleSetId, vm: VirtualMachineScaleSetVM): SeenMachine {
-  return { ...machineOf(vm, vm.instanceId, `${set.id}/virtualMachines/${vm.instanceId}`), ...memberFlags(vm) };
+  const machine = machineOf(vm, vm.instanceId, `${set.id}/virtualMachines/${vm.instanceId}`);
+  return { ...machine, protected: hasProtection(vm), outdated: vm.latestModelApplied === false };
 }
 
-export function flexibleMachineOf(vm: VirtualMachine): SeenMachine {
-  return { ...machineOf(vm, vm.name, vm.id ?? ""), protected: false, outdated: false };
+export function flexibleMachineOf(vm: VirtualMachine, profileCreatedAt = 0): SeenMachine {
+  // The tag is in whole seconds. A machine that was attached by hand has none.
+  const madeFromProfileOf = Date.parse(vm.tags?.VirtualMachineProfileTimeCreated ?? "");
+  return {
+    ...machineOf(vm, vm.name, vm.id ?? ""),
+    protected: undefined,
+    outdated: madeFromProfileOf + SECOND <= profileCreatedAt,
+    spot: isSpotPriority(vm.priority),
+  };
 }
 
 function machineOf(

@@ -3,11 +3,12 @@ import * as sets from "@azure/arm-compute/api/virtualMachineScaleSets";
 import * as members from "@azure/arm-compute/api/virtualMachineScaleSetVMs";
 import * as virtualMachines from "@azure/arm-compute/api/virtualMachines";
 import { LIMITS } from "../model/limits.ts";
-import type { SeenMachine } from "../model/machine.ts";
+import type { MachineName, SeenMachine } from "../model/machine.ts";
 import { type Found, isLargeGap, type Orchestration, type ScaleSet } from "../model/observation.ts";
 import type { ReadOptions } from "../model/ports/azure.ts";
 import type { ScaleSetId, Scope } from "../model/resource-id.ts";
-import { flexibleMachineOf, memberFlags, scaleSetOf, uniformMachineOf } from "./compute-replies.ts";
+import type { Instant } from "../model/time.ts";
+import { flexibleMachineOf, hasProtection, scaleSetOf, uniformMachineOf } from "./compute-replies.ts";
 import { type ArmConnection, allPages, attempt } from "./connection.ts";
 import { ArmError, unreadable } from "./failures.ts";
 
@@ -41,7 +42,11 @@ export async function listMachines(
   set: ScaleSetId,
   orchestration: Orchestration,
 ): Promise<SeenMachine[]> {
-  const machines = await (orchestration === "Flexible" ? listFlexible(arm, set) : listUniform(arm, set));
+  const machines = orchestration === "Flexible" ? (await listFlexible(arm, set)).machines : await listUniform(arm, set);
+  return whole(set, machines);
+}
+
+function whole(set: ScaleSetId, machines: SeenMachine[]): SeenMachine[] {
   if (machines.length > MOST_LISTED)
     throw unreadable("TooManyMachines", `${set.name} lists ${machines.length} machines, and the limit is 1,000`);
   const distinct = Math.min(new Set(machines.map(({ vmId }) => vmId)).size, new Set(machines.map(({ id }) => id)).size);
@@ -55,28 +60,51 @@ function listUniform(arm: ArmConnection, set: ScaleSetId): Promise<SeenMachine[]
   return allPages(list, (vm) => uniformMachineOf(set, vm));
 }
 
-async function listFlexible(arm: ArmConnection, set: ScaleSetId): Promise<SeenMachine[]> {
-  const filter = `'virtualMachineScaleSet/id' eq '${set.id}'`;
-  const list = virtualMachines.list(arm.compute(set.subscription), set.group, { filter, expand: "instanceView" });
-  // The list is the whole group's, so membership does not rest on the filter alone.
-  const machines = await allPages(list, (vm) =>
-    vm.virtualMachineScaleSet?.id?.toLowerCase() === set.key ? [flexibleMachineOf(vm)] : [],
-  );
-  return machines.flat();
+interface FlexibleListing {
+  machines: SeenMachine[];
+  /** The names of a standby pool's machines, in lower case. They name the set, and are no members of it. */
+  standby: Set<string | undefined>;
 }
 
-/** A Flexible machine's protection shows only in the set's own list, which has no power states. */
-async function withMemberFlags(arm: ArmConnection, set: ScaleSetId, machines: SeenMachine[]): Promise<SeenMachine[]> {
+async function listFlexible(arm: ArmConnection, set: ScaleSetId, profileCreatedAt?: Instant): Promise<FlexibleListing> {
+  const filter = `'virtualMachineScaleSet/id' eq '${set.id}'`;
+  const list = virtualMachines.list(arm.compute(set.subscription), set.group, { filter, expand: "instanceView" });
+  const standby: FlexibleListing["standby"] = new Set();
+  const machines = await allPages(list, (vm) => {
+    // The list is the whole group's, so membership does not rest on the filter alone.
+    if (vm.virtualMachineScaleSet?.id?.toLowerCase() !== set.key) return [];
+    if (!vm.instanceView?.isVMInStandbyPool) return [flexibleMachineOf(vm, profileCreatedAt)];
+    standby.add(vm.name?.toLowerCase());
+    return [];
+  });
+  return { machines: machines.flat(), standby };
+}
+
+/** The group's list shows only the machines that we may read, so it is held against the set's own, which has only names. */
+async function observeFlexible(
+  arm: ArmConnection,
+  { resource: set, capacity, profileCreatedAt }: ScaleSet,
+): Promise<SeenMachine[]> {
+  const { machines, standby } = await listFlexible(arm, set, profileCreatedAt);
+  if (whole(set, machines).length + capacity === 0) return machines;
   const list = members.list(arm.compute(set.subscription), set.group, set.name);
-  const flags = new Map(await allPages(list, (vm) => [vm.name?.toLowerCase(), memberFlags(vm)] as const));
-  // The group's list shows only the machines that we may read, and says nothing of the others.
-  if (machines.length === 0 ? flags.size > 0 : isLargeGap(flags.size - machines.length, flags.size))
+  const listed = (await allPages(list, (vm) => vm.name?.toLowerCase())).filter((name) => !standby.has(name)).length;
+  if (machines.length === 0 ? listed > 0 : isLargeGap(listed - machines.length, listed))
     throw unreadable(
       "InconsistentListing",
-      `${set.name} has ${flags.size} members, and the group lists ${machines.length}`,
+      `${set.name} has ${listed} members, and the group lists ${machines.length}`,
     );
-  // For a machine that this list lacks, protection is not known.
-  return machines.map((machine) => ({ ...machine, ...(flags.get(machine.name.toLowerCase()) ?? { protected: true }) }));
+  return machines;
+}
+
+export async function readProtection(arm: ArmConnection, set: ScaleSetId, machine: MachineName): Promise<boolean> {
+  const member = await members.get(arm.compute(set.subscription), set.group, set.name, machine.id);
+  const { vmId, provisioningState, latestModelApplied, protectionPolicy } = member;
+  if ((vmId ?? provisioningState ?? latestModelApplied ?? protectionPolicy) === undefined)
+    throw unreadable("BareMember", `The reply for ${machine.name} has no properties`);
+  if (vmId && vmId.toLowerCase() !== machine.vmId)
+    throw unreadable("OtherMember", `${machine.name} has become the name of another machine`);
+  return hasProtection(member);
 }
 
 export async function isUpgrading(arm: ArmConnection, set: ScaleSetId): Promise<boolean> {
@@ -94,10 +122,8 @@ export async function observeScaleSet(
   { checkUpgrade }: ReadOptions,
 ): Promise<Found> {
   const upgrading = (checkUpgrade || set.upgradesItself) && (await isUpgrading(arm, set.resource));
-  const listed = await listMachines(arm, set.resource, set.orchestration);
-  const machines =
-    set.orchestration === "Flexible" && listed.length + set.capacity > 0
-      ? await withMemberFlags(arm, set.resource, listed)
-      : listed;
+  const machines = await (set.orchestration === "Flexible"
+    ? observeFlexible(arm, set)
+    : listMachines(arm, set.resource, "Uniform"));
   return { kind: "found", set, machines, upgrading };
 }

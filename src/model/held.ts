@@ -32,6 +32,7 @@ export const BLOCKING_REASONS = [
   "OperationStuck",
   "BelowMinimum",
   "InstanceProtected",
+  "ProtectionUnknown",
   "RemovalRateLimited",
   "MoreThanPreviewed",
   "NoRoomToGrow",

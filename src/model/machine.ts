@@ -86,7 +86,12 @@ export interface SeenMachine extends MachineName {
   readonly zone?: string;
   readonly provisioning: Provisioning;
   readonly power: Power;
-  readonly protected: boolean;
+  /** Absent while unknown: no list shows a Flexible machine's protection, only a read of that one member. */
+  readonly protected: boolean | undefined;
+  /** Why the read of the member failed, if it did. */
+  readonly protectionFailure?: CloudFailure;
+  /** A Flexible machine's own priority, which need not be its set's. */
+  readonly spot?: boolean;
   readonly outdated: boolean;
   /** The version that `latest` stood for when it was made. */
   readonly imageVersion?: string;
@@ -115,8 +120,9 @@ export interface FailedStart extends Backoff {
 }
 
 /** What we remember of a machine between passes. */
-export interface MachineRecord extends MachineName {
-  readonly zone?: string;
+export interface MachineRecord extends MachineName, Pick<SeenMachine, "zone" | "spot"> {
+  /** When a Flexible machine was last read as protected. It counts as protected until a read says otherwise. */
+  readonly protectedAt?: Instant;
   readonly state: MachineState;
   readonly since: Instant;
   readonly stage: MachineStage;

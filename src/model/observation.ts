@@ -4,7 +4,8 @@ import { digest } from "./digest.ts";
 import type { CloudFailure } from "./failure.ts";
 import type { SeenMachine } from "./machine.ts";
 import type { AgentPoolId, ClusterId, ScaleSetId } from "./resource-id.ts";
-import { isAksOwned, ourTags, type Tags } from "./tags.ts";
+import { isAksOwned, ourTags, scalerByTag, scalerTags, type Tags } from "./tags.ts";
+import type { Instant } from "./time.ts";
 
 export type Orchestration = "Uniform" | "Flexible";
 
@@ -13,6 +14,10 @@ export interface ScaleSet {
   readonly orchestration: Orchestration;
   readonly location: string;
   readonly sku: Readonly<{ name?: string; tier?: string }>;
+  /** The sizes of an instance mix, whose `sku.name` is "Mix". */
+  readonly mixedSizes?: readonly string[];
+  /** When a Flexible set's profile was last changed. */
+  readonly profileCreatedAt?: Instant;
   readonly osDisk: Readonly<{ osType?: string; sizeGB?: number }>;
   /** Counts parked machines, and lags behind deletes. */
   readonly capacity: number;
@@ -20,11 +25,21 @@ export interface ScaleSet {
   readonly updating: boolean;
   readonly tags: Tags;
   readonly zones: readonly string[];
+  /** By its profile. In a priority mix some machines are regular all the same. */
   readonly spot: boolean;
   readonly ephemeralDisk: boolean;
   readonly overprovisions: boolean;
   /** Azure may start a rolling upgrade by itself. */
   readonly upgradesItself: boolean;
+  /** Azure's automatic repairs are on. */
+  readonly repairsItself?: true;
+  /** Azure creates and deletes machines to even out the zones. */
+  readonly rebalancesZones?: true;
+}
+
+/** The sizes that a new machine of the set may have. */
+export function sizesOf({ mixedSizes, sku }: ScaleSet): readonly string[] {
+  return mixedSizes ?? [sku.name ?? ""];
 }
 
 export interface ManagedCluster {
@@ -60,6 +75,8 @@ export interface Found {
   /** Every page of the listing, or there is no observation. */
   readonly machines: readonly SeenMachine[];
   readonly upgrading: boolean;
+  /** How many members have been read one by one, for their protection. */
+  readonly membersRead?: number;
 }
 
 export type Observation =
@@ -74,12 +91,14 @@ export type WithoutSet = Observation & { kind: "absent" | "bare" };
 
 /** Only what a decision can depend on, so that any other change costs no pass. */
 export function setFingerprint({ capacity, tags }: Pick<ScaleSet, "capacity" | "tags">): string {
-  return digest([capacity, ourTags(tags), isAksOwned(tags)]);
+  return digest([capacity, ourTags(tags), isAksOwned(tags) || (scalerByTag(tags) ?? false)]);
 }
 
 /** All of a set that a plan can depend on. Nothing for a set of AKS's, whose other tags count too. */
 export function modelOf(set: ScaleSet): ScaleSet | undefined {
-  return isAksOwned(set.tags) ? undefined : { ...set, etag: undefined, tags: ourTags(set.tags) };
+  return isAksOwned(set.tags)
+    ? undefined
+    : { ...set, etag: undefined, tags: { ...ourTags(set.tags), ...scalerTags(set.tags) } };
 }
 
 /** The same for a set's own reply and for its entry in a list, which may spell its id otherwise. */

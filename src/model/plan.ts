@@ -1,6 +1,7 @@
 import type { Held } from "./held.ts";
 import type { ClusterFailure, ClusterResult } from "./kubernetes/cluster.ts";
 import type { ClusterSnapshot, Node, PodRef } from "./kubernetes/objects.ts";
+import type { SeenMachine } from "./machine.ts";
 import type { Observation } from "./observation.ts";
 import type { OperationReport, Write, WriteOutcome } from "./operation.ts";
 import type { PoolRecord, PoolSummary, SizeLookup, Suspension } from "./record.ts";
@@ -60,6 +61,8 @@ export interface Plan {
   readonly held: readonly Held[];
   /** The plan would stop machines, and holds all its calls back until the pass has asked whether an upgrade runs. */
   readonly needsUpgradeCheck?: boolean;
+  /** The plan is to be made again once these Flexible members have been read. As it is, it stops none of them. */
+  readonly membersToRead?: readonly SeenMachine[];
   /** Nothing is left to wait for, and the record can go. */
   readonly forgotten?: boolean;
 }

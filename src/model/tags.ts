@@ -122,17 +122,27 @@ export function distinctName(name: string, set: ScaleSetId): string {
   return `${name.slice(0, 54)}-${digest(set.key).slice(0, 8)}`;
 }
 
-/** Ours, Cluster Autoscaler's and AKS's, as Azure spells them. */
+/** Ours, other scalers' and AKS's, as Azure spells them. */
 export function tagsThatMatter(tags: Tags): Tags {
   const matters = (name: string): boolean =>
     name.startsWith(PREFIX) || isTemplateTag(name) || /^(aks-managed-|poolname$|orchestrator$)/.test(name);
-  return Object.fromEntries(Object.entries(tags).filter(([name]) => matters(name.trim().toLowerCase())));
+  return Object.fromEntries(
+    Object.entries(tags).filter(([name]) => matters(name.trim().toLowerCase()) || isScalerTag(name)),
+  );
 }
 
 const SCALER_TAGS: [name: RegExp, scaler: string][] = [
   [/^(k8s\.io[_/])?cluster-autoscaler[-_/](enabled|name)$/i, "a Cluster Autoscaler"],
   [/^__AzureDevOpsElasticPool$/i, "Azure DevOps"],
 ];
+
+function isScalerTag(tag: string): boolean {
+  return SCALER_TAGS.some(([name]) => name.test(tag));
+}
+
+export function scalerTags(tags: Tags): Tags {
+  return Object.fromEntries(Object.entries(tags).filter(([name]) => isScalerTag(name)));
+}
 
 /** Why the size is someone else's, if a tag says so. */
 export function scalerByTag(tags: Tags): string | undefined {

@@ -58,7 +58,8 @@ function decide(facts: Facts, goal: Goal): Step<Decision> {
   const writes = kind.writes(cleared.value, goal.owned);
   const marks = tendMarks(cleared.value.facts);
   const nodeActions = paceNodeActions(facts, [...cleared.value.nodeActions, ...marks.value]);
-  const decision = { ...writes.value, facts: cleared.value.facts, nodeActions: nodeActions.value };
+  const { facts: after, unread } = cleared.value;
+  const decision = { ...writes.value, facts: after, unread, nodeActions: nodeActions.value };
   return step(decision, paused, intent, cleared, writes, marks, nodeActions);
 }
 

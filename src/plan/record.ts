@@ -6,9 +6,10 @@ import type { PoolRecord, Rivalry } from "../model/record.ts";
 import type { Instant } from "../model/time.ts";
 import type { Goal } from "./demand/target.ts";
 import { leaving } from "./facts/counts.ts";
-import type { Facts } from "./facts/facts.ts";
+import type { Facts, Machine } from "./facts/facts.ts";
 import { fingerprintsOf } from "./facts/fingerprints.ts";
 import { lastReadOf } from "./facts/last-read.ts";
+import { membersToRead } from "./facts/members.ts";
 import { afterEntries } from "./facts/projection.ts";
 import { withHistory } from "./history.ts";
 import { afterStopCalls } from "./kinds/calls.ts";
@@ -29,6 +30,8 @@ export interface Decision extends Writes {
   /** The facts with the decision's entries opened or cancelled, and its machines starting. */
   readonly facts: Facts;
   readonly nodeActions: readonly NodeAction[];
+  /** See `Clearance`. */
+  readonly unread?: readonly Machine[];
 }
 
 /** A decision that may not be carried out still says what the pool waits for, and changes nothing else. */
@@ -42,7 +45,9 @@ export function recordPlan(before: Facts, goal: Goal, decided: Step<Decision>, m
   const nodeActions = acts ? decision.nodeActions : [];
   const shortfall = shortfallOf(before, goal);
   const nodes = summarizeNodes(facts, goal, nodeActions);
-  const planned = step(undefined, decided, !acts && leftUndone(before, decision), shortfall, nodes);
+  const { unread = [] } = decision;
+  const readsOn = unread.length > 0 && !before.suspension && before.now + RECHECK.atOnce;
+  const planned = step(undefined, decided, !acts && leftUndone(before, decision), readsOn, shortfall, nodes);
   const waits = step(undefined, planned, watchProgress(facts, goal, planned.held));
   const report = reportOf(facts, goal, waits.held, nodeActions);
   const record: PoolRecord = {
@@ -65,7 +70,8 @@ export function recordPlan(before: Facts, goal: Goal, decided: Step<Decision>, m
     fingerprints: fingerprintsOf(facts),
   };
   const notes = historyOf(facts, report, [...actions.map(actionNote), ...nodeNotes(nodeActions)]);
-  return { record: withHistory(record, notes, facts), actions, nodeActions, held: report.held, needsUpgradeCheck };
+  const needs = { needsUpgradeCheck, membersToRead: isFree ? membersToRead(decision.facts, unread) : [] };
+  return { record: withHistory(record, notes, facts), actions, nodeActions, held: report.held, ...needs };
 }
 
 function leftUndone({ suspension, ifResumed, now, leaseMs }: Facts, { writes, nodeActions }: Decision): Wait {

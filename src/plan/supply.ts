@@ -88,7 +88,7 @@ export function supplyExisting(before: Facts, target: Target | undefined): Step<
 function chooseToStart(facts: Facts, target: Target, startable: readonly Machine[], most: number): Machine[] {
   const order = orderBy(
     // A machine's protection may make Azure refuse the start.
-    ({ seen }) => seen.protected,
+    ({ seen }) => seen.protected === true,
     ({ failedStart }) => failedStart?.attempts ?? 0,
     stalenessAmong(startable),
     ({ parkedAt = 0 }) => -parkedAt,

@@ -9,6 +9,7 @@ import type { PoolSpec } from "../model/spec/schema.ts";
 import { planPass } from "../plan/pass.ts";
 import { replacementNotice } from "../plan/peers.ts";
 import { declare } from "../plan/requests/declare.ts";
+import { withMembersPlanned } from "./members.ts";
 import { orMending, recordFromRemains } from "./mending.ts";
 import { observe, planInput, type Reading } from "./observe.ts";
 
@@ -54,7 +55,8 @@ async function dryRunOne(services: ReadServices, spec: PoolSpec): Promise<DryRun
     async (damaged) => recordFromRemains(damaged, spec, "plan", momentOf(services)),
   );
   const record = declare(stored, { spec, source: "applied", by: "plan" }, momentOf(services));
-  const input = planInput(services, record, await observeForRequest(services, record));
+  const reading = await observeForRequest(services, record);
+  const input = await withMembersPlanned(services, planInput(services, record, reading));
   const plan = planPass(input);
   const replaced = spec.replaces ? await pools.summary(spec.replaces).catch(unlessUnreadable) : undefined;
   return { stored, input, plan: { ...plan, held: [...plan.held, ...replacementNotice(spec, stored, replaced)] } };

@@ -10,6 +10,7 @@ import { reviewPool } from "../plan/plan.ts";
 import { act } from "./act.ts";
 import { archive, hasUnarchived } from "./archiving.ts";
 import { followUp } from "./follow-up.ts";
+import { withMembersRead } from "./members.ts";
 import { observe, planInput, type Reading, type ReadingOptions, withUpgradeChecked } from "./observe.ts";
 import { confirmCluster, needsConfirming } from "./read-cluster.ts";
 
@@ -79,6 +80,11 @@ class Pass {
     let reading = observed;
     const decide = async (stored: PoolRecord | undefined): Promise<Change<Plan>> => {
       const plan = planPass(planInput(services, this.#own(stored), reading));
+      if (plan.membersToRead?.length) {
+        reading = await withMembersRead(services, reading, plan.membersToRead);
+        if (services.clock.now() > commitBy) throw new LeaseLost("The members were read too late for an inline pass.");
+        return decide(stored);
+      }
       if (reading.cluster && needsConfirming(plan, this.#own(stored), reading.cluster)) {
         reading = {
           ...reading,

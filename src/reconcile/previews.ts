@@ -1,5 +1,6 @@
 import { digest } from "../model/digest.ts";
 import { Refusal, unlessUnreadable } from "../model/errors.ts";
+import type { SeenMachine } from "../model/machine.ts";
 import type { PlanInput } from "../model/plan.ts";
 import type { Services } from "../model/ports/services.ts";
 import type { PoolRecord } from "../model/record.ts";
@@ -10,6 +11,7 @@ import { withoutPreviewLimit } from "../plan/requests/pending.ts";
 import { type FleetState, suspensionOf } from "../plan/requests/suspension.ts";
 import { fleetState } from "./changes.ts";
 import { type Effects, previewsOf } from "./effects.ts";
+import { withMembersPlanned, withMembersRead } from "./members.ts";
 import { planInput } from "./observe.ts";
 import { readingUnlessScarce, sharedReading } from "./request-readings.ts";
 
@@ -62,6 +64,16 @@ export class Previewer {
     return this.#joined(input, withoutPreviewLimit(record));
   }
 
+  /** Reads these members too, unless the request goes by a stored read. */
+  async withMembers(input: PlanInput, members: readonly SeenMachine[]): Promise<PlanInput> {
+    return input.storedAt === undefined ? this.#kept(await withMembersRead(this.services, input, members)) : input;
+  }
+
+  #kept(input: PlanInput): PlanInput {
+    this.#inputs.set(digest(input.record.spec), input);
+    return input;
+  }
+
   #joined(input: PlanInput, record: PoolRecord): PlanInput {
     return { ...input, record, suspension: this.#fleet && suspensionOf(record, this.#fleet) };
   }
@@ -69,7 +81,7 @@ export class Previewer {
   async preview(effects: Effects): Promise<PreviewsView> {
     const { previews } = await previewsOf(effects, {
       record: (name) => this.services.store.pools.read(name).catch(unlessUnreadable),
-      inputFor: (record) => this.inputFor(record),
+      inputFor: async (record) => this.#kept(await withMembersPlanned(this.services, await this.inputFor(record))),
     });
     return { token: tokenFor(this.#subjectOf(effects), previews), previews };
   }

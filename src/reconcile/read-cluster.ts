@@ -1,4 +1,4 @@
-import type { Found } from "../model/observation.ts";
+import { type Found, sizesOf } from "../model/observation.ts";
 import type { Write } from "../model/operation.ts";
 import type { ClusterReading, Plan } from "../model/plan.ts";
 import type { ReadServices } from "../model/ports/services.ts";
@@ -56,8 +56,8 @@ async function sizeOf(
   pool: PoolSummary,
   { set }: Found,
 ): Promise<SizeLookup | undefined> {
-  const vmSize = set.sku.name ?? "";
+  const vmSize = sizesOf(set).join();
   if (!needsSize(pool, vmSize, clock.now())) return pool.nodes?.size;
-  const size = await azure.readVmSize(set.resource.subscription, set.location, vmSize);
+  const size = await azure.readVmSize(set.resource.subscription, set.location, sizesOf(set));
   return { vmSize, at: clock.now(), found: size.ok ? size.value : undefined };
 }

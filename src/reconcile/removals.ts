@@ -5,7 +5,13 @@ import type { Change } from "../model/ports/store.ts";
 import type { PoolRecord } from "../model/record.ts";
 import { resourceOf } from "../model/resource-id.ts";
 import { quoted } from "../model/wording.ts";
-import { type Admission, admitRemoval, cancelRemoval, repeatedEntries } from "../plan/requests/removal.ts";
+import {
+  type Admission,
+  admitRemoval,
+  cancelRemoval,
+  membersNamed,
+  repeatedEntries,
+} from "../plan/requests/removal.ts";
 import { refuseRemovalsWhileStopped } from "../plan/requests/suspension.ts";
 import { admitWithPass } from "./admitting.ts";
 import { fleetState, requirePool } from "./changes.ts";
@@ -116,7 +122,9 @@ class RemovalAttempt {
     // Between two tries, the name may have been given to another resource.
     const given = this.given?.resourceKey === resourceOf(record.spec).key ? this.given : undefined;
     previewer.use(record, given && planInput(this.services, record, given));
-    const input = await previewer.inputFor(record);
+    const listed = await previewer.inputFor(record);
+    const members = listed.observation.kind === "found" ? membersNamed(record, listed.observation, this.request) : [];
+    const input = await previewer.withMembers(listed, members);
     if (input.observation.kind === "found")
       return admitRemoval(input, input.observation, this.request, { by, hasToken: previewer.hasToken });
     if (input.observation.kind === "unreadable")

@@ -1,7 +1,7 @@
 import type { NonEmpty } from "../collections.ts";
 import type { Read } from "../failure.ts";
 import type { VmSize } from "../kubernetes/offer.ts";
-import type { SeenMachine } from "../machine.ts";
+import type { MachineName, SeenMachine } from "../machine.ts";
 import type { ManagedCluster, Observation, Orchestration, ScaleSet } from "../observation.ts";
 import type { OperationReport, Write, WriteOutcome } from "../operation.ts";
 import type { ClusterId, PoolId, ScaleSetId, Scope } from "../resource-id.ts";
@@ -23,6 +23,8 @@ export interface Azure {
   readPool(pool: PoolId, options: ReadOptions): Promise<Observation>;
   readScaleSet(set: ScaleSetId): Promise<Read<ScaleSet>>;
   listMachines(set: ScaleSetId, orchestration: Orchestration): Promise<Read<SeenMachine[]>>;
+  /** Whether one member of a Flexible set is protected. */
+  readProtection(set: ScaleSetId, machine: MachineName): Promise<Read<boolean>>;
   isUpgrading(set: ScaleSetId): Promise<Read<boolean>>;
   listScaleSets(scope: Scope): Promise<Read<ScaleSet[]>>;
   listClusters(scope: Scope): Promise<Read<ManagedCluster[]>>;
@@ -31,7 +33,8 @@ export interface Azure {
   readGraph(scopes: readonly Scope[], orchestrations: readonly Orchestration[]): Promise<Read<GraphRows>>;
   /** When the buckets have room for a look that reads these, and lists so many machines. If that is now, the room is taken. It makes no ARM call. */
   roomAt(resources: NonEmpty<PoolId>, urgency: Urgency, machines?: number): Promise<Instant>;
-  readVmSize(subscription: string, location: string, vmSize: string): Promise<Read<VmSize | undefined>>;
+  /** What each of these sizes has at least. */
+  readVmSize(subscription: string, location: string, vmSizes: readonly string[]): Promise<Read<VmSize | undefined>>;
   listPermissions(scope: RoleScope): Promise<Read<Permission[]>>;
   /** It may hold a credential, so it goes nowhere but to `addressOf`. */
   readKubeconfig(cluster: ClusterId): Promise<Read<string>>;

@@ -8,6 +8,8 @@ import { isWellFormedTaint, parseTaint } from "../../model/kubernetes/taints.ts"
 export interface MachineSettings {
   location: string;
   vmSize: string;
+  /** Azure picks one of these for each new machine. */
+  mixedSizes?: readonly string[];
   osType?: string;
   osDiskSizeGB?: number;
   scaleSetPriority?: string;
@@ -93,8 +95,10 @@ function wellKnownLabels(machine: MachineSettings, size: VmSize | undefined): La
     "kubernetes.io/arch": arch,
     "beta.kubernetes.io/os": os,
     "beta.kubernetes.io/arch": arch,
-    "node.kubernetes.io/instance-type": machine.vmSize,
-    "beta.kubernetes.io/instance-type": machine.vmSize,
+    ...(!machine.mixedSizes && {
+      "node.kubernetes.io/instance-type": machine.vmSize,
+      "beta.kubernetes.io/instance-type": machine.vmSize,
+    }),
     [REGION]: regionOf(machine),
     // What a machine outside any zone gets. A machine in a zone has both replaced.
     "topology.kubernetes.io/zone": "0",

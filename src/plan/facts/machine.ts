@@ -9,6 +9,7 @@ import { CLOCK_SKEW, formatDuration, type Instant } from "../../model/time.ts";
 import { backOff } from "../backoff.ts";
 import { LASTING_FAULT } from "../timing.ts";
 import type { Machine, Observed } from "./facts.ts";
+import { trackProtection } from "./members.ts";
 import { isBooting, type StageFacts, stageOf } from "./stage.ts";
 import { foundNoRoom, hasStayedDown, isUnready, mayBeRebooting, trackTrouble } from "./trouble.ts";
 
@@ -57,7 +58,7 @@ export function trackMachine(facts: Observed, evidence: Evidence): Machine {
   const warm = (stillWarm && (previous?.warm ?? createdBy?.growth?.forParking)) || undefined;
 
   return {
-    seen,
+    ...trackProtection(facts, seen, previous),
     node,
     entry,
     nodeName: node?.name ?? previous?.nodeName,
@@ -67,6 +68,7 @@ export function trackMachine(facts: Observed, evidence: Evidence): Machine {
     // The instance view of a parked machine no longer has it.
     computerName: seen.computerName ?? previous?.computerName,
     zone: seen.zone,
+    spot: seen.spot,
     state: stateOf({ stage, warm }, entry !== undefined),
     since: previous?.since ?? now,
     stage,
@@ -196,6 +198,6 @@ function startVerdict({ now, policy, found }: Observed, seen: SeenMachine, opera
     ? `It did not start within ${formatDuration(policy.startTimeoutMs)}`
     : "Its start ended, and it is still deallocated";
   // A Spot machine may have started and been evicted between two reads.
-  const blamed = timedOut && !found.set.spot;
+  const blamed = timedOut && !(seen.spot ?? found.set.spot);
   return { failure: seen.failure ?? { kind: "machine", code: "StartTimeout", message }, blamed };
 }

@@ -3,7 +3,7 @@ import type { Instant } from "../../model/time.ts";
 import type { Facts, Machine } from "./facts.ts";
 
 export function isProtectedFrom({ seen }: Machine, removal: Pick<Entry, "ignoreProtection">): boolean {
-  return seen.protected && !removal.ignoreProtection;
+  return seen.protected === true && !removal.ignoreProtection;
 }
 
 /** Protection lasts until a person lifts it, so nothing else waits for the removal that it holds. */

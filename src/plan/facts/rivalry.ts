@@ -37,7 +37,7 @@ export function trackRivalry(facts: Tracked): Rivalry {
   const weGrew = record.operations.some(({ growth }) => growth);
   const gained = gainedMachines(facts).length > 0;
   // Azure takes Spot machines, and the spare ones that it creates when it overprovisions.
-  const lost = !found.set.spot && !(found.set.overprovisions && weGrew) && lostMachines(facts).length > 0;
+  const lost = !(found.set.overprovisions && weGrew) && lostMachines(facts).length > evictedMachines(facts).length;
 
   const ours = rivalry.lastCorrection;
   const isReversed = ours && now < ours.at + RIVAL_ANSWERS_WITHIN && (ours.direction === "up" ? lost : gained);
@@ -60,7 +60,7 @@ export function gainedMachines({ machines, remembered, record }: Tracked): Machi
 }
 
 export function evictedMachines(facts: Tracked): MachineRecord[] {
-  return facts.found.set.spot ? lostMachines(facts) : [];
+  return lostMachines(facts).filter(({ spot = facts.found.set.spot }) => spot);
 }
 
 /** Working machines that went away, or were deallocated, without a ledger entry. */

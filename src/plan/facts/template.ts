@@ -51,6 +51,7 @@ function machineSettings({ set, agentPool }: Found): MachineSettings {
   return {
     location: set.location,
     vmSize: set.sku.name ?? "",
+    ...(set.mixedSizes && { mixedSizes: set.mixedSizes }),
     osType: text(live.osType) ?? set.osDisk.osType,
     osDiskSizeGB: Number(live.osDiskSizeGB) || set.osDisk.sizeGB,
     scaleSetPriority: set.spot ? "Spot" : undefined,

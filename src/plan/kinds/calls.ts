@@ -101,7 +101,7 @@ function batchesOf({ found }: Facts, verb: MachineVerb, machines: readonly Machi
   // Whether a Flexible set takes a batch start or deallocate is not established; a call on each machine is safe.
   const oneByOne = found.set.orchestration === "Flexible" && verb !== "delete";
   // Azure may refuse a whole start for one protected machine.
-  const goesAlone = ({ seen }: Machine): boolean => oneByOne || (verb === "start" && seen.protected);
+  const goesAlone = ({ seen }: Machine): boolean => oneByOne || (verb === "start" && seen.protected === true);
   const together = machines.filter((machine) => !goesAlone(machine));
   return [together, ...machines.filter(goesAlone).map((machine) => [machine])].filter(isNonEmpty);
 }

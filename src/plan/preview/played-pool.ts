@@ -42,7 +42,8 @@ export function machinesIn(observation: Observation): readonly SeenMachine[] {
 type FirstPassOptions = Readonly<{ followsTags: boolean; isObliged: boolean }>;
 
 /** The first pass is the real one, made from the real read. */
-export function playFirstPass(real: PlanInput, { followsTags, isObliged }: FirstPassOptions): PlayedPool {
+export function playFirstPass(given: PlanInput, { followsTags, isObliged }: FirstPassOptions): PlayedPool {
+  const real = withMembersAssumed(given);
   const { observation: read, record: stored, now } = real;
   const plan = planPool({ ...real, upgradeChecked: true }, { followsTags });
   const { spec, operations, report } = plan.record;
@@ -69,6 +70,18 @@ export function playFirstPass(real: PlanInput, { followsTags, isObliged }: First
     unknown: facts && unknownIn(facts, plan),
   };
   return carriedOut(pool, { ...plan, record: { ...plan.record, spec: unchangingSpec(spec, now) } });
+}
+
+/** A preview makes no reads as it goes. It counts a member that was not read as one that may be stopped. */
+function withMembersAssumed(input: PlanInput): PlanInput {
+  const { observation, record } = input;
+  if (observation.kind !== "found" || observation.set.orchestration === "Uniform") return input;
+  const guarded = new Set(record.machines.flatMap(({ vmId, protectedAt }) => (protectedAt === undefined ? [] : vmId)));
+  const machines = observation.machines.map((seen) => ({
+    ...seen,
+    protected: seen.protected ?? guarded.has(seen.vmId),
+  }));
+  return { ...input, observation: { ...observation, machines } };
 }
 
 export interface Surroundings {

@@ -4,6 +4,7 @@ import type { NodeAction } from "../../model/plan.ts";
 import type { Goal } from "../demand/target.ts";
 import { type Leaving, leaving } from "../facts/counts.ts";
 import { isUnderWay } from "../facts/entries.ts";
+import type { Machine } from "../facts/facts.ts";
 import { afterEntries } from "../facts/projection.ts";
 import type { Intent } from "../intent.ts";
 import { advance } from "../ledger.ts";
@@ -20,6 +21,7 @@ export interface Cleared extends Intent {
   /** The removals whose calls may be sent now. */
   readonly remove: readonly Leaving[];
   readonly nodeActions: readonly NodeAction[];
+  readonly unread: readonly Machine[];
 }
 
 /** Checks each unsent entry against this pass's read, never an earlier one. */
@@ -30,9 +32,9 @@ export function clearForSending(intent: Intent, { target, owned }: Goal): Step<C
     !isUnderWay(removal.machine, removal.entry) &&
     !lapseOf(facts, removal, { ownsCount: !!owned });
   const cleared = inTurn(GUARDS, facts, paused ? [] : leaving(facts).filter(isDue), { when: "sending", target });
-  const { drains = [] } = cleared;
+  const { drains = [], unread = [] } = cleared;
   const draining = drains.map(({ removal }) => advance(removal.entry, { type: "drain" }, facts.now));
   const remove = take(cleared.value, facts.spec.kubernetes ? MOST_NODES_PER_PASS : Infinity);
   const nodeActions = drains.flatMap(({ actions }) => actions);
-  return step({ ...intent, facts: afterEntries(facts, draining), remove, nodeActions }, cleared);
+  return step({ ...intent, facts: afterEntries(facts, draining), remove, nodeActions, unread }, cleared);
 }

@@ -42,6 +42,8 @@ export interface Checkpoint {
 export interface Clearance<R> extends Step<readonly R[]> {
   /** The removals whose Nodes are being drained, and what that takes in this pass. */
   readonly drains?: readonly { readonly removal: R; readonly actions: readonly NodeAction[] }[];
+  /** The machines whose removal waits only for a read of their protection. */
+  readonly unread?: readonly Machine[];
 }
 
 /** Gives the removals that may go on, and says why it holds the others. */
@@ -57,7 +59,7 @@ export function inTurn<R extends Removal>(
   return guards.reduce<Clearance<R>>((before, guard) => {
     if (before.value.length === 0) return before;
     const after = guard(facts, before.value, at);
-    return { ...step(after.value, before, after), drains: after.drains ?? before.drains };
+    return { ...before, ...after, ...step(after.value, before, after) };
   }, step(all));
 }
 

@@ -2,7 +2,7 @@ import { groupBy } from "../../model/collections.ts";
 import { InputError, Refusal, type RefusalCode } from "../../model/errors.ts";
 import type { Held } from "../../model/held.ts";
 import { type Entry, isOpen, type RemovalRequest } from "../../model/ledger.ts";
-import { aliasesOf, countsTowardTarget, nameOf } from "../../model/machine.ts";
+import { aliasesOf, countsTowardTarget, nameOf, type SeenMachine } from "../../model/machine.ts";
 import type { Found } from "../../model/observation.ts";
 import type { Moment, PlanInput } from "../../model/plan.ts";
 import type { PoolRecord } from "../../model/record.ts";
@@ -13,6 +13,7 @@ import type { Target } from "../demand/demand.ts";
 import { counted } from "../facts/counts.ts";
 import type { Facts, Machine } from "../facts/facts.ts";
 import { asOfRead } from "../facts/last-read.ts";
+import { unreadAmong } from "../facts/members.ts";
 import { advance, isCancellable, newEntry, waivesMore } from "../ledger.ts";
 import { assess } from "../plan.ts";
 import { GUARDS } from "../removal/guards/index.ts";
@@ -98,6 +99,17 @@ export function admitRemoval(
   const lowered = { ...record, ...adoption, desired: desired && desired - lowering.size };
   const note = { action: "Remove", reason, by, machines: changed.map(({ machine }) => nameOf(machine)) };
   return { record: awaitingPass(withEntries(lowered, changed, now), note, input), entries };
+}
+
+/** The Flexible members that a request names, which must be read to refuse it for their protection. */
+export function membersNamed(record: PoolRecord, found: Found, request: RemovalRequest): SeenMachine[] {
+  if (request.ignoreProtection || found.set.orchestration === "Uniform") return [];
+  const nodeNames = new Map(record.machines.map(({ vmId, nodeName }) => [vmId, nodeName]));
+  const find = indexByAlias(found.machines, (seen) => [
+    ...aliasesOf({ ...seen, nodeName: nodeNames.get(seen.vmId) }),
+    seen.key,
+  ]);
+  return unreadAmong(found, request.instances.flatMap(find));
 }
 
 function resolveNames(facts: Facts, instances: readonly string[]): Machine[] {

@@ -37,7 +37,9 @@ export function isSettled(node: Node, startupTaints: readonly string[], now: Ins
 export function nodeTemplate(sources: TemplateSources): NodeTemplate | undefined {
   const { snapshot, nodes, remembered, machine, size, declared, startupTaints } = sources;
   const basis = digest([machine, declared, startupTaints]).slice(0, 16);
-  const sameSize = nodes.filter((node) => isOfSize(node, machine.vmSize));
+  const sameSize = nodes.filter((node) =>
+    (machine.mixedSizes ?? [machine.vmSize]).some((size) => isOfSize(node, size)),
+  );
   const settled = sameSize.filter((node) => isSettled(node, startupTaints, snapshot.readAt));
   if (isNonEmpty(settled)) return { ...commonTo(settled, sources), basis };
   if (remembered?.basis === basis) return remembered;

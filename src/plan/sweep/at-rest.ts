@@ -25,7 +25,8 @@ export function mayBeAtRest({ operations, machines }: PoolRecord): boolean {
 /** The plan's record, if time is all that has passed. An assumed model may decide nothing else. */
 export function unchangedRecord(stored: PoolRecord, plan: Plan, modelListedAt: Instant): PoolRecord | undefined {
   const { record } = plan;
-  const isUnchanged = !hasWork(plan) && !plan.needsUpgradeCheck && sameJson(timeless(stored), timeless(record));
+  const needsReads = plan.needsUpgradeCheck || plan.membersToRead?.length;
+  const isUnchanged = !hasWork(plan) && !needsReads && sameJson(timeless(stored), timeless(record));
   return isUnchanged && record.fingerprints
     ? { ...record, lastRead: stored.lastRead, fingerprints: { ...record.fingerprints, modelListedAt } }
     : undefined;

@@ -2,6 +2,7 @@ import type { Guard } from "../removal.ts";
 import { budget } from "./budget.ts";
 import { doubt } from "./doubt.ts";
 import { drain } from "./drain.ts";
+import { memberRead } from "./member-read.ts";
 import { minimum } from "./minimum.ts";
 import { parking } from "./parking.ts";
 import { previewed } from "./previewed.ts";
@@ -13,4 +14,15 @@ import { upgrade } from "./upgrade.ts";
  * The checks that every removal passes, whatever its cause. Each guard sees only what those before it let through, so no
  * Node is drained for a removal that an earlier guard holds, and `minimum` counts only machines that would really go.
  */
-export const GUARDS: readonly Guard[] = [doubt, upgrade, protection, parking, retry, budget, previewed, drain, minimum];
+export const GUARDS: readonly Guard[] = [
+  doubt,
+  upgrade,
+  protection,
+  parking,
+  retry,
+  budget,
+  previewed,
+  memberRead,
+  drain,
+  minimum,
+];

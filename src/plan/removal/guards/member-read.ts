@@ -1,0 +1,39 @@
+import { describeFailure } from "../../../model/failure.ts";
+import { DETAILS_MARK } from "../../../model/held.ts";
+import { namesOf } from "../../../model/wording.ts";
+import type { Facts } from "../../facts/facts.ts";
+import { hold, step, type Wait } from "../../step.ts";
+import { RECHECK } from "../../timing.ts";
+import { type Guard, holdBack, type Removal } from "../removal.ts";
+import { needsDrain } from "./drain.ts";
+
+/** A machine whose protection is unknown is neither cordoned nor stopped. The pass reads it, and plans again. */
+export const memberRead: Guard = (facts, removals, { when }) => {
+  if (when !== "sending") return step(removals);
+  const unknown = removals.filter(
+    (removal) =>
+      removal.machine.seen.protected === undefined && !removal.entry.ignoreProtection && !awaitsPods(facts, removal),
+  );
+  const unread = unknown.flatMap(({ machine }) => (machine.seen.protectionFailure ? [] : machine));
+  const waiting = `${namesOf(unread)} must be read first, since no list shows whether they are protected.`;
+  const passed = holdBack(removals, unknown, () => [
+    heldByFailedRead(facts, unknown),
+    unread.length > 0 && hold("OperationInProgress", waiting),
+  ]);
+  return { ...passed, unread };
+};
+
+/** It was read before its cordon and is read again before its call. A drain can take hours, and needs no read in between. */
+function awaitsPods(facts: Facts, removal: Removal): boolean {
+  const { entry, node } = removal.machine;
+  return entry?.state === "draining" && needsDrain(facts, removal) && facts.nodes?.isIdle(node) === false;
+}
+
+function heldByFailedRead({ now }: Facts, unknown: readonly Removal[]): Wait {
+  const failed = unknown.map(({ machine }) => machine).filter(({ seen }) => seen.protectionFailure);
+  const failure = failed[0]?.seen.protectionFailure;
+  if (!failure) return undefined;
+  const message = `It is not known whether ${namesOf(failed)} may be stopped, since their instance protection could not be read. If that lasts, check poolkeeper's rights, or name them with ignoreProtection.`;
+  const lookAgainAt = failure.retryAt ?? now + (failure.kind === "forbidden" ? RECHECK.later : RECHECK.soon);
+  return hold("ProtectionUnknown", `${message}${DETAILS_MARK}${describeFailure(failure)}`, lookAgainAt);
+}
