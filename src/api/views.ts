@@ -65,6 +65,7 @@ export function poolView(pool: PoolSummary | PoolRecord, fleet: FleetState, now:
     instances: "machines" in pool ? pool.machines.map(instanceView) : undefined,
     conditions: report.conditions.map((condition) => ({ ...condition, since: isoTime(condition.since) })),
     held: report.held.map(heldView),
+    warnings: report.warnings?.slice(),
     diff: [...(report.diff ?? [])],
     unplaceable: [...(report.unplaceable ?? [])],
     source: pool.source,
@@ -152,6 +153,7 @@ export function planView({ stored, plan }: DryRun): PlanView {
     specChanges: changes,
     actions: describePlan(plan),
     held: plan.held.map(heldView),
+    warnings: plan.record.report.warnings?.slice(),
     diff: [...(plan.record.report.diff ?? [])],
   };
 }

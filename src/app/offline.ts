@@ -46,7 +46,7 @@ const EMPTY_STORE: ReadServices["store"] = {
     namesLinkedTo: async () => [],
     named: async () => ({ pools: [], unreadable: [] }),
   },
-  fleet: { suspension: nothing, lastSweep: nothing },
+  fleet: { suspension: nothing, lastSweep: nothing, autoscaleSettings: async () => ({}) },
 };
 
 /** The app's own dry run, as if each pool were new: the stored count, ledger and backoffs are not known here. */

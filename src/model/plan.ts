@@ -28,6 +28,8 @@ export interface PlanInput extends Moment {
   /** The pools that name this one or are named by it, and the other pools of its cluster. */
   readonly peers: readonly PoolSummary[];
   readonly unknownPeers?: readonly UnknownPeer[];
+  /** The id of the Azure Monitor autoscale setting that the sweep last found at work on the scale set. */
+  readonly autoscaleSetting?: string;
   readonly suspension?: Suspension;
   /** For a suspended pool's status. */
   readonly ifResumed?: Calls;

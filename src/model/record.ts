@@ -46,6 +46,12 @@ export interface Setback {
   readonly caughtUpAt?: Instant;
 }
 
+/** A setting in Azure that may work against the spec. It holds nothing back. */
+export interface Warning {
+  readonly reason: "AutomaticRepairs" | "ZoneRebalancing";
+  readonly message: string;
+}
+
 /** What the last pass made of the pool. */
 export interface Report {
   readonly observedAt?: Instant;
@@ -54,6 +60,7 @@ export interface Report {
   readonly counts: MachineCounts;
   readonly conditions: readonly Condition[];
   readonly held: readonly Held[];
+  readonly warnings?: readonly Warning[];
   readonly setback?: Setback;
   /** Pods or work wait for machines that only the maximum keeps the pool from adding. */
   readonly atMaximum?: Delay;
@@ -165,8 +172,13 @@ export interface PoolSummary {
 export interface Rivalry {
   readonly lastCorrection?: Readonly<{ direction: "up" | "down"; at: Instant }>;
   readonly reversals: readonly Instant[];
-  readonly yieldUntil?: Instant;
+  /** What showed that the count is another scaler's. It stays theirs until a person takes it back. */
+  readonly rival?: Readonly<{ sign: string; isDeclared?: boolean; isGone?: boolean }>;
+  /** When a person last took the count back. */
+  readonly reclaimedAt?: Instant;
 }
+
+export const UNNAMED_RIVAL: Rivalry["rival"] = { sign: "something else has undone this pool's size three times" };
 
 export interface PoolDetail {
   readonly machines: readonly MachineRecord[];

@@ -58,6 +58,9 @@ export interface GraphRows {
   power: Partial<Record<Orchestration, ReadonlyMap<string, PowerCounts>>>;
 }
 
+/** The ids of the autoscale settings that are on, by the key of their scale set. */
+export type AutoscaleSettings = Readonly<Record<string, string>>;
+
 /** A row that disagrees with what we last read of its pool, or that shows a tagged set without one. */
 export interface Mismatch {
   /** A digest of the row. When that changes, it is another mismatch. */

@@ -41,6 +41,14 @@ const held = named(
   }),
 );
 
+const warnings = named(
+  "Warning",
+  z.object({ reason: openText("AutomaticRepairs or ZoneRebalancing."), message: string }),
+)
+  .array()
+  .optional()
+  .describe("Settings in Azure that may work against the spec. They hold nothing back.");
+
 const difference = named(
   "Difference",
   z.object({
@@ -114,6 +122,7 @@ const status = named(
       })
       .array(),
     held: held.array(),
+    warnings,
     diff: difference.array().describe("Agent pool settings that differ from the spec."),
     unplaceable: z
       .object({ pod: string, reason: string })
@@ -208,6 +217,7 @@ const plan = named(
     specChanges: z.object({ field: string, from: z.unknown().optional(), to: z.unknown().optional() }).array(),
     actions: action.array(),
     held: held.array(),
+    warnings,
     diff: difference.array(),
   }),
 );

@@ -2,13 +2,12 @@
 import { clamp } from "../model/collections.ts";
 import type { Held } from "../model/held.ts";
 import type { PoolRecord, PoolSummary } from "../model/record.ts";
-import { timeOfDay } from "../model/time.ts";
 import { countUnderWay, isStopped } from "./facts/agent-pool.ts";
 import { joinDoubt } from "./facts/cluster.ts";
 import { counted, failedButPoweredOn, inState, notYetSentOff } from "./facts/counts.ts";
 import type { Facts } from "./facts/facts.ts";
 import { listingInDoubt, unexplainedGap } from "./facts/listing.ts";
-import { autoscalerOf } from "./facts/rivalry.ts";
+import { autoscalerOf, hasDeclaredScaler } from "./facts/rivalry.ts";
 import { mayBeRebooting } from "./facts/trouble.ts";
 import { hold } from "./step.ts";
 
@@ -61,9 +60,11 @@ function otherScaler(facts: Facts): Held | undefined {
   const managed = `Cluster Autoscaler's status shows that it manages this pool, ${alone} Take the pool away from it, or remove capacity from the spec.`;
   const byAks = `AKS's autoscaler is on, ${alone} Set enableAutoScaling: false, or remove capacity from the spec.`;
   if (autoscalerOf(facts)) return hold("OtherScaler", autoscaler ? managed : byAks);
-  if (rivalry.yieldUntil === undefined) return undefined;
-  const undone = `Something else has undone this pool's size three times within an hour, ${alone} Turn the other scaler off and retry the pool, or remove capacity from the spec. Next try at ${timeOfDay(rivalry.yieldUntil)}.`;
-  return hold("OtherScaler", undone, rivalry.yieldUntil);
+  const { rival } = rivalry;
+  if (!rival) return undefined;
+  const vanished = `It was seen that ${rival.sign}, ${alone} That no longer shows; retry the pool to take the count back.`;
+  const present = `It seems that ${rival.sign}, ${alone} Turn the other scaler off and retry the pool, or remove capacity from the spec.`;
+  return hold("OtherScaler", rival.isGone ? vanished : present);
 }
 
 /**
@@ -72,7 +73,7 @@ function otherScaler(facts: Facts): Held | undefined {
  */
 function adoptCount(facts: Facts, onlyWatching: boolean): Adoption {
   const { record, policy, spec } = facts;
-  const follows = record.desiredIsProvisional || (record.desiredIsAdopted && autoscalerOf(facts));
+  const follows = record.desiredIsProvisional || (record.desiredIsAdopted && hasDeclaredScaler(facts));
   if (!policy.bounds || (record.desired !== undefined && !follows)) return {};
   const size = spec.kubernetes?.autoscale ? 0 : presentSize(facts);
   // A machine that is left out in mid-reboot would come back as a surplus.

@@ -74,10 +74,12 @@ export const LONGEST_BACKOFF = 30 * MINUTE;
 
 // Other scalers and other pools
 
-/** A change this soon after ours, and against it, looks like an answer to it. */
-export const RIVAL_ANSWERS_WITHIN = 30 * MINUTE;
-/** Reversals count for this long, and a rival must leave the pool alone for as long before the count is ours again. */
-export const RIVAL_MEMORY = HOUR;
+/** A change this soon after ours, and against it, looks like an answer to it. A rival may run only once an hour. */
+export const RIVAL_ANSWERS_WITHIN = 90 * MINUTE;
+/** Reversals count for this long. */
+export const RIVAL_MEMORY = 4 * HOUR;
+/** A person turns a rival off and retries at once, while Resource Graph and the sweep may show it for this much longer. */
+export const RIVAL_LINGERS = 30 * MINUTE;
 /** Longer than the longest backoff, so a shortfall lapses only when its pool's passes have stopped. */
 export const SHORTFALL_LIFE = HOUR;
 /** Every pool is read at least every six hours, so an older retirement comes from a pool that cannot be read. */

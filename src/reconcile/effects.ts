@@ -35,6 +35,8 @@ export interface Effects {
 export interface PoolReader {
   record(name: string): Promise<PoolRecord | undefined>;
   inputFor(record: PoolRecord): Promise<PlanInput>;
+  /** Adds the reads of single members that the pool's next pass would make. */
+  withMembers(input: PlanInput): Promise<PlanInput>;
 }
 
 export async function previewsOf(
@@ -63,9 +65,11 @@ async function playWithOthers(
   reader: PoolReader,
 ): Promise<{ forecasts: Map<string, PoolForecast>; others: PoolRecord[] }> {
   const toPlay = changes.filter(({ forecast }) => !forecast);
-  const played = await Promise.all(
+  const read = await Promise.all(
     toPlay.flatMap(({ after, input }) => (after ? (input ?? reader.inputFor(after)) : [])),
   );
+  // A whole fleet's members would be too many reads.
+  const played = isOfAll ? read : await Promise.all(read.map(reader.withMembers));
   const gone = toPlay.flatMap(({ before, after }) =>
     before && before.spec.name !== after?.spec.name ? before.spec.name : [],
   );
@@ -87,7 +91,7 @@ async function playWithOthers(
       if (isAffected) others.push(record);
       // While a pool cannot be read, its passes leave what it asks of others as it is.
       const input = await (isAffected ? reader.inputFor(record) : reader.inputFor(record).catch(unlessRefusal));
-      if (input) played.push(input);
+      if (input) played.push(await reader.withMembers(input));
     }
   }
 }

@@ -28,6 +28,7 @@ export interface Reading {
   peers: PoolSummary[];
   unknownPeers?: UnknownPeer[];
   cluster?: ClusterReading;
+  autoscaleSetting?: string;
   fleetSuspension?: Suspension;
   upgradeChecked: boolean;
   /** The observation is the record's `lastRead`. */
@@ -69,6 +70,10 @@ export async function observe(
   const cluster =
     observation.kind === "found" ? await readCluster(services, record, observation, confirmsCluster) : undefined;
   const endedAt = clock.now();
+  const [fleetSuspension, autoscaleSettings] = await Promise.all([
+    store.fleet.suspension(),
+    store.fleet.autoscaleSettings(),
+  ]);
   return {
     resourceKey: resourceOf(record.spec).key,
     observation,
@@ -76,7 +81,8 @@ export async function observe(
     reports,
     peers,
     unknownPeers: linked.unknownPeers,
-    fleetSuspension: await store.fleet.suspension(),
+    autoscaleSetting: observation.kind === "found" ? autoscaleSettings[observation.set.resource.key] : undefined,
+    fleetSuspension,
     upgradeChecked:
       observation.kind !== "found" ||
       checkUpgrade ||
@@ -156,7 +162,7 @@ async function readOwnPool(
 export function planInput(services: ReadServices, record: PoolRecord, reading: Reading): PlanInput {
   const { leaseMs, observeOnly } = services.settings;
   const moment = momentOf(services);
-  const { cluster, reports, peers, unknownPeers, fleetSuspension, upgradeChecked } = reading;
+  const { cluster, reports, peers, unknownPeers, autoscaleSetting, fleetSuspension, upgradeChecked } = reading;
   // A pass may have stored a later read since this one was taken from the record.
   const stored = reading.isStored ? record.lastRead : undefined;
   const observation = stored?.found ?? unlessStale(reading.observation, moment.now - reading.startedAt, leaseMs);
@@ -170,6 +176,7 @@ export function planInput(services: ReadServices, record: PoolRecord, reading: R
     reports,
     peers,
     unknownPeers,
+    autoscaleSetting,
     leaseMs,
     upgradeChecked,
     suspension: suspensionOf(record, { suspension: fleetSuspension, observeOnly }),

@@ -81,7 +81,8 @@ export class Previewer {
   async preview(effects: Effects): Promise<PreviewsView> {
     const { previews } = await previewsOf(effects, {
       record: (name) => this.services.store.pools.read(name).catch(unlessUnreadable),
-      inputFor: async (record) => this.#kept(await withMembersPlanned(this.services, await this.inputFor(record))),
+      inputFor: (record) => this.inputFor(record),
+      withMembers: async (input) => this.#kept(await withMembersPlanned(this.services, input)),
     });
     return { token: tokenFor(this.#subjectOf(effects), previews), previews };
   }

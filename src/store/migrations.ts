@@ -2,7 +2,14 @@
 
 import type { MachineRecord } from "../model/machine.ts";
 import type { ClusterWatch } from "../model/ports/store.ts";
-import type { Absence, Pacing, PoolDetail, PoolSummary } from "../model/record.ts";
+import {
+  type Absence,
+  type Pacing,
+  type PoolDetail,
+  type PoolSummary,
+  type Rivalry,
+  UNNAMED_RIVAL,
+} from "../model/record.ts";
 import type { Streak } from "../model/streak.ts";
 import type { SweepMemory } from "../model/sweep.ts";
 import type { Instant } from "../model/time.ts";
@@ -21,7 +28,8 @@ export function summaryFromFormat1(
 interface Format1Detail extends Omit<PoolDetail, "machines" | "pacing"> {
   machines: (MachineRecord & { noPower?: unknown; unreadySince?: unknown })[];
   departed: { vmId: string; at: Instant }[];
-  pacing: Omit<Pacing, "gap"> & {
+  pacing: Omit<Pacing, "gap" | "rivalry"> & {
+    rivalry: Rivalry & { yieldUntil?: Instant };
     gap?: { size: number; unexplained: number; believedAt: Instant };
     missed?: { vmId: string; at: Instant }[];
     unlisted?: { machine: MachineRecord; missing: Streak }[];
@@ -43,11 +51,13 @@ export function detailFromFormat1({ report }: Partial<PoolSummary>): (stored: Fo
     const byMachine = new Map<string, Absence>();
     for (const absence of absences) byMachine.set(absence.vmId, { ...byMachine.get(absence.vmId), ...absence });
     const wasBelieved = gap !== undefined && gap.believedAt <= (report?.observedAt ?? 0);
+    const { yieldUntil, ...rivalry } = pacing.rivalry;
     return {
       ...detail,
       machines: machines.map(({ noPower: _, unreadySince: __, ...machine }) => machine),
       pacing: {
         ...pacing,
+        rivalry: yieldUntil === undefined ? rivalry : { ...rivalry, rival: UNNAMED_RIVAL },
         gap: gap && { size: gap.size, unexplained: wasBelieved ? 0 : gap.unexplained },
         absences: [...byMachine.values()],
       },

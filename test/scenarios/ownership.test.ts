@@ -1,39 +1,7 @@
-import { describe, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { HOUR, MINUTE } from "../support/world.ts";
 import { blockedBy, blocker, writes } from "./probes.ts";
 import { world } from "./slow-timer.ts";
-
-describe("another scaler", () => {
-  test.each([
-    ["grows", 5],
-    ["shrinks", 1],
-  ])("that %s the pool again and again is given way to, until it has been quiet for an hour", async (_, size) => {
-    const { azure, pool, advance } = await world({ running: 3, spec: { scaleDownMode: "Delete" } });
-    for (let round = 0; round < 12; round++) {
-      azure.others.resize(pool, size);
-      await advance(5 * MINUTE);
-    }
-    expect(await blocker(pool)).toEqual(blockedBy("OtherScaler"));
-    expect(azure.machines(pool)).toMatchObject({ running: size });
-    expect(new Set(writes(azure).map(({ at }) => Math.floor(at / (5 * MINUTE)))).size).toBeLessThanOrEqual(3);
-    await advance(HOUR);
-    expect(azure.machines(pool)).toMatchObject({ running: 3 });
-  });
-
-  test("is not suspected for a change now and then, or for our own", async () => {
-    const { azure, pool, advance } = await world({ running: 3 });
-    for (const count of [1, 5, 1, 5, 1, 5, 1, 3]) {
-      await pool.scaleTo(count);
-      await advance(4 * MINUTE);
-    }
-    for (let round = 0; round < 4; round++) {
-      azure.others.deallocate(azure.machines(pool).all.find(({ power }) => power === "running"));
-      await advance(2 * HOUR);
-    }
-    expect((await pool.history()).filter(({ action }) => action === "Blocked")).toEqual([]);
-    expect(azure.machines(pool)).toMatchObject({ running: 3 });
-  });
-});
 
 test("without capacity nothing is started, created or repaired", async () => {
   const machines = [{ power: "stopped", provisioning: "Failed" }];

@@ -3,7 +3,7 @@ import { isUnreadable } from "../../model/view-wording.ts";
 import type { PoolView } from "../../model/views.ts";
 import { colour } from "../terminal.ts";
 import { withFlags } from "./flags.ts";
-import { differenceLine } from "./plan.ts";
+import { differenceLine, warningLines } from "./plan.ts";
 import { boundsInWords, countsInWords, headline, resumingInWords, scheduleInWords } from "./pools.ts";
 import { heldLines } from "./previews.ts";
 import { aligned, indented, moment, table } from "./table.ts";
@@ -36,6 +36,7 @@ export function describePool(pool: PoolView): string[] {
     ...section("Conditions", status.conditions.length > 0 ? conditions : []),
     ...section("Settings that differ", status.diff.map(differenceLine)),
     ...section("Held back", heldLines(status.held)),
+    ...section("Warnings", warningLines(status)),
     ...section("Pods that no pool can take", aligned(status.unplaceable.map(({ pod, reason }) => [pod, reason]))),
     ...section("Machines", status.instances?.length ? machines : []),
   ];

@@ -56,9 +56,14 @@ function planLines(plan: PlanView, preview: PreviewView | undefined): string[] {
   return [
     ...plan.specChanges.map(specChangeLine),
     ...plan.diff.map(differenceLine),
+    ...warningLines(plan),
     ...passLines(plan),
     ...(preview ? outcomeLines(IN_ALL, { ...preview, held: heldLater }) : []),
   ];
+}
+
+export function warningLines({ warnings = [] }: Pick<PlanView, "warnings">): string[] {
+  return warnings.map(({ reason, message }) => `${colour.yellow(`! ${reason}`)}: ${message}`);
 }
 
 export function passLines({ actions, held }: { actions: ActionView[]; held: HeldView[] }): string[] {

@@ -34,7 +34,7 @@ export interface ReadServices extends Runtime, Pick<Services, "cluster"> {
   azure: Omit<Azure, "send">;
   store: {
     pools: Pick<Pools, "read" | "summary" | "managerOf" | "namesLinkedTo" | "named">;
-    fleet: Pick<Fleet, "suspension" | "lastSweep">;
+    fleet: Pick<Fleet, "suspension" | "lastSweep" | "autoscaleSettings">;
   };
 }
 

@@ -1,9 +1,11 @@
 // Whether someone else scales the pool.
+import { isObject } from "../../model/collections.ts";
 import { countsTowardTarget, type MachineRecord } from "../../model/machine.ts";
-import type { Pacing, Rivalry } from "../../model/record.ts";
+import { type Pacing, type Rivalry, UNNAMED_RIVAL } from "../../model/record.ts";
+import { scalerByTag, type Tags } from "../../model/tags.ts";
 import { type Step, step } from "../step.ts";
 import { extendStreak, hasLasted, nextReadAt } from "../streak.ts";
-import { AUTOSCALER_RESTART, RIVAL_ANSWERS_WITHIN, RIVAL_MEMORY } from "../timing.ts";
+import { AUTOSCALER_RESTART, RIVAL_ANSWERS_WITHIN, RIVAL_LINGERS, RIVAL_MEMORY } from "../timing.ts";
 import { isStopped } from "./agent-pool.ts";
 import { hasJoined, hasLostNodes } from "./cluster.ts";
 import type { Machine, Tracked } from "./facts.ts";
@@ -13,6 +15,10 @@ const REVERSALS_TO_YIELD = 3;
 export function autoscalerOf({ pacing, found }: Tracked): "Cluster Autoscaler" | "AKS" | undefined {
   if (pacing.autoscaler) return "Cluster Autoscaler";
   return found.agentPool?.properties.enableAutoScaling === true ? "AKS" : undefined;
+}
+
+export function hasDeclaredScaler(facts: Tracked): boolean {
+  return autoscalerOf(facts) !== undefined || facts.pacing.rivalry.rival?.isDeclared === true;
 }
 
 /** A cluster that cannot be read, or that may be the wrong one, leaves the last answer as it is. */
@@ -29,8 +35,28 @@ export function trackAutoscaler(facts: Tracked): Step<Pacing["autoscaler"]> {
   return step({ ...autoscaler, gone }, nextReadAt(gone, AUTOSCALER_RESTART, facts));
 }
 
-/** Notices someone undoing our size again and again. The pool is theirs until they have left it alone for an hour. */
+/** Notices another scaler by what declares it, or by its undoing our size again and again. */
 export function trackRivalry(facts: Tracked): Rivalry {
+  const { rival, reclaimedAt } = facts.pacing.rivalry;
+  if (!facts.policy.bounds) return { reversals: [] };
+  const sign = declaredRival(facts);
+  if (sign) return { reversals: [], rival: { sign, isDeclared: true }, reclaimedAt };
+  if (!rival) return trackReversals(facts);
+  if (!rival.isDeclared) return facts.pacing.rivalry;
+  // A setting that we may no longer read looks just like one that was deleted, so its absence alone ends nothing.
+  const wasReclaimed = reclaimedAt !== undefined && facts.now < reclaimedAt + RIVAL_LINGERS;
+  return wasReclaimed ? { reversals: [] } : { reversals: [], rival: { ...rival, isGone: true } };
+}
+
+function declaredRival({ found: { set, agentPool }, autoscaleSetting }: Tracked): string | undefined {
+  if (autoscaleSetting) return `the Azure Monitor autoscale setting ${autoscaleSetting} owns the size`;
+  // AKS's own autoscaler is known by the pool's settings, and may leave its tags behind.
+  if (agentPool?.properties.enableAutoScaling === true) return undefined;
+  const tags = agentPool ? agentPool.properties.tags : set.tags;
+  return isObject(tags) ? scalerByTag(tags as Tags) : undefined;
+}
+
+function trackReversals(facts: Tracked): Rivalry {
   const { now, found, record } = facts;
   const { rivalry } = facts.pacing;
   if (record.report.observedAt === undefined || found.upgrading) return rivalry;
@@ -42,11 +68,8 @@ export function trackRivalry(facts: Tracked): Rivalry {
   const ours = rivalry.lastCorrection;
   const isReversed = ours && now < ours.at + RIVAL_ANSWERS_WITHIN && (ours.direction === "up" ? lost : gained);
   const reversals = [...rivalry.reversals.filter((at) => now < at + RIVAL_MEMORY), ...(isReversed ? [now] : [])];
-  const lastCorrection = isReversed ? undefined : ours;
-  const yielding = now < (rivalry.yieldUntil ?? 0);
-  if (reversals.length >= REVERSALS_TO_YIELD || (yielding && (gained || lost)))
-    return { lastCorrection, reversals: [], yieldUntil: now + RIVAL_MEMORY };
-  return { lastCorrection, reversals, yieldUntil: yielding ? rivalry.yieldUntil : undefined };
+  if (reversals.length >= REVERSALS_TO_YIELD) return { reversals: [], rival: UNNAMED_RIVAL };
+  return { lastCorrection: isReversed ? undefined : ours, reversals };
 }
 
 /** Machines that were created or started by no call of ours. */

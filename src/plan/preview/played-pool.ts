@@ -9,6 +9,7 @@ import { hasWork, type Plan, type PlanInput } from "../../model/plan.ts";
 import type { PoolSummary } from "../../model/record.ts";
 import { clusterOf } from "../../model/spec/policy.ts";
 import { type Instant, READ_LAG } from "../../model/time.ts";
+import { namesOf } from "../../model/wording.ts";
 import { afterCreation, afterWorkUnderWay, afterWrite } from "../kinds/obliging.ts";
 import { assess, planPool } from "../plan.ts";
 import { suspensionBySpec } from "../status/suspension.ts";
@@ -55,7 +56,10 @@ export function playFirstPass(given: PlanInput, { followsTags, isObliged }: Firs
   const isRefused = spec.fallbackTo !== undefined && now < (stored.shortfall?.expiresAt ?? 0);
   const obliges = `Azure has been refusing this pool machines. The counts assume that it now obliges; until it does, "${spec.fallbackTo}" carries what is missing.`;
   const unplaced = "The pool does not exist yet, so the nodes that pods will need are not counted.";
+  const unread = machinesIn(read).filter(({ protectionFailure }) => protectionFailure);
+  const unprotected = `The instance protection of ${namesOf(unread)} could not be read. They are counted as unprotected, and are stopped only once a read has shown that.`;
   const notes = [
+    ...(unread.length > 0 ? [hold("ProtectionUnknown", unprotected)] : []),
     ...(isRefused && isObliged && (report.target ?? 0) > report.counts.running ? [hold("Carrying", obliges)] : []),
     ...(!facts && spec.kubernetes?.autoscale ? [hold("NoScaleSet", unplaced)] : []),
   ];

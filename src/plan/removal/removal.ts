@@ -59,7 +59,8 @@ export function inTurn<R extends Removal>(
   return guards.reduce<Clearance<R>>((before, guard) => {
     if (before.value.length === 0) return before;
     const after = guard(facts, before.value, at);
-    return { ...before, ...after, ...step(after.value, before, after) };
+    const { drains = before.drains, unread = before.unread } = after;
+    return { ...step(after.value, before, after), drains, unread };
   }, step(all));
 }
 

@@ -15,7 +15,7 @@ import { STATED } from "../authority.ts";
 import { beginForgetting } from "../forgetting.ts";
 import { UNBOUND } from "../peers.ts";
 import { blockage, unobserved, withVerdicts } from "../status/conditions.ts";
-import { awaitingPass, withFreshStart } from "./pending.ts";
+import { awaitingPass, withCountReclaimed, withFreshStart } from "./pending.ts";
 import { describeChanges, specChanges } from "./spec-changes.ts";
 
 export interface Declaration {
@@ -31,8 +31,9 @@ export function declare(record: PoolRecord | undefined, { spec, source, by }: De
   if (record?.source === source && record.forgettingSince === undefined && changes.length === 0) return record;
   const goesOn = record !== undefined && record.forgettingSince === undefined;
   const namesAnew = !goesOn || record.spec.replaces !== spec.replaces;
+  const earlier = record && statesNewCount(spec, record) ? withCountReclaimed(record, moment.now) : record;
   const next: PoolRecord = {
-    ...(record ? withFreshStart(record) : newRecord(spec, moment.now)),
+    ...(earlier ? withFreshStart(earlier) : newRecord(spec, moment.now)),
     spec,
     source,
     desired: desiredUnder(spec, record),
@@ -61,8 +62,12 @@ function desiredUnder(spec: PoolSpec, record: PoolRecord | undefined): number | 
   // The count means a floor under autoscale and a size without it, so it does not carry over from one to the other.
   const kept =
     Boolean(spec.kubernetes?.autoscale) === Boolean(record?.spec.kubernetes?.autoscale) ? record?.desired : stated;
-  const desired = stated !== undefined && stated !== record?.spec.capacity?.desired ? stated : kept;
+  const desired = statesNewCount(spec, record) ? stated : kept;
   return bounds && desired !== undefined ? clamp(desired, bounds.min, bounds.max) : undefined;
+}
+
+function statesNewCount({ capacity }: PoolSpec, record: PoolRecord | undefined): boolean {
+  return capacity?.desired !== undefined && capacity.desired !== record?.spec.capacity?.desired;
 }
 
 function newRecord(spec: PoolSpec, now: Instant): PoolRecord {

@@ -30,15 +30,22 @@ export function keepingPreviewLimit({ pacing: { previewLimit } }: PoolRecord, af
 /** A person has stepped in, and may have mended the cause: try at once. Throttle deadlines are Azure's, and stay. */
 export function withFreshStart(record: PoolRecord): PoolRecord {
   const ended = <T extends { until: Instant }>(wait: T | undefined): T | undefined => wait && { ...wait, until: 0 };
+  const { rival, reclaimedAt } = record.pacing.rivalry;
   return {
     ...record,
-    pacing: { ...record.pacing, backoffs: {}, growthStep: undefined, rivalry: { reversals: [] } },
+    pacing: { ...record.pacing, backoffs: {}, growthStep: undefined, rivalry: { reversals: [], rival, reclaimedAt } },
     aks: record.aks && { ...record.aks, parkedDeletes: undefined },
     machines: record.machines.map((machine) =>
       machine.failedStart ? { ...machine, failedStart: ended(machine.failedStart) } : machine,
     ),
     ledger: record.ledger.map((entry) => (entry.retry ? { ...entry, retry: ended(entry.retry) } : entry)),
   };
+}
+
+/** Takes the count back from another scaler. One that still shows keeps it for as long as it does. */
+export function withCountReclaimed(record: PoolRecord, now: Instant): PoolRecord {
+  const reclaimedAt = record.pacing.rivalry.rival?.isDeclared ? now : record.pacing.rivalry.reclaimedAt;
+  return { ...record, pacing: { ...record.pacing, rivalry: { reversals: [], reclaimedAt } } };
 }
 
 /** Puts entries in the ledger, and shows their machines accordingly until a pass has looked. */

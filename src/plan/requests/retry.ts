@@ -1,10 +1,14 @@
 import type { Moment } from "../../model/plan.ts";
 import type { PoolRecord } from "../../model/record.ts";
-import { awaitingPass, keepingPreviewLimit, withFreshStart } from "./pending.ts";
+import { awaitingPass, keepingPreviewLimit, withCountReclaimed, withFreshStart } from "./pending.ts";
 
 export function retryNow(record: PoolRecord, by: string, moment: Moment): PoolRecord {
   const reason = "Its waits were ended, so that it tries again now.";
-  const next = awaitingPass(withFreshStart(record), { action: "Retry", reason, by }, moment);
+  const next = awaitingPass(
+    withCountReclaimed(withFreshStart(record), moment.now),
+    { action: "Retry", reason, by },
+    moment,
+  );
   // A retry is consent to stop more than a preview showed only once the status has said what that would be.
   const isLifted = record.report.held.some((held) => held.reason === "MoreThanPreviewed");
   return isLifted ? next : keepingPreviewLimit(record, next);

@@ -3,7 +3,7 @@ import type { Moment } from "../../model/plan.ts";
 import type { PoolRecord } from "../../model/record.ts";
 import { boundsOf } from "../../model/spec/policy.ts";
 import { STATED } from "../authority.ts";
-import { awaitingPass, keepingPreviewLimit, withFreshStart } from "./pending.ts";
+import { awaitingPass, keepingPreviewLimit, withCountReclaimed, withFreshStart } from "./pending.ts";
 
 export function setDesired(record: PoolRecord, count: number, by: string, moment: Moment): PoolRecord {
   const bounds = boundsOf(record.spec);
@@ -17,7 +17,7 @@ export function setDesired(record: PoolRecord, count: number, by: string, moment
   const ledger = record.ledger.map((entry) => (entry.fromLastRead ? { ...entry, fromLastRead: undefined } : entry));
   const fresh = withFreshStart(count === record.desired ? record : { ...record, ledger });
   const next = awaitingPass(
-    { ...fresh, desired: count, ...STATED, resumption: undefined },
+    { ...withCountReclaimed(fresh, moment.now), desired: count, ...STATED, resumption: undefined },
     { action: "Scale", reason, by },
     moment,
   );

@@ -6,7 +6,6 @@ import type { Goal } from "../demand/target.ts";
 import { inState } from "../facts/counts.ts";
 import type { Facts, Machine } from "../facts/facts.ts";
 import { readyBy } from "../facts/machine.ts";
-import { autoscalerOf } from "../facts/rivalry.ts";
 import { graceOf } from "../facts/trouble.ts";
 import { isPolled } from "../operations.ts";
 import { hold, soonestAhead, type Wait } from "../step.ts";
@@ -59,7 +58,7 @@ function watchMachines(facts: Facts, { authority }: Goal, polled: readonly Opera
   const movedAt = machines
     .filter((machine) => isMoving(machine) && !isPolledFor(machine))
     .map(({ stageSince, entry }) => Math.max(stageSince, entry?.requestedAt ?? 0));
-  const mayRepair = facts.policy.bounds && !facts.suspension?.fixed && !authority.refusal && !autoscalerOf(facts);
+  const mayRepair = facts.policy.bounds && !facts.suspension?.fixed && !authority.refusal && !authority.rival;
   const troubled = machines.filter(({ stage, entry }) => stage !== "unknown" && (mayRepair || entry));
   const bootDeadlines = machines.map(({ boot }) => readyBy(facts, boot));
   return [

@@ -16,6 +16,7 @@ import type { Step } from "../step.ts";
 import { blockage, unobserved, type Verdict, verdict, withVerdicts } from "./conditions.ts";
 import { creationUnderWay, waitAtMaximum } from "./delays.ts";
 import { recoveryOf, setbackAfter } from "./setback.ts";
+import { warningsOf } from "./warnings.ts";
 
 export function reportOf(
   facts: Facts,
@@ -38,6 +39,7 @@ export function reportOf(
     diff: facts.abilities.holdsSettings ? facts.differences : undefined,
     unplaceable: target?.pods?.unplaceable.slice(0, 20).map(({ pod, reason }) => ({ pod, reason })),
     held,
+    warnings: warningsOf(facts, goal),
     setback,
     atMaximum: waitAtMaximum(facts, goal),
     creating: creationUnderWay(facts),

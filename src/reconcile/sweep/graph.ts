@@ -1,10 +1,11 @@
-import { take } from "../../model/collections.ts";
+import { sameJson, take } from "../../model/collections.ts";
 import { LIMITS } from "../../model/limits.ts";
 import type { Services } from "../../model/ports/services.ts";
 import type { Scope } from "../../model/resource-id.ts";
 import type { ClusterRow, Mismatch, SweepMemory } from "../../model/sweep.ts";
 import { inventoryOf, unmanagedSetsOf } from "../../plan/facts/inventory.ts";
 import type { SweptPool } from "../../plan/kinds/swept-pool.ts";
+import { autoscaleSettingsAfter, passesForAutoscale } from "../../plan/sweep/autoscale.ts";
 import { nodeGroupsOf } from "../../plan/sweep/lists.ts";
 import { findMismatches, graphTolerance } from "../../plan/sweep/mismatches.ts";
 import type { Wanted } from "../../plan/sweep/queueing.ts";
@@ -20,7 +21,7 @@ export interface GraphFindings {
 }
 
 export async function consultGraph(
-  { azure, settings, clock, uuid }: Services,
+  { azure, store, settings, clock, uuid }: Services,
   pools: readonly SweptPool[],
   memory: SweepMemory,
 ): Promise<GraphFindings> {
@@ -47,5 +48,15 @@ export async function consultGraph(
     sweepMs,
   });
   const trust = { refusal: undefined, distrusted: distrustAfter(missed, memory, now) };
-  return { wanted, hinted: scopesToAsk(answered, trust, now), clusters: rows.value.clusters, mismatches, trust };
+  const known = await store.fleet.autoscaleSettings();
+  const autoscaled = autoscaleSettingsAfter(known, rows.value, answered);
+  // Before any pass is queued, and before a tagged set becomes a pool.
+  if (!sameJson(known, autoscaled)) await store.fleet.rememberAutoscaleSettings(autoscaled);
+  return {
+    wanted: [...wanted, ...passesForAutoscale(pools, known, autoscaled)],
+    hinted: scopesToAsk(answered, trust, now),
+    clusters: rows.value.clusters,
+    mismatches,
+    trust,
+  };
 }

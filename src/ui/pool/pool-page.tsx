@@ -8,6 +8,7 @@ import { Freshness } from "../../ui/parts/freshness.tsx";
 import { Heading } from "../../ui/parts/heading.tsx";
 import { HeldNotices } from "../../ui/parts/held.tsx";
 import { Icon } from "../../ui/parts/icon.tsx";
+import { Notice } from "../../ui/parts/notice.tsx";
 import { Ago } from "../../ui/parts/time.tsx";
 import { SuspensionButton, SuspensionNotice } from "../../ui/suspension/suspension.tsx";
 import { failedWith, poolPath } from "../api.ts";
@@ -66,6 +67,11 @@ export function PoolPage({ name }: { name: string }): VNode {
       {readable && (
         <>
           <SuspensionNotice suspended={pool.status.suspended} of={pool.status} />
+          {pool.status.warnings?.map(({ reason, message }) => (
+            <Notice key={reason} tone="warn" icon="unknown" title="Azure may work against parking">
+              {message}
+            </Notice>
+          ))}
           <PoolStats pool={pool} />
           <div class="columns">
             <MachinesCard pool={pool} />

@@ -1,0 +1,26 @@
+import type { Warning } from "../../model/record.ts";
+import type { Goal } from "../demand/target.ts";
+import type { Facts } from "../facts/facts.ts";
+import { warmPool } from "../facts/parked.ts";
+
+const REPAIRS: Warning = {
+  reason: "AutomaticRepairs",
+  message:
+    "The scale set has automatic repairs on. A parked machine fails its health probe, and Azure may replace or restart it. Turn automaticRepairsPolicy off, or do not park.",
+};
+
+const REBALANCING: Warning = {
+  reason: "ZoneRebalancing",
+  message:
+    "The scale set has automatic zone rebalancing on. Azure may create a machine and delete another, parked or at work, without a drain. Turn it off in resiliencyPolicy, or do not park.",
+};
+
+/** What in Azure works against parking. */
+export function warningsOf(facts: Facts, { target }: Goal): Warning[] | undefined {
+  const { repairsItself, rebalancesZones } = facts.found.set;
+  if (!repairsItself && !rebalancesZones) return undefined;
+  const parks = facts.abilities.mode === "Deallocate" || Boolean(target?.parkedMin) || warmPool(facts).length > 0;
+  return parks
+    ? [repairsItself && REPAIRS, rebalancesZones && REBALANCING].filter((each) => each !== undefined)
+    : undefined;
+}
