@@ -66,7 +66,10 @@ describe("a tag of another scaler", () => {
     ["K8S.IO_cluster-autoscaler_enabled", "True", "Cluster Autoscaler"],
   ])("%s stops every write, also after a retry", async (tag, value, scaler) => {
     const made = new World();
-    const pool = await made.manage(made.azure.addScaleSet({ name: "ci", running: 6, tags: { [tag]: value } }), WANTS_TWO);
+    const pool = await made.manage(
+      made.azure.addScaleSet({ name: "ci", running: 6, tags: { [tag]: value } }),
+      WANTS_TWO,
+    );
     await made.advance(20 * MINUTE);
     await made.ok("POST", "pools/ci/retry");
     await made.advance(HOUR);
@@ -94,10 +97,20 @@ describe("a tag of another scaler", () => {
 
 describe("an Azure Monitor autoscale setting", () => {
   async function autoscaled({ mayRead = true, spec = WANTS_TWO, enabled = true } = {}) {
-    const allowedActions = [...ALL_RIGHTS.filter((right) => right !== READS_SETTINGS), ...(mayRead ? [READS_SETTINGS] : [])];
+    const allowedActions = [
+      ...ALL_RIGHTS.filter((right) => right !== READS_SETTINGS),
+      ...(mayRead ? [READS_SETTINGS] : []),
+    ];
     const made = new World({ sandbox: { allowedActions } });
     const set = made.azure.addScaleSet({ name: "web", running: 5 });
-    const setting = made.azure.autoscale.add({ target: set, min: 5, max: 9, group: "monitoring", enabled, isOld: true });
+    const setting = made.azure.autoscale.add({
+      target: set,
+      min: 5,
+      max: 9,
+      group: "monitoring",
+      enabled,
+      isOld: true,
+    });
     await made.advance(10 * MINUTE);
     return Object.assign(made, { setting, pool: await made.manage(set, spec) });
   }
