@@ -1,11 +1,9 @@
 // Other scalers of a scale set.
 import { describe, expect, test } from "vitest";
-import { ALL_RIGHTS } from "../../src/model/rights.ts";
-import { HOUR, MINUTE, World } from "../support/world.ts";
+import { ALL_RIGHTS, HOUR, MINUTE, World } from "../support/world.ts";
 import { blockedBy, blocker, writes } from "./probes.ts";
 import { world } from "./slow-timer.ts";
 
-const READS_SETTINGS = "Microsoft.Insights/autoscalesettings/read";
 const WANTS_TWO = { capacity: { min: 0, max: 9, desired: 2 } };
 
 describe("a scaler that undoes our size", () => {
@@ -97,10 +95,7 @@ describe("a tag of another scaler", () => {
 
 describe("an Azure Monitor autoscale setting", () => {
   async function autoscaled({ mayRead = true, spec = WANTS_TWO, enabled = true } = {}) {
-    const allowedActions = [
-      ...ALL_RIGHTS.filter((right) => right !== READS_SETTINGS),
-      ...(mayRead ? [READS_SETTINGS] : []),
-    ];
+    const allowedActions = ALL_RIGHTS.filter((right) => mayRead || !/autoscalesettings/i.test(right));
     const made = new World({ sandbox: { allowedActions } });
     const set = made.azure.addScaleSet({ name: "web", running: 5 });
     const setting = made.azure.autoscale.add({
