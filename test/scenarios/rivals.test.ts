@@ -107,7 +107,9 @@ describe("an Azure Monitor autoscale setting", () => {
       isOld: true,
     });
     await made.advance(10 * MINUTE);
-    return Object.assign(made, { setting, pool: await made.manage(set, spec) });
+    const pool = await made.manage(set, spec);
+    await made.advance(MINUTE);
+    return Object.assign(made, { setting, pool });
   }
 
   test("is known to the pool's very first pass, from another resource group too", async () => {

@@ -41,7 +41,7 @@ export function trackRivalry(facts: Tracked): Rivalry {
   if (!facts.policy.bounds) return { reversals: [] };
   const sign = declaredRival(facts);
   if (sign) return { reversals: [], rival: { sign, isDeclared: true }, reclaimedAt };
-  if (!rival) return trackReversals(facts);
+  if (!rival) return { ...trackReversals(facts), reclaimedAt };
   if (!rival.isDeclared) return facts.pacing.rivalry;
   // A setting that we may no longer read looks just like one that was deleted, so its absence alone ends nothing.
   const wasReclaimed = reclaimedAt !== undefined && facts.now < reclaimedAt + RIVAL_LINGERS;

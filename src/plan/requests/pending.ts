@@ -44,8 +44,7 @@ export function withFreshStart(record: PoolRecord): PoolRecord {
 
 /** Takes the count back from another scaler. One that still shows keeps it for as long as it does. */
 export function withCountReclaimed(record: PoolRecord, now: Instant): PoolRecord {
-  const reclaimedAt = record.pacing.rivalry.rival?.isDeclared ? now : record.pacing.rivalry.reclaimedAt;
-  return { ...record, pacing: { ...record.pacing, rivalry: { reversals: [], reclaimedAt } } };
+  return { ...record, pacing: { ...record.pacing, rivalry: { reversals: [], reclaimedAt: now } } };
 }
 
 /** Puts entries in the ledger, and shows their machines accordingly until a pass has looked. */
