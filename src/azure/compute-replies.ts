@@ -85,7 +85,6 @@ function machineOf(
   const statuses = vm.instanceView?.statuses;
   const provisioned = statusOf(statuses, "ProvisioningState");
   const provisioning = provisioningOf(vm.provisioningState, provisioned?.state);
-  const powered = statusOf(statuses, "PowerState");
   return {
     id,
     vmId: vm.vmId.toLowerCase(),
@@ -95,13 +94,15 @@ function machineOf(
     imageVersion: vm.storageProfile?.imageReference?.exactVersion ?? undefined,
     zone: vm.zones?.[0] ?? undefined,
     provisioning,
-    power: powered
-      ? (POWER.find((power) => is(powered.state, power)) ?? "unknown")
-      : statuses?.length
-        ? "none"
-        : "unknown",
+    power: powerOfView(statuses),
     failure: provisioning === "Failed" ? failureOf(provisioned) : undefined,
   };
+}
+
+export function powerOfView(statuses: InstanceViewStatus[] | undefined): Power {
+  const powered = statusOf(statuses, "PowerState");
+  if (powered) return POWER.find((power) => is(powered.state, power)) ?? "unknown";
+  return statuses?.length ? "none" : "unknown";
 }
 
 interface Status {

@@ -8,7 +8,7 @@ import { type Found, isLargeGap, type Orchestration, type ScaleSet } from "../mo
 import type { ReadOptions } from "../model/ports/azure.ts";
 import type { ScaleSetId, Scope } from "../model/resource-id.ts";
 import type { Instant } from "../model/time.ts";
-import { flexibleMachineOf, hasProtection, scaleSetOf, uniformMachineOf } from "./compute-replies.ts";
+import { flexibleMachineOf, hasProtection, powerOfView, scaleSetOf, uniformMachineOf } from "./compute-replies.ts";
 import { type ArmConnection, allPages, attempt } from "./connection.ts";
 import { ArmError, unreadable } from "./failures.ts";
 
@@ -62,19 +62,19 @@ function listUniform(arm: ArmConnection, set: ScaleSetId): Promise<SeenMachine[]
 
 interface FlexibleListing {
   machines: SeenMachine[];
-  /** The names of a standby pool's machines, in lower case. They name the set, and are no members of it. */
-  standby: Set<string | undefined>;
+  /** A standby pool's machines, by their names in lower case. They name the set, and are no members of it. */
+  standby: Map<string | undefined, SeenMachine["power"]>;
 }
 
 async function listFlexible(arm: ArmConnection, set: ScaleSetId, profileCreatedAt?: Instant): Promise<FlexibleListing> {
   const filter = `'virtualMachineScaleSet/id' eq '${set.id}'`;
   const list = virtualMachines.list(arm.compute(set.subscription), set.group, { filter, expand: "instanceView" });
-  const standby: FlexibleListing["standby"] = new Set();
+  const standby: FlexibleListing["standby"] = new Map();
   const machines = await allPages(list, (vm) => {
     // The list is the whole group's, so membership does not rest on the filter alone.
     if (vm.virtualMachineScaleSet?.id?.toLowerCase() !== set.key) return [];
     if (!vm.instanceView?.isVMInStandbyPool) return [flexibleMachineOf(vm, profileCreatedAt)];
-    standby.add(vm.name?.toLowerCase());
+    standby.set(vm.name?.toLowerCase(), powerOfView(vm.instanceView.statuses));
     return [];
   });
   return { machines: machines.flat(), standby };
@@ -84,9 +84,10 @@ async function listFlexible(arm: ArmConnection, set: ScaleSetId, profileCreatedA
 async function observeFlexible(
   arm: ArmConnection,
   { resource: set, capacity, profileCreatedAt }: ScaleSet,
-): Promise<SeenMachine[]> {
+): Promise<Pick<Found, "machines" | "standby">> {
   const { machines, standby } = await listFlexible(arm, set, profileCreatedAt);
-  if (whole(set, machines).length + capacity === 0) return machines;
+  const observed = { machines, ...(standby.size > 0 && { standby: [...standby.values()] }) };
+  if (whole(set, machines).length + capacity === 0) return observed;
   const list = members.list(arm.compute(set.subscription), set.group, set.name);
   const listed = (await allPages(list, (vm) => vm.name?.toLowerCase())).filter((name) => !standby.has(name)).length;
   if (machines.length === 0 ? listed > 0 : isLargeGap(listed - machines.length, listed))
@@ -94,7 +95,7 @@ async function observeFlexible(
       "InconsistentListing",
       `${set.name} has ${listed} members, and the group lists ${machines.length}`,
     );
-  return machines;
+  return observed;
 }
 
 export async function readProtection(arm: ArmConnection, set: ScaleSetId, machine: MachineName): Promise<boolean> {
@@ -122,8 +123,9 @@ export async function observeScaleSet(
   { checkUpgrade }: ReadOptions,
 ): Promise<Found> {
   const upgrading = (checkUpgrade || set.upgradesItself) && (await isUpgrading(arm, set.resource));
-  const machines = await (set.orchestration === "Flexible"
-    ? observeFlexible(arm, set)
-    : listMachines(arm, set.resource, "Uniform"));
-  return { kind: "found", set, machines, upgrading };
+  const listed =
+    set.orchestration === "Flexible"
+      ? await observeFlexible(arm, set)
+      : { machines: await listMachines(arm, set.resource, "Uniform") };
+  return { kind: "found", set, ...listed, upgrading };
 }

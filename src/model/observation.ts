@@ -75,6 +75,8 @@ export interface Found {
   /** Every page of the listing, or there is no observation. */
   readonly machines: readonly SeenMachine[];
   readonly upgrading: boolean;
+  /** The power states of a standby pool's machines, which are listed with the set's and are no members. */
+  readonly standby?: readonly SeenMachine["power"][];
   /** How many members have been read one by one, for their protection. */
   readonly membersRead?: number;
 }

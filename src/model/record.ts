@@ -117,6 +117,8 @@ export interface Fingerprints {
   readonly machines: string;
   /** See `powerFingerprint`. Absent while a machine's power is unknown. */
   readonly power?: string;
+  /** The same with a standby pool's machines, which Resource Graph may count. */
+  readonly powerWithStandby?: string;
   /** When a read last found the pool changed. */
   readonly changedAt?: Instant;
   /** Our latest writes whose effect has been seen, so that their echoes need no look. */
@@ -225,6 +227,8 @@ export interface Pacing {
   readonly absences?: readonly Absence[];
   /** `sku.capacity` at the last read. */
   readonly lastCapacity?: number;
+  /** `sku.capacity` has been seen to leave out the machines of the set's standby pool. */
+  readonly leavesOutStandby?: boolean;
   /** The reads in which `sku.capacity` and the listing disagreed in the same way. */
   readonly disagreement?: Streak;
   /** A Cluster Autoscaler was seen to manage the pool. `gone` has the reads since then that did not show it. */

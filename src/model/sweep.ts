@@ -59,7 +59,7 @@ export interface GraphRows {
 }
 
 /** The ids of the autoscale settings that are on, by the key of their scale set. */
-export type AutoscaleSettings = Readonly<Record<string, string>>;
+export type AutoscaledSets = Readonly<Record<string, string>>;
 
 /** A row that disagrees with what we last read of its pool, or that shows a tagged set without one. */
 export interface Mismatch {

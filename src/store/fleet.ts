@@ -2,7 +2,7 @@ import type { Alert } from "../model/alert.ts";
 import { UnreadableRow } from "../model/errors.ts";
 import type { Fleet, SweepReport } from "../model/ports/store.ts";
 import type { Suspension } from "../model/record.ts";
-import type { AutoscaleSettings, SweepMemory } from "../model/sweep.ts";
+import type { AutoscaledSets, SweepMemory } from "../model/sweep.ts";
 import { DAY, type Instant } from "../model/time.ts";
 import { type Cell, type CellKind, SpareCells, type State } from "./cell.ts";
 import { FleetSuspension } from "./fleet-suspension.ts";
@@ -44,7 +44,7 @@ export class TableFleet implements Fleet {
   readonly #suspension: FleetSuspension;
   readonly #sweep: Value<SweepReport>;
   readonly #memory: Value<SweepMemory>;
-  readonly #autoscale: Value<AutoscaleSettings>;
+  readonly #autoscale: Value<AutoscaledSets>;
   readonly #poisoned: Value<Alert[]>;
   readonly #poolCount: Value<number>;
 
@@ -52,9 +52,7 @@ export class TableFleet implements Fleet {
     this.#suspension = new FleetSuspension(state);
     this.#sweep = new SpareCells(state, SWEEP).at("fleet~sweep");
     this.#memory = new SpareCells(state, MEMORY).at("fleet~memory");
-    this.#autoscale = new SpareCells<AutoscaleSettings>(state, { shape: SHAPES.autoscaleSettings }).at(
-      "fleet~autoscale",
-    );
+    this.#autoscale = new SpareCells<AutoscaledSets>(state, { shape: SHAPES.autoscaleSettings }).at("fleet~autoscale");
     this.#poisoned = new SpareCells(state, POISONED).at("fleet~poisoned");
     this.#poolCount = new SpareCells<number>(state, { shape: SHAPES.poolCount }).at("fleet~count");
   }
@@ -90,11 +88,11 @@ export class TableFleet implements Fleet {
     await this.#memory.update(() => memory);
   }
 
-  async autoscaleSettings(): Promise<AutoscaleSettings> {
+  async autoscaleSettings(): Promise<AutoscaledSets> {
     return (await this.#autoscale.read()) ?? {};
   }
 
-  async rememberAutoscaleSettings(settings: AutoscaleSettings): Promise<void> {
+  async rememberAutoscaleSettings(settings: AutoscaledSets): Promise<void> {
     await this.#autoscale.update(() => settings);
   }
 

@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { budget } from "../../src/plan/removal/guards/budget.ts";
 import { doubt } from "../../src/plan/removal/guards/doubt.ts";
 import { drain } from "../../src/plan/removal/guards/drain.ts";
+import { memberRead } from "../../src/plan/removal/guards/member-read.ts";
 import { minimum } from "../../src/plan/removal/guards/minimum.ts";
 import { parking } from "../../src/plan/removal/guards/parking.ts";
 import { previewed } from "../../src/plan/removal/guards/previewed.ts";
@@ -31,6 +32,21 @@ describe("protection", () => {
     const check = await guarding(protection, made);
     expect(check(when, ["0", "1"])).toEqual([["0"], "InstanceProtected"]);
     expect(check(when, ["1"], { ignoreProtection: true })).toEqual([["1"]]);
+  });
+});
+
+describe("memberRead", () => {
+  test("holds the call for a Flexible machine that was not read, unless a user overrides protection", async () => {
+    const made = await world({ mode: "Flexible", running: 1 });
+    const check = await guarding(memberRead, made);
+    const ids = (await made.pool.status()).instances.map(({ id }) => id);
+    expect(check("chosen", ids)).toEqual([ids]);
+    expect(check("sending", ids)).toEqual([[], "OperationInProgress"]);
+    expect(check("sending", ids, { ignoreProtection: true })).toEqual([ids]);
+  });
+
+  test("holds nothing of a Uniform set, whose list shows protection", async () => {
+    expect((await guarding(memberRead, await world({ running: 1 })))("sending", ["0"])).toEqual([["0"]]);
   });
 });
 

@@ -24,8 +24,8 @@ export interface ArmReads {
   /** The moment that `set` shows. */
   setAsOf?: number;
   machines?: ListedMachine[];
-  /** A Flexible set's own list, which alone shows protection. */
-  flags?: VmState[];
+  /** The Flexible members that were read one by one, which alone shows their protection. */
+  members?: VmState[];
   complete?: boolean;
   /** The name of a call that failed. */
   failed?: string;
@@ -37,6 +37,8 @@ export interface ArmReads {
 /** Adds one reply to what an invocation has been shown of a pool. */
 export function withReply(reads: ArmReads, { name, query, status, served, at }: CallRecord): ArmReads {
   if (name === "scaleSet.latestUpgrade" && status === 404) return reads;
+  // A member that cannot be read holds back its own stop, and nothing else.
+  if (name === "member.get") return { ...reads, members: [...(served?.machines ?? []), ...(reads.members ?? [])] };
   if (status >= 300) return { ...reads, failed: name };
   if (!served) return reads;
   if (name === "agentPool.get") return { agentPool: served.pools?.[0], readAt: at, asOf: served.asOf };
@@ -46,7 +48,7 @@ export function withReply(reads: ArmReads, { name, query, status, served, at }: 
   }
   if (!served.page || !served.machines) return reads;
   const earlier: ArmReads = served.page.first ? {} : reads;
-  if (!query.includes("instanceView")) return { ...reads, flags: [...(earlier.flags ?? []), ...served.machines] };
+  if (!query.includes("instanceView")) return reads;
   const machines = served.machines.map((machine) => ({
     ...machine,
     phase: phaseOf(machine),
@@ -133,6 +135,7 @@ export class ClusterReads {
 }
 
 export interface ShownMachine extends ListedMachine {
+  isProtectionShown: boolean;
   node?: ShownNode;
   entry?: Entry;
   /** It has an open entry, or had one so lately that a read may still show it as it was before. */
@@ -185,9 +188,11 @@ function shownMachine(pool: WatchedPool, { spec }: Stored, machine: ListedMachin
   const lastStart = life.starts?.findLast(({ sentAt }) => sentAt > (life.bootedAt ?? 0) - startTimeoutMs);
   const bootingAt = Math.min(life.bootingAt ?? pool.watchedAt, lastStart?.sentAt ?? now);
   const isBooting = machine.phase === "starting" || (machine.phase === "running" && spec.kubernetes !== undefined);
+  const member = reads.set?.mode === "Flexible" ? reads.members?.find(({ vmId }) => vmId === machine.vmId) : machine;
   return {
     ...machine,
-    protection: (reads.flags ? reads.flags.find(({ vmId }) => vmId === machine.vmId) : machine)?.protection,
+    protection: member?.protection,
+    isProtectionShown: member !== undefined,
     entry,
     leaving: entry !== undefined || now < (life.leavingAt ?? 0) + 2 * settings.leaseMs,
     overdue: isBooting && now + 3 * settings.leaseMs > bootingAt + startTimeoutMs,

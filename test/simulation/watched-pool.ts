@@ -76,6 +76,8 @@ export class WatchedPool {
   stirredAt: number;
   /** When someone other than the controller last changed anything. */
   meddledAt = 0;
+  /** The times at which someone else has added, started, stopped or deleted its machines. */
+  readonly resizedByOthersAt = new Set<number>();
   /** Its users expect it to be managed. */
   wanted = false;
   wasForgotten = false;
@@ -141,6 +143,7 @@ export class WatchedPool {
     const byOthers = cause.call ? cause.call.caller === "other" : cause.by !== "call";
     if (byOthers) this.meddledAt = now;
     if (kind !== "machine") return;
+    if (byOthers && (!before || phaseOf(before) !== phaseOf(after))) this.resizedByOthersAt.add(cause.call?.at ?? now);
     const life = this.lifeOf(after);
     life.createdBy ??= before ? "setup" : cause.call?.caller === "other" ? "other" : cause.by;
     if (after.power === "running" || before?.power === "running") life.ranAt = now;

@@ -6,7 +6,7 @@ import type { Look, LookMessage } from "../look.ts";
 import type { PoolRecord, PoolSummary, Suspension } from "../record.ts";
 import type { Scope } from "../resource-id.ts";
 import type { PoolSpec } from "../spec/schema.ts";
-import type { AutoscaleSettings, SweepMemory } from "../sweep.ts";
+import type { AutoscaledSets, SweepMemory } from "../sweep.ts";
 import type { Instant } from "../time.ts";
 
 /** The right to run a pass on one Azure resource. Each commit renews it. */
@@ -165,8 +165,8 @@ export interface Fleet {
   recordSweep(report: SweepReport): Promise<void>;
   sweepMemory(): Promise<SweepMemory | undefined>;
   rememberSweep(memory: SweepMemory): Promise<void>;
-  autoscaleSettings(): Promise<AutoscaleSettings>;
-  rememberAutoscaleSettings(settings: AutoscaleSettings): Promise<void>;
+  autoscaleSettings(): Promise<AutoscaledSets>;
+  rememberAutoscaleSettings(settings: AutoscaledSets): Promise<void>;
   /** The latest few poisoned messages, one for each pool, newest first. */
   poisoned(): Promise<Alert[]>;
   recordPoisoned(alert: Alert): Promise<void>;

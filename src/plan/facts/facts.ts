@@ -22,7 +22,9 @@ export interface Machine extends MachineRecord {
 
 /** What follows from the input without looking at any machine. `record` stays the record as it was stored. */
 export interface Observed extends PlanInput {
+  /** Its set's capacity is that of the members: `sku.capacity` less `standbyInCapacity`. */
   readonly found: Found;
+  readonly standbyInCapacity: number;
   readonly spec: PoolSpec;
   readonly policy: Policy;
   readonly abilities: PoolAbilities;

@@ -1,4 +1,4 @@
-import type { SeenMachine } from "../../model/machine.ts";
+import type { Power } from "../../model/machine.ts";
 import {
   agentPoolFingerprint,
   machinesFingerprint,
@@ -15,30 +15,39 @@ import type { Facts } from "./facts.ts";
 const ECHOES_REMEMBERED = 20;
 
 /** What lets the sweep and the event handler tell old news from a change. */
-export function fingerprintsOf({ found, record, operations, peers, now }: Facts): Fingerprints {
+export function fingerprintsOf({ found, standbyInCapacity, record, operations, peers, now }: Facts): Fingerprints {
+  const asListed = { ...found.set, capacity: found.set.capacity + standbyInCapacity };
+  const powers = found.machines.map(({ power }) => power);
   const before = record.fingerprints;
-  const set = setFingerprint(found.set);
+  const set = setFingerprint(asListed);
   const machines = machinesFingerprint(found.machines);
   const agentPool = found.agentPool && agentPoolFingerprint(found.agentPool.properties);
-  const changed = before && (before.set !== set || before.machines !== machines || before.agentPool !== agentPool);
+  const powerWithStandby = found.standby && powerOf([...powers, ...found.standby]);
+  const changed =
+    before &&
+    (before.set !== set ||
+      before.powerWithStandby !== powerWithStandby ||
+      before.machines !== machines ||
+      before.agentPool !== agentPool);
   const open = new Set(operations.map(({ id }) => id));
   const seen = record.operations.filter((write) => wasAccepted(write) && now < write.expiresAt && !open.has(write.id));
   return {
     orchestration: found.set.orchestration,
     agentPool,
     set,
-    model: modelFingerprint(found.set),
+    model: modelFingerprint(asListed),
     machines,
     tagged: isEnabledByTag(found.set.tags),
     offers: offersTo(record, peers),
-    power: powerOf(found.machines),
+    power: powerOf(powers),
+    powerWithStandby,
     changedAt: changed ? now : before?.changedAt,
     seenWrites: [...(before?.seenWrites ?? []), ...seen.map(({ id }) => shortId(id))].slice(-ECHOES_REMEMBERED),
   };
 }
 
-function powerOf(machines: readonly SeenMachine[]): string | undefined {
-  const count = (wanted: SeenMachine["power"]): number => machines.filter(({ power }) => power === wanted).length;
+function powerOf(machines: readonly Power[]): string | undefined {
+  const count = (wanted: Power): number => machines.filter((power) => power === wanted).length;
   if (count("unknown") > 0) return undefined;
   return powerFingerprint({ total: machines.length, running: count("running"), deallocated: count("deallocated") });
 }

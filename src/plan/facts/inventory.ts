@@ -49,7 +49,10 @@ export function compareWithLastRead(inventory: Inventory, pool: SweptPool): RowC
   const power = set && powerRows && powerFingerprint(powerRows.get(set.key) ?? NO_MACHINES);
   const agentPool = seesPool ? (properties ? agentPoolFingerprint(properties) : MISSING) : undefined;
   const row = `${model?.slice(0, 12)} ${power} ${agentPool?.slice(0, 12)}`;
-  if ((model && model !== fingerprints.set) || (power && power !== fingerprints.power))
+  if (
+    (model && model !== fingerprints.set) ||
+    (power && power !== fingerprints.power && power !== fingerprints.powerWithStandby)
+  )
     return { row, differs: "machines" };
   if (setRow?.model && fingerprints.model && setRow.model !== fingerprints.model)
     return { row: `${row} ${setRow.model}`, differs: "settings" };

@@ -104,5 +104,7 @@ function raiseBy(facts: Facts, target: Target, create: Creation, { wakesParked }
     : `${describeTarget(target)}, and ${more} ${wakes > 0 ? "must come, parked ones first" : "must be created"}.`;
   const reduced = asked < count && asked === growthStep?.size;
   const growth = { asked, awaited: adds, forParking, reduced, etag: set.etag };
-  return step({ write: { kind: "grow", set, capacity }, reason, growth });
+  const { standbyInCapacity } = facts;
+  const asRead = { ...set, capacity: set.capacity + standbyInCapacity };
+  return step({ write: { kind: "grow", set: asRead, capacity: capacity + standbyInCapacity }, reason, growth });
 }

@@ -1,15 +1,15 @@
 // Azure Monitor's autoscale settings are resources of their own, so no read of a scale set shows them.
 import { isInScope, parsePoolId, type Scope } from "../../model/resource-id.ts";
-import type { AutoscaleSettings, GraphRows } from "../../model/sweep.ts";
+import type { AutoscaledSets, GraphRows } from "../../model/sweep.ts";
 import type { SweptPool } from "../kinds/swept-pool.ts";
 import { passOf, type Wanted } from "./queueing.ts";
 
 /** Those of sets that are no pool yet too, so that a pool's very first pass knows. A scope that gave no answer keeps its last. */
 export function autoscaleSettingsAfter(
-  earlier: AutoscaleSettings,
+  earlier: AutoscaledSets,
   { autoscaleSettings }: GraphRows,
   answered: readonly Scope[],
-): AutoscaleSettings {
+): AutoscaledSets {
   const kept = Object.entries(earlier).filter(([key]) => {
     const set = parsePoolId(key);
     return set && !isInScope(set, answered);
@@ -20,8 +20,8 @@ export function autoscaleSettingsAfter(
 
 export function passesForAutoscale(
   pools: readonly SweptPool[],
-  earlier: AutoscaleSettings,
-  settings: AutoscaleSettings,
+  earlier: AutoscaledSets,
+  settings: AutoscaledSets,
 ): Wanted[] {
   return pools.filter(({ set }) => set && earlier[set.key] !== settings[set.key]).map((pool) => passOf(pool));
 }

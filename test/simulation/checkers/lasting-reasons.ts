@@ -124,7 +124,7 @@ const LASTING: Record<string, Lasting> = {
       (NO_GROWTH.includes(kind) && facts.truth.all.some((machine) => isLocked(machine) && machine.power !== "running")),
   },
   OtherScaler: {
-    isTrue: ({ pool }) => pool.live()?.enableAutoScaling || pool.hasAutoscaler(),
+    isTrue: ({ pool }) => pool.live()?.enableAutoScaling || pool.hasAutoscaler() || pool.resizedByOthersAt.size >= 3,
     explains: [...NO_GROWTH, ...NO_SCALE_IN, ...NO_REPAIR],
   },
   CountMismatch: {

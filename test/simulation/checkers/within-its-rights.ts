@@ -21,6 +21,8 @@ export const withinItsRights: Checker = ({ sim, fail }) => {
     if (kind === "grow" || kind === "start") return spec.capacity ? undefined : "someone else owns the count";
     const shielded = named.find(({ protection, entry }) => protection && !entry?.ignoreProtection);
     if (shielded) return `${describeMachine(shielded)} is protected`;
+    const unread = named.find(({ isProtectionShown, entry }) => !isProtectionShown && !entry?.ignoreProtection);
+    if (unread) return `the protection of ${describeMachine(unread)} was not read`;
     const unasked = named.find(({ phase, entry }) => phase === "running" && entry?.cause === "scaleIn");
     return unasked && spec.scaleIn === "OnRequest" ? `nobody named ${describeMachine(unasked)}` : undefined;
   }
