@@ -2,7 +2,7 @@ import { type Host, startHost } from "../../host/host.ts";
 import type { AppSettings, Log } from "../../host/protocol.ts";
 import { clusterOf } from "../../model/spec/policy.ts";
 import type { PoolSpec } from "../../model/spec/schema.ts";
-import { MINUTE } from "../../model/time.ts";
+import { SECOND } from "../../model/time.ts";
 import { SimulatedAzure } from "../../sandbox/azure.ts";
 import type { SimulatedCluster } from "../../sandbox/kubernetes/cluster.ts";
 import { fasterClusterTimings } from "../../sandbox/kubernetes/kubelets.ts";
@@ -19,7 +19,8 @@ import { offerTroubles } from "./trouble-routes.ts";
 /** How many times faster than assumed the demo's machines boot and stop. */
 export const speedUp = 30;
 
-const JOB_MS = MINUTE;
+/** A replaced pool's jobs outlast its successor's first boot by this much, so that the upgrade is seen waiting for them. */
+const JOB_OUTLASTS_BOOT_MS = 30 * SECOND;
 
 export interface Cloud {
   azure: SimulatedAzure;
@@ -90,7 +91,8 @@ export async function startDemo({ log, port = 0, pools, ...overrides }: DemoOpti
       const resourceId = create(azure, kubernetes).id;
       return spec ? [{ ...spec, resourceId }] : [];
     });
-    addResourcesFor({ azure, clusters, jobMs: JOB_MS }, pools ?? (fleet === demoFleet ? examplePools : []));
+    const jobMs = azure.world.timings.createMs + JOB_OUTLASTS_BOOT_MS;
+    addResourcesFor({ azure, clusters, jobMs }, pools ?? (fleet === demoFleet ? examplePools : []));
     const subscriptions = new Set([...azure.world.groups.keys()].map((group) => group.split("/", 3).join("/")));
     settings.POOLKEEPER_SCOPES = [settings.POOLKEEPER_SCOPES, ...subscriptions].join();
     const kubeconfig = await clusters.serve((await server.credential.getToken([]))?.token ?? "");
