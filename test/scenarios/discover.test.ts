@@ -101,6 +101,7 @@ test("a set without a size of its own is listed with why it cannot be a pool", a
   const { azure, discover } = estate();
   const calm = azure.scaleSet("calm");
   const id = calm.id.replace("calm", "bare");
-  azure.graph.sets.set(id, { ...calm, id, capacity: null });
+  // The sandbox has no such set, so only Resource Graph is given its row.
+  azure.graph.sets.set(id, { ...calm, id, capacity: undefined });
   expect((await discover()).pools.bare).toMatchObject({ size: null, canPark: false });
 });

@@ -68,9 +68,9 @@ export function rowsOf(index: GraphIndex, call: ArmCall, subscriptions: Readonly
 }
 
 function setRows({ sets }: GraphIndex): GraphRow[] {
-  return [...sets.values()].map(({ id, capacity, tags }) => ({
+  return [...sets.values()].map(({ id, capacity, standbyInCapacity, tags }) => ({
     id,
-    capacity,
+    capacity: capacity + standbyInCapacity,
     tags: Object.keys(tags).length > 0 ? tags : null,
     nodeGroup: "",
     profiles: null,
