@@ -42,6 +42,7 @@ export const BLOCKING_REASONS = [
   "OutcomeUnknown",
   "NeedsNewPool",
   "VersionRefused",
+  "SettingRefused",
   "DifferencePersists",
   "ConsentMissing",
   "PeerUnreadable",

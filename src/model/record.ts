@@ -255,6 +255,9 @@ export interface AksMemory {
   /** The pool has not been seen healthy since our last PUT, so a failed state is ours to retry. */
   readonly ownsOutcome?: boolean;
   readonly busySince?: Instant;
+  readonly wasStopped?: boolean;
+  /** The count when the pool last ran at rest, until anyone asks for another. A stopped pool shows 0 instead. */
+  readonly restingCount?: number;
   /** Nobody documents whether deleting a parked node lowers `count`, so we watch. */
   readonly parkedDeletes?: Readonly<{ countBefore?: number; verdict?: "harmless" | "moveCount" }>;
 }

@@ -26,13 +26,17 @@ export function refusedSettings(pool: RawProperties): RefusedSetting[] {
   return [...refusedTaints(pool), ...refusedUpgradeSettings(pool)];
 }
 
+/** For properties that describe a whole pool, where a setting that is left out has AKS's default. */
+export function withDefaults(pool: RawProperties): RawProperties {
+  const stated = isObject(pool.upgradeSettings) ? pool.upgradeSettings : {};
+  const upgradeSettings = isSpot(pool) ? stated : { ...stated, maxUnavailable: stated.maxUnavailable || "0" };
+  return { mode: "User", ...pool, upgradeSettings };
+}
+
 /** What AKS would refuse of a spec that is not stored yet. Paths start at the pool. */
 export function newSpecFindings({ properties, create }: Pick<DeclaredAgentPool, "properties" | "create">): Finding[] {
   if (!properties) return [];
-  // The defaults that AKS gives a pool which we create.
-  const upgradeSettings = { ...(!isSpot(properties) && { maxUnavailable: "0" }), ...properties.upgradeSettings };
-  const pool = create ? { mode: "User", ...properties, upgradeSettings } : properties;
-  return refusedSettings(pool).map(({ path, rule }) => ({
+  return refusedSettings(create ? withDefaults(properties) : properties).map(({ path, rule }) => ({
     path: ["properties", ...path],
     message: `is refused by AKS: ${rule}`,
   }));

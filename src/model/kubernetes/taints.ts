@@ -41,12 +41,14 @@ export function isPassingTaint(taint: Taint, startupTaints: readonly string[]): 
   return isStartupTaint(taint, startupTaints) || LIFECYCLE_PREFIXES.some((prefix) => taint.key.startsWith(prefix));
 }
 
+/** Azure's cloud provider puts it on a Node that is shut down, and lifts it only after the Node is Ready again. */
+export const OUT_OF_SERVICE = "node.kubernetes.io/out-of-service";
+
 const ABSENCE_TAINTS = [
   "node.kubernetes.io/not-ready",
   "node.kubernetes.io/unreachable",
   "node.cloudprovider.kubernetes.io/shutdown",
-  // Azure's cloud provider lifts this one only after the Node is Ready again.
-  "node.kubernetes.io/out-of-service",
+  OUT_OF_SERVICE,
 ];
 
 /** The taints that show a Node to be still setting itself up, or not yet seen to be back. */

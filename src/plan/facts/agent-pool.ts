@@ -50,6 +50,20 @@ export function countUnderWay({ agentPool, upgrading }: Found): number | undefin
   return agentPool && (upgrading || isBusy(agentPool)) ? agentPool.count : undefined;
 }
 
+/** AKS brings nodes back or replaces them under the same count, as in a start or a reimage. That is nobody's scaling. */
+export function isRenewingNodes(facts: Tracked): boolean {
+  const pool = facts.found.agentPool;
+  const { busySince, wasStopped } = aksMemoryOf(facts.record);
+  return (
+    pool !== undefined && (isBusy(pool) || busySince !== undefined || wasStopped === true) && keepsCount(facts, pool)
+  );
+}
+
+function keepsCount({ found, record }: Tracked, pool: AgentPool): boolean {
+  const weResize = record.operations.some(({ growth, put, kind }) => growth || put?.lowers || kind === "delete");
+  return isStopped(found) || (pool.count === record.aks?.restingCount && !weResize);
+}
+
 /** Whether deleting a parked machine moves a count. Nobody documents it for AKS, so it is unknown until we have seen. */
 export function parkedDeleteVerdict({ found, aks }: Facts): "harmless" | "moveCount" | undefined {
   return found.agentPool ? aks?.parkedDeletes?.verdict : "harmless";
@@ -121,6 +135,8 @@ export function trackAgentPool(facts: Tracked, unsettled: readonly Operation[]):
     breaker,
     applied: nextApplied({ ...settings, writeUnresolved }),
     busySince: isBusy(pool) || isBusy(pool.cluster) || found.upgrading ? (memory.busySince ?? now) : undefined,
+    wasStopped: isStopped(found) || undefined,
+    restingCount: keepsCount(facts, pool) ? memory.restingCount : atRest ? pool.count : undefined,
     ownsOutcome: isHealthy ? undefined : memory.ownsOutcome,
     parkedDeletes: countBefore === undefined ? memory.parkedDeletes : verdictOn(facts, pool.count !== countBefore),
   };

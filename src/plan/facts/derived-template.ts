@@ -13,6 +13,8 @@ export interface MachineSettings {
   osType?: string;
   osDiskSizeGB?: number;
   scaleSetPriority?: string;
+  /** The resource group of an agent pool's machines. */
+  nodeGroup?: string;
   agentPool?: {
     name: string;
     mode?: string;
@@ -114,6 +116,14 @@ function aksLabels(machine: MachineSettings, size: VmSize | undefined): Labels {
     "kubernetes.azure.com/agentpool": pool.name,
     "kubernetes.azure.com/mode": pool.mode?.toLowerCase() ?? "user",
     "kubernetes.azure.com/role": "agent",
+    "kubernetes.azure.com/managedby": "aks",
+    "kubernetes.azure.com/nodepool-type": "VirtualMachineScaleSets",
+    ...(machine.nodeGroup && { "kubernetes.azure.com/cluster": asLabelValue(machine.nodeGroup) }),
+    ...(size && {
+      "kubernetes.azure.com/sku-cpu": String(size.cores),
+      // In MiB, as real Nodes have it. AKS's list of labels shows GiB.
+      "kubernetes.azure.com/sku-memory": String(Math.round(size.memoryGiB * 1024)),
+    }),
     "kubernetes.azure.com/priority": hasSpotPriority(machine) ? "spot" : "regular",
     ...(hasSpotPriority(machine) && { "kubernetes.azure.com/scalesetpriority": "spot" }),
     ...(pool.osSKU && { "kubernetes.azure.com/os-sku": pool.osSKU }),
@@ -121,4 +131,10 @@ function aksLabels(machine: MachineSettings, size: VmSize | undefined): Labels {
     ...(size?.gpus ? { accelerator: "nvidia", [ACCELERATOR]: "nvidia" } : {}),
     ...pool.nodeLabels,
   };
+}
+
+/** As AKS fits a group's name into a label: no parentheses, at most 63 characters, and a letter or digit at the end. */
+function asLabelValue(group: string): string {
+  const shortened = group.replace(/[()]/g, "-").slice(0, 63);
+  return /[-_.]$/.test(shortened) ? `${shortened.slice(0, 62)}z` : shortened;
 }

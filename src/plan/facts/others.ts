@@ -5,20 +5,20 @@ import { isOpen } from "../../model/ledger.ts";
 import { type MachineRecord, nameOf } from "../../model/machine.ts";
 import { namesOf } from "../../model/wording.ts";
 import type { Note } from "../history.ts";
+import { isRenewingNodes } from "./agent-pool.ts";
 import type { Facts, Tracked } from "./facts.ts";
 import { evictedMachines, gainedMachines } from "./rivalry.ts";
 
 /** For the history. A read shows what changed and not who changed it; Azure's Activity Log has that. */
 export function changesByOthers(facts: Tracked, differences: Facts["differences"]): Note[] {
-  const { record, remembered, found } = facts;
+  const { record, remembered } = facts;
   if (record.report.observedAt === undefined) return [];
   const evicted = evictedMachines(facts);
   const { deleted, deallocated } = departures(facts, evicted);
   const gained = gainedMachines(facts);
   const started = gained.filter(({ vmId }) => remembered.has(vmId));
   const added = gained.filter(({ vmId }) => !remembered.has(vmId));
-  const [who, by] =
-    found.upgrading || record.pacing.upgrading ? ["An upgrade", "Azure"] : ["Someone else", SOMEONE_ELSE];
+  const [who, by] = authorOf(facts);
   const note = (action: string, machines: readonly MachineRecord[]): Note[] => {
     const reason = `${who} ${action.toLowerCase()} ${namesOf(machines)}.`;
     return machines.length > 0 ? [{ action, reason, by, machines: machines.map(nameOf) }] : [];
@@ -32,6 +32,16 @@ export function changesByOthers(facts: Tracked, differences: Facts["differences"
     ...note("Started", started),
     ...drift(facts, differences),
   ];
+}
+
+function authorOf(facts: Tracked): [who: string, by: string] {
+  const { found, record } = facts;
+  if (found.upgrading || record.pacing.upgrading) return ["An upgrade", "Azure"];
+  const written = record.operations.flatMap(({ put }) => put?.differences ?? []);
+  const weAsked = written.some(
+    ({ field, disruptive }) => field === "powerState.code" || (disruptive && isRenewingNodes(facts)),
+  );
+  return weAsked ? ["AKS", "Azure"] : ["Someone else", SOMEONE_ELSE];
 }
 
 type Departures = Record<"deleted" | "deallocated", MachineRecord[]>;

@@ -6,7 +6,7 @@ import { scalerByTag, type Tags } from "../../model/tags.ts";
 import { type Step, step } from "../step.ts";
 import { extendStreak, hasLasted, nextReadAt } from "../streak.ts";
 import { AUTOSCALER_RESTART, RIVAL_ANSWERS_WITHIN, RIVAL_LINGERS, RIVAL_MEMORY } from "../timing.ts";
-import { isStopped } from "./agent-pool.ts";
+import { isRenewingNodes, isStopped } from "./agent-pool.ts";
 import { hasJoined, hasLostNodes } from "./cluster.ts";
 import type { Machine, Tracked } from "./facts.ts";
 
@@ -59,7 +59,7 @@ function declaredRival({ found: { set, agentPool }, autoscaleSetting }: Tracked)
 function trackReversals(facts: Tracked): Rivalry {
   const { now, found, record } = facts;
   const { rivalry } = facts.pacing;
-  if (record.report.observedAt === undefined || found.upgrading) return rivalry;
+  if (record.report.observedAt === undefined || found.upgrading || isRenewingNodes(facts)) return rivalry;
   const weGrew = record.operations.some(({ growth }) => growth);
   const gained = gainedMachines(facts).length > 0;
   // Azure takes Spot machines, and the spare ones that it creates when it overprovisions.

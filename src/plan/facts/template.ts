@@ -55,6 +55,7 @@ function machineSettings({ set, agentPool }: Found): MachineSettings {
     osType: text(live.osType) ?? set.osDisk.osType,
     osDiskSizeGB: Number(live.osDiskSizeGB) || set.osDisk.sizeGB,
     scaleSetPriority: set.spot ? "Spot" : undefined,
+    nodeGroup: agentPool?.cluster.nodeGroup ?? set.resource.group,
     agentPool: name === undefined ? undefined : { name, ...aks },
   };
 }

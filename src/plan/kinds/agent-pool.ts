@@ -22,6 +22,7 @@ const UNWRITTEN: Partial<Record<ChangeKind, BlockingReason>> = {
   NeedsNewPool: "NeedsNewPool",
   Downgrade: "VersionRefused",
   AheadOfControlPlane: "VersionRefused",
+  Refused: "SettingRefused",
   GivenUp: "DifferencePersists",
 };
 

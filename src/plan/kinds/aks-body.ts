@@ -1,11 +1,11 @@
 import type { Difference } from "../../model/agent-pool/difference.ts";
 import type { FieldTable } from "../../model/agent-pool/field.ts";
-import { collectionOf, entriesOf, isSpotMark, KEYED_COLLECTIONS } from "../../model/agent-pool/keys.ts";
+import { collectionOf, entriesOf, KEYED_COLLECTIONS, markedPools } from "../../model/agent-pool/keys.ts";
 import { type AgentPoolProperties, PROPERTIES } from "../../model/agent-pool/table.ts";
 import { compareVersions, versionOf } from "../../model/agent-pool/version.ts";
 import { clamp, isObject } from "../../model/collections.ts";
 import { fieldEdits, type PoolSettings, writable } from "../facts/settings/diff.ts";
-import { keyDifferences } from "../facts/settings/owned-keys.ts";
+import { editedPool } from "../facts/settings/edited.ts";
 
 /** The `properties` of a pool PUT. */
 export type PoolBody = Record<string, unknown> & { count: number };
@@ -15,27 +15,13 @@ const AUTOSCALER_FIELDS = ["enableAutoScaling", "minCount", "maxCount"];
 /** The live pool, less what must not be sent, with those of `differences` mended that change in place. */
 export function updateBody(update: PoolSettings & { differences: readonly Difference[]; count: number }): PoolBody {
   const chosen = new Set(writable(update.differences).map(({ field }) => field));
-  const isChosen = ({ difference }: { difference: Difference }): boolean =>
-    difference.change === "InPlace" && chosen.has(difference.field);
-
-  let body = withoutReadOnly(PROPERTIES, update.live);
+  const live = withoutReadOnly(PROPERTIES, update.live);
   // After an automatic upgrade, the version that was last asked for can be older than the one that runs.
   const running = versionOf(update.live);
-  if (running && compareVersions(String(body.orchestratorVersion), running) < 0) body.orchestratorVersion = running;
+  if (running && compareVersions(String(live.orchestratorVersion), running) < 0) live.orchestratorVersion = running;
   // Nobody documents whether AKS keeps or resets these when a PUT leaves them out.
-  for (const name of ["enableAutoScaling", "scaleDownMode"] as const) body[name] ??= PROPERTIES[name].default;
-
-  for (const { path, value } of fieldEdits(update).filter(isChosen)) body = withField(body, path, value);
-  for (const collection of KEYED_COLLECTIONS) {
-    const edits = keyDifferences(collection, update).filter(isChosen);
-    const entries = entriesOf(collection, update.live[collection]);
-    for (const { key, entry } of edits) {
-      if (entry) entries.set(key, entry);
-      else entries.delete(key);
-    }
-    // Sent even when empty: AKS keeps a collection that a PUT leaves out.
-    if (edits.length > 0) body[collection] = collectionOf(collection, entries.values());
-  }
+  for (const name of ["enableAutoScaling", "scaleDownMode"] as const) live[name] ??= PROPERTIES[name].default;
+  const body = editedPool({ ...update, live }, fieldEdits(update), chosen);
 
   const { minCount, maxCount, ...unbounded } = body;
   if (body.enableAutoScaling !== true) return { ...unbounded, count: update.count };
@@ -53,7 +39,7 @@ export function createBody({ wanted, count }: { wanted: AgentPoolProperties; cou
   if ([wanted.scaleDownMode, wanted.scaleSetEvictionPolicy].includes("Deallocate")) body.osDiskType ??= "Managed";
   for (const collection of KEYED_COLLECTIONS.filter((name) => wanted[name] !== undefined)) {
     const entries = [...entriesOf(collection, wanted[collection]).values()];
-    const ours = entries.filter((entry) => !isSpotMark(collection, entry));
+    const ours = entries.filter((entry) => !markedPools(collection, entry));
     body[collection] = collectionOf(collection, ours);
   }
   const size = count ?? wanted.count ?? wanted.minCount ?? 1;
@@ -68,9 +54,4 @@ function withoutReadOnly(table: FieldTable, raw: Readonly<Record<string, unknown
       return [[name, field?.kind === "group" && isObject(value) ? withoutReadOnly(field.members, value) : value]];
     }),
   );
-}
-
-function withField(parent: unknown, [name = "", ...rest]: string[], value: unknown): Record<string, unknown> {
-  const siblings = isObject(parent) ? parent : {};
-  return { ...siblings, [name]: rest.length === 0 ? value : withField(siblings[name], rest, value) };
 }

@@ -1,8 +1,10 @@
 import type { ClusterSnapshot, DisruptionBudget, Pod } from "../../model/kubernetes/objects.ts";
+import { listed } from "../../model/wording.ts";
 import { PAST_POD_GRACE } from "../timing.ts";
 import { selects } from "./matching.ts";
 
-export type BlockReason = "DoNotDisrupt" | "NotSafeToEvict" | "NotReplicated" | "SystemPod" | "LocalStorage";
+export type BlockReason =
+  "DoNotDisrupt" | "NotSafeToEvict" | "SeveralBudgets" | "NotReplicated" | "SystemPod" | "LocalStorage";
 
 export type DrainVerdict =
   | { kind: "ignore" }
@@ -32,6 +34,10 @@ export function drainVerdict(pod: Pod, cluster: Pick<ClusterSnapshot, "budgets" 
 function blockOf(pod: Pod, budgets: readonly DisruptionBudget[]): [BlockReason, string] | undefined {
   if (pod.doNotDisrupt) return ["DoNotDisrupt", "is annotated karpenter.sh/do-not-disrupt"];
   if (pod.safeToEvict === false) return ["NotSafeToEvict", "is annotated as not safe to evict"];
+  if (budgets.length > 1) {
+    const names = listed(budgets.map(({ name }) => name).sort());
+    return ["SeveralBudgets", `is under more than one disruption budget (${names}), so Kubernetes refuses to evict it`];
+  }
   if (pod.safeToEvict) return undefined;
   if (!pod.controller) return ["NotReplicated", "has no controller that would recreate it"];
   if (!REPLICATING.includes(pod.controller.kind)) {

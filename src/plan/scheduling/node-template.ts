@@ -36,7 +36,9 @@ export function isSettled(node: Node, startupTaints: readonly string[], now: Ins
  */
 export function nodeTemplate(sources: TemplateSources): NodeTemplate | undefined {
   const { snapshot, nodes, remembered, machine, size, declared, startupTaints } = sources;
-  const basis = digest([machine, declared, startupTaints]).slice(0, 16);
+  // A pool never changes its group, and templates were stored before the group was among the settings.
+  const { nodeGroup: _, ...settings } = machine;
+  const basis = digest([settings, declared, startupTaints]).slice(0, 16);
   const sameSize = nodes.filter((node) =>
     (machine.mixedSizes ?? [machine.vmSize]).some((size) => isOfSize(node, size)),
   );

@@ -1,5 +1,8 @@
 import { compareText } from "../../model/collections.ts";
 import type { ClusterSnapshot, Node } from "../../model/kubernetes/objects.ts";
+import { OUT_OF_SERVICE } from "../../model/kubernetes/taints.ts";
+import type { Instant } from "../../model/time.ts";
+import { LABELS_ARRIVE_WITHIN } from "../timing.ts";
 import { type Layout, takesPods } from "./layout.ts";
 import { isSettled } from "./node-template.ts";
 import type { PoolSupply } from "./pool-supply.ts";
@@ -19,6 +22,11 @@ function wasParked({ mark, taints }: Node): boolean {
   return mark !== undefined || taints.some(({ key }) => key === "node.kubernetes.io/unreachable");
 }
 
+/** Long after the Node turned Ready, the taint is an operator's, and there is no telling when it goes. */
+function isKeptOutOfService({ taints, readyChangedAt }: Node, now: Instant): boolean {
+  return now - readyChangedAt >= LABELS_ARRIVE_WITHIN && taints.some(({ key }) => key === OUT_OF_SERVICE);
+}
+
 /** Lays out the Nodes, the machines on their way and the pods that have a node. */
 export function layOut(layout: Layout, { snapshot, supplies, unavailable, arrivals }: LayoutInput): void {
   const nodes = new Map<string | undefined, Node>(snapshot.nodes.map((node) => [node.name, node]));
@@ -35,7 +43,8 @@ export function layOut(layout: Layout, { snapshot, supplies, unavailable, arriva
       const node = nodes.get(machine.nodeName);
       const seen = live.get(machine.nodeName);
       if (!node || !seen) continue;
-      const isYoung = seen.open && !isSettled(node, startupTaints, snapshot.readAt);
+      const isYoung =
+        seen.open && !isSettled(node, startupTaints, snapshot.readAt) && !isKeptOutOfService(node, snapshot.readAt);
       const slot = isYoung ? supply.expect(template, { machine, node }).slot : seen;
       if (isYoung) expected.set(slot.name, slot);
       supply.present.push(slot);

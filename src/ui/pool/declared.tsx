@@ -12,6 +12,7 @@ const OUTCOMES: Record<string, string> = {
   NeedsNewPool: "Needs a new pool",
   Downgrade: "Never moved to an older version",
   AheadOfControlPlane: "Upgrade the cluster first",
+  Refused: "AKS would refuse it",
   GivenUp: "Keeps changing back; no longer written",
 } satisfies Record<ChangeKind, string>;
 

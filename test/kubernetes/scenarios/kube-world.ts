@@ -10,10 +10,10 @@ export { HOUR, MINUTE, SECOND } from "../../support/world.ts";
 type PoolSetup = Partial<ScaleSetSetup & AgentPoolSetup> & { spec?: WrittenSpec; nodes?: NodeSetup };
 
 /** A world with a simulated cluster. Every test in it also shows that no protected pod was harmed by our call. */
-export function clusterWorld({ aks = false } = {}) {
+export function clusterWorld({ aks = false, timings = {} } = {}) {
   const made = new World({ settings: { kubeconfig: "unused" } });
   if (aks) made.azure.addCluster({ name: "prod", systemPool: false });
-  const cluster = new SimulatedCluster(made.azure, aks ? { aks: "prod" } : {});
+  const cluster = new SimulatedCluster(made.azure, { aks: aks ? "prod" : undefined, timings });
   const restart = () => made.restart({ kubernetesTransport: () => cluster.transport("poolkeeper") });
   restart();
   onTestFinished(() => {

@@ -2,9 +2,11 @@ import type { ChangeKind, Difference } from "../../../model/agent-pool/differenc
 import type { Field, FieldTable, Mutability, RawProperties } from "../../../model/agent-pool/field.ts";
 import { resolve } from "../../../model/agent-pool/field.ts";
 import { type AppliedKeys, KEYED_COLLECTIONS } from "../../../model/agent-pool/keys.ts";
+import { refusedSettings, withDefaults } from "../../../model/agent-pool/refusals.ts";
 import { type AgentPoolProperties, PROPERTIES } from "../../../model/agent-pool/table.ts";
 import { compareVersions, versionOf } from "../../../model/agent-pool/version.ts";
 import { isObject } from "../../../model/collections.ts";
+import { type Edit, editedPool } from "./edited.ts";
 import { keyDifferences } from "./owned-keys.ts";
 
 export interface PoolSettings {
@@ -14,21 +16,27 @@ export interface PoolSettings {
   controlPlaneVersion?: string;
 }
 
-/** A difference outside the keyed collections, with the value that mends it and where that goes. */
-export interface Edit {
-  difference: Difference;
-  path: string[];
-  value: unknown;
-}
-
 /** Compares only what the spec states, so no field that AKS fills in, today or later, can be a difference. */
 export function diffSettings(settings: PoolSettings): Difference[] {
-  return [
-    ...fieldEdits(settings).map(({ difference }) => difference),
-    ...KEYED_COLLECTIONS.flatMap((collection) =>
-      keyDifferences(collection, settings).map(({ difference }) => difference),
-    ),
-  ];
+  const edits = fieldEdits(settings);
+  const keyEdits = KEYED_COLLECTIONS.flatMap((collection) => keyDifferences(collection, settings));
+  const differences = [...edits, ...keyEdits].map(({ difference }) => difference);
+  return withRefusals(differences, settings, edits);
+}
+
+/** One setting that AKS refuses would fail the PUT that carries all the others, and the count. */
+function withRefusals(differences: Difference[], settings: PoolSettings, edits: readonly Edit[]): Difference[] {
+  const chosen = new Set(writable(differences).map(({ field }) => field));
+  if (chosen.size === 0) return differences;
+  const refused = refusedSettings(withDefaults(editedPool(settings, edits, chosen)));
+  const rules = new Map(refused.flatMap(({ fields, rule }) => fields.map((field) => [field, rule] as const)));
+  if (![...chosen].some((field) => rules.has(field))) return differences;
+  const marked = differences.map((difference): Difference => {
+    const rule = chosen.has(difference.field) ? rules.get(difference.field) : undefined;
+    return rule ? { ...difference, change: "Refused", disruptive: false, rule } : difference;
+  });
+  // What is left may break a rule too, now that these settings stay as they are.
+  return withRefusals(marked, settings, edits);
 }
 
 export function writable(differences: readonly Difference[]): Difference[] {

@@ -1,13 +1,12 @@
 import type { Difference } from "../../../model/agent-pool/difference.ts";
 import type { RawProperties } from "../../../model/agent-pool/field.ts";
 import type { AppliedKeys, KeyedCollection, KeyedValue } from "../../../model/agent-pool/keys.ts";
-import { entriesOf, isSpotMark, KEYED_COLLECTIONS, sameEntry } from "../../../model/agent-pool/keys.ts";
+import { entriesOf, KEYED_COLLECTIONS, markedPools, sameEntry } from "../../../model/agent-pool/keys.ts";
 import type { AgentPoolProperties } from "../../../model/agent-pool/table.ts";
-import { isSpot } from "../../../model/agent-pool/traits.ts";
 import { compareText } from "../../../model/collections.ts";
 import { parseTaint } from "../../../model/kubernetes/taints.ts";
 
-interface Keys {
+export interface Keys {
   wanted: AgentPoolProperties;
   live: RawProperties;
   applied: AppliedKeys;
@@ -29,13 +28,13 @@ export function keyDifferences(collection: KeyedCollection, { wanted, live, appl
     const [entry, present] = [stated.get(key), found.get(key)];
     const either = entry ?? present;
     if (!either || (entry && present && sameEntry(collection, entry, present))) return [];
-    const comesWithSpot = isSpotMark(collection, either);
-    if (comesWithSpot && isSpot(live)) return [];
+    const comesWithPool = markedPools(collection, either);
+    if (comesWithPool?.(live)) return [];
     const difference: Difference = {
       field: `${collection}.${either.name}`,
       wanted: entry?.value ?? null,
       live: present?.value ?? null,
-      change: comesWithSpot ? "NeedsNewPool" : "InPlace",
+      change: comesWithPool ? "NeedsNewPool" : "InPlace",
       disruptive: collection === "nodeTaints" && entry !== undefined && parseTaint(entry.value).effect === "NoExecute",
     };
     return [{ difference, key, entry }];
@@ -57,7 +56,9 @@ export function nextApplied({
   const next: Partial<Record<KeyedCollection, string[]>> = {};
   for (const collection of KEYED_COLLECTIONS.filter((name) => wanted[name] !== undefined)) {
     const found = entriesOf(collection, live[collection]);
-    const stated = [...entriesOf(collection, wanted[collection])].filter(([, entry]) => !isSpotMark(collection, entry));
+    const stated = [...entriesOf(collection, wanted[collection])].filter(
+      ([, entry]) => !markedPools(collection, entry),
+    );
     const lingering = (applied[collection] ?? []).filter((key) => !isSettled || found.has(key));
     next[collection] = [...new Set([...stated.map(([key]) => key), ...lingering])].sort(compareText);
   }
