@@ -130,6 +130,14 @@ describe.each(switchTable.standbyVms)("a standby pool whose machines are %s", (s
   });
 });
 
+test.each(switchTable.lockedVmInSetDelete)("a locked machine whose delete is %s keeps no other", async (answer) => {
+  const options = { sandbox: { switches: { lockedVmInSetDelete: answer } } };
+  const { azure, pool, advance } = await flexible({ running: 3, machines: [{ locked: true }], options });
+  await pool.scaleTo(0);
+  await advance(2 * HOUR);
+  expect(azure.machines(pool).all.filter(({ locked }) => !locked)).toEqual([]);
+});
+
 describe("an instance mix", () => {
   const vmSizes = ["Standard_D8s_v5", "Standard_D4s_v5"];
 

@@ -267,3 +267,14 @@ test("nothing is created for a parked machine whose power state a reply leaves o
   azure.faults.aim("missingPowerState", { target: azure.machine(pool, "1").vmId });
   expect(await pool.reconcile()).toMatchObject({ actions: [], status: { counts: { parked: 0, unknown: 1 } } });
 });
+
+test("no machine is started in place of a warming one that a listing lacks", async () => {
+  const spec = { capacity: { min: 0, max: 9, desired: 1 }, parked: { min: 2 }, warmUp: "20m" };
+  const { azure, pool, advance } = await world({ running: 1, parked: 1, spec });
+  await advance(5 * MINUTE);
+  azure.faults.aim("shortListing", { instanceIds: ["2"], forMs: 20_000 });
+  await pool.scaleTo(2);
+  await advance(5 * MINUTE);
+  expect(azure.audit.writes().filter(({ name }) => name === "scaleSet.start")).toEqual([]);
+  expect((await pool.status()).counts).toMatchObject({ running: 2 });
+});

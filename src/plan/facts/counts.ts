@@ -1,6 +1,6 @@
 import { sum, take } from "../../model/collections.ts";
 import { type Entry, isUnsent, type RemovalCause } from "../../model/ledger.ts";
-import { countsTowardTarget, isPoweredOn, type MachineState } from "../../model/machine.ts";
+import { countsTowardTarget, isPoweredOn, type MachineRecord, type MachineState } from "../../model/machine.ts";
 import { type Operation, wasAccepted } from "../../model/operation.ts";
 import type { Facts, Machine, Tracked } from "./facts.ts";
 import { hasKnownGap, listingInDoubt, mayHaveSpares, staying, unexplainedGap } from "./listing.ts";
@@ -66,9 +66,13 @@ export function awaited({ operations }: Tracked, purpose: "work" | "parking"): n
 
 /** How many machines do not count in this read and may be back in the next: they reboot, or the listing is short. */
 export function mayReturn(facts: Tracked): number {
-  const unlisted = facts.unlisted.filter(
-    (machine) => countsTowardTarget(machine.state) || (hasJustGoneDown(machine) && !machine.newborn),
-  );
+  const recallable = facts.ledger.filter((entry) => isUnsent(entry) && ["scaleIn", "warmedUp"].includes(entry.cause));
+  // Once it is listed again, a machine that was warming or only chosen is put back to work.
+  const wouldWork = ({ vmId, state, stage }: MachineRecord): boolean =>
+    countsTowardTarget(state) ||
+    state === "warming" ||
+    (countsTowardTarget(stage) && recallable.some(({ machine }) => machine.vmId === vmId));
+  const unlisted = facts.unlisted.filter((machine) => wouldWork(machine) || (hasJustGoneDown(machine) && !machine.newborn));
   const rebooting = facts.machines.filter((machine) => mayBeRebooting(machine) && !machine.warm);
   const neverListed = listingInDoubt(facts) === "capacityHigher" ? (facts.pacing.gap?.unexplained ?? 0) : 0;
   return rebooting.length + unlisted.length + neverListed;

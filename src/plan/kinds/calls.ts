@@ -77,7 +77,8 @@ function thatFit<Call>({ operations, now }: Facts, calls: readonly Call[], wante
 
 /** One locked or vanished machine fails its whole batch, so a call that keeps failing is split. */
 function batchKey({ found }: Facts, { id, action, retry }: Entry, position: number): string {
-  if (!retry || retry.attempts < 2 || retry.failure.kind === "forbidden") return action;
+  const isRefusedToAll = retry?.failure.kind === "forbidden" && retry.failure.code !== "ScopeLocked";
+  if (!retry || retry.attempts < 2 || isRefusedToAll) return action;
   // AKS takes one delete at a time, and each takes minutes, so its batches are halved instead of taken apart.
   return found.agentPool && action === "Delete" ? `${retry.attempts} ${position % 2}` : id;
 }

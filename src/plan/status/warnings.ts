@@ -1,3 +1,4 @@
+import type { ScaleSet } from "../../model/observation.ts";
 import type { Warning } from "../../model/record.ts";
 import type { Goal } from "../demand/target.ts";
 import type { Facts } from "../facts/facts.ts";
@@ -15,12 +16,13 @@ const REBALANCING: Warning = {
     "The scale set has automatic zone rebalancing on. Azure may create a machine and delete another, parked or at work, without a drain. Turn it off in resiliencyPolicy, or do not park.",
 };
 
-/** What in Azure works against parking. */
+/** What in Azure would work against parking. */
+export function parkingWarningsOf({ repairsItself, rebalancesZones }: ScaleSet): Warning[] {
+  return [repairsItself && REPAIRS, rebalancesZones && REBALANCING].filter((each) => each !== undefined);
+}
+
 export function warningsOf(facts: Facts, { target }: Goal): Warning[] | undefined {
-  const { repairsItself, rebalancesZones } = facts.found.set;
-  if (!repairsItself && !rebalancesZones) return undefined;
+  const warnings = parkingWarningsOf(facts.found.set);
   const parks = facts.abilities.mode === "Deallocate" || Boolean(target?.parkedMin) || warmPool(facts).length > 0;
-  return parks
-    ? [repairsItself && REPAIRS, rebalancesZones && REBALANCING].filter((each) => each !== undefined)
-    : undefined;
+  return parks && warnings.length > 0 ? warnings : undefined;
 }

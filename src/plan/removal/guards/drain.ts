@@ -65,7 +65,7 @@ function moveOut(view: NodeView, { name, node }: Machine, { isSlow }: { isSlow: 
   const [first] = tenants;
   if (!first) return step({ isOver: true, actions: [] });
   const pods = plural(tenants.length, "pod");
-  const idling = `${name} is cordoned, and goes when its ${pods} end, ${podName(first.pod)} among them.`;
+  const idling = `${name} is cordoned, and goes after the end of its ${pods}, such as ${podName(first.pod)}.`;
   if (view.waitsForIdle) return step({ isOver: false, actions: [] }, hold("AwaitingIdle", idling));
   const blocker = tenants.find(({ verdict }) => verdict.kind === "blocks");
   const budgeted = tenants.find(({ verdict }) => verdict.kind === "evict" && verdict.heldBy);
