@@ -72,7 +72,9 @@ export function mayReturn(facts: Tracked): number {
     countsTowardTarget(state) ||
     state === "warming" ||
     (countsTowardTarget(stage) && recallable.some(({ machine }) => machine.vmId === vmId));
-  const unlisted = facts.unlisted.filter((machine) => wouldWork(machine) || (hasJustGoneDown(machine) && !machine.newborn));
+  const unlisted = facts.unlisted.filter(
+    (machine) => wouldWork(machine) || (hasJustGoneDown(machine) && !machine.newborn),
+  );
   const rebooting = facts.machines.filter((machine) => mayBeRebooting(machine) && !machine.warm);
   const neverListed = listingInDoubt(facts) === "capacityHigher" ? (facts.pacing.gap?.unexplained ?? 0) : 0;
   return rebooting.length + unlisted.length + neverListed;
