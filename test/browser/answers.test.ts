@@ -24,6 +24,7 @@ const fleet = [
   // Its owner makes it match a search for any of the machines that are looked for.
   pool("shared", { running: 3 }, { owner: "spot_0 shared_1 shared_2", capacity: undefined }),
   pool("edited", { running: 2 }),
+  pool("repaired", { running: 2, automaticRepairs: true }, { scaleDownMode: "Deallocate" }),
 ];
 
 const unavailable = { status: 503, json: { error: { code: "StorageUnavailable", message: "The table is down." } } };
@@ -34,6 +35,13 @@ else
     const stage = useStage(fleet);
     const { visitFleet, visitPool, statusOf } = stage;
     const rowOf = (page, name) => page.getByRole("row", { name: new RegExp(`^${name} `) });
+
+    test("a pool that parks beside automatic repairs says so", async (context) => {
+      const page = await visitPool(context, "repaired");
+      await see(page, "Azure may work against parking");
+      await see(page, /Turn automaticRepairsPolicy off/);
+      await inspect(page, "warning");
+    });
 
     test("the fleet is polled by its ETag, and stays on the page through a 304", async (context) => {
       const page = await visitFleet(context);
