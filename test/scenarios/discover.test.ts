@@ -68,6 +68,16 @@ test.each(["calm", "quick", "orphan", "local", "warm", "system"])(
   },
 );
 
+test("what works against parking is noted, and so are the sizes of a mix", async () => {
+  const { azure, discover } = estate();
+  azure.addScaleSet({ name: "mended", automaticRepairs: true });
+  azure.addScaleSet({ name: "mixed", mode: "Flexible", vmSizes: ["Standard_D2s_v5", "Standard_D4s_v5"] });
+  expect((await discover()).pools).toMatchObject({
+    mended: { canPark: true, notes: [expect.stringContaining("automatic repairs")] },
+    mixed: { vmSize: "Mix", notes: ["It mixes the sizes Standard_D2s_v5, Standard_D4s_v5."] },
+  });
+});
+
 test("without the right to read autoscale settings, a set's scaler is unknown and not absent", async () => {
   const { discover } = estate(["Microsoft.Compute/*", "Microsoft.ContainerService/*", "Microsoft.Authorization/*"]);
   expect(await discover()).toMatchObject({

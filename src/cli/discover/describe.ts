@@ -5,6 +5,7 @@ import type { ScaleSet } from "../../model/observation.ts";
 import type { AgentPoolId, ScaleSetId } from "../../model/resource-id.ts";
 import type { AutoscaleSettingRow, PowerCounts } from "../../model/sweep.ts";
 import { isAksOwned, readTags, scalerByTag, type Tags } from "../../model/tags.ts";
+import { parkingWarningsOf } from "../../plan/status/warnings.ts";
 import { agentPoolParking, scaleSetParking } from "./parking.ts";
 import type { CurrentScaler, DiscoveredPool } from "./pool.ts";
 
@@ -24,6 +25,7 @@ const UNKNOWN: CurrentScaler = { kind: "unknown", description: "unknown" };
 export function describeScaleSet(set: ScaleSet, around: SetSurroundings): DiscoveredPool {
   const { resource, tags } = set;
   const tagged = readTags(resource, tags);
+  const parking = scaleSetParking(set);
   const aks: CurrentScaler | undefined = isAksOwned(tags) ? { kind: "aks", description: "AKS" } : undefined;
   const other = rivalOn(tags, around) ?? aks;
   const ours: CurrentScaler | undefined = tagged?.spec.capacity && {
@@ -35,13 +37,15 @@ export function describeScaleSet(set: ScaleSet, around: SetSurroundings): Discov
     kind: "scaleSet",
     resourceId: resource.id,
     orchestration: set.orchestration,
-    vmSize: set.sku.name ?? null,
+    vmSize: set.sku.name || null,
     spot: set.spot,
     size: set.capacity,
     ...powerOf(around),
     scaledBy: other ?? ours ?? (around.seesAllSettings ? NOTHING_FOUND : UNKNOWN),
-    ...scaleSetParking(set),
+    ...parking,
     notes: [
+      ...(parking.canPark === false ? [] : parkingWarningsOf(set).map(({ message }) => message)),
+      ...(set.mixedSizes ? [`It mixes the sizes ${set.mixedSizes.join(", ")}.`] : []),
       ...(tagged?.problem ? [`Its poolkeeper tags are wrong: ${tagged.problem}.`] : []),
       ...(other && ours ? ["Its tags give the size to poolkeeper too, and a pool has one owner of its size."] : []),
       ...around.autoscaleSettings.flatMap(({ name, enabled }) =>
