@@ -14,6 +14,8 @@ export const switchTable = {
   largeSkuList: [false, true],
   /** Batch start and deallocate on a Flexible set. */
   flexibleBatchPower: ["refused", "accepted"],
+  /** Whether a Flexible set's member list leaves out a protected member's `properties`, as it does the others'. */
+  protectedMemberListedBare: [true, false],
   /** Whether the read of one Flexible member has `latestModelApplied`. */
   flexibleMemberTellsModel: [true, false],
   /** Whether a Flexible set's PATCH of `sku` alone needs the VM and network rights that a write of its profile needs. */

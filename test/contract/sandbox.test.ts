@@ -60,10 +60,8 @@ const unmodelled = new Set(
   disableLocalAccounts oidcIssuerProfile workloadAutoScalerProfile resourceUID metricsProfile diskCSIDriver fileCSIDriver
   snapshotController networkProfile networkProfileConfiguration linuxConfiguration windowsConfiguration secrets
   allowExtensionOperations requireGuestProvisionSignal securityType automaticOSUpgradePolicy rollingUpgradePolicy
-  doNotRunExtensionsOnOverprovisionedVMs constrainedMaximumCapacity deleteOption resilientVMDeletionStatus exactVersion
-  osDisk.name managedDisk.id virtualMachineProfile.timeCreated placementGroupId osName osVersion vmAgent disks`.split(
-    /\s+/,
-  ),
+  doNotRunExtensionsOnOverprovisionedVMs constrainedMaximumCapacity deleteOption resilientVMDeletionStatus
+  osDisk.name managedDisk.id placementGroupId osName osVersion vmAgent disks`.split(/\s+/),
 );
 
 /** Fields whose values tell the story, and so must be equal and not only of one type. */

@@ -20,6 +20,14 @@ function flexible(setup, switches = {}) {
   };
 }
 
+test.each([true, false])("the member list with protectedMemberListedBare %s", (bare) => {
+  const { members } = flexible(
+    { running: 1, machines: [{ protection: "scaleIn" }] },
+    { protectedMemberListedBare: bare },
+  );
+  expect(members().filter((member) => "properties" in member)).toHaveLength(bare ? 0 : 1);
+});
+
 describe("the read of one member", () => {
   test.each([true, false])("has its protection, and its model if flexibleMemberTellsModel is %s", (tells) => {
     const machines = [{ protection: "scaleIn", latestModelApplied: false }];

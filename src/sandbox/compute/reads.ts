@@ -120,7 +120,7 @@ function listMachines(call: ArmCall, sets: readonly SimulatedScaleSet[], asStubs
   const value = items.map(({ machine, state }): Json => {
     const set = scaleSetStateOf(machine.set);
     return asStubs
-      ? renderFlexibleStub(set, state)
+      ? renderFlexibleStub(set, state, call.world.switches)
       : renderMachine(set, state, viewOf(call, machine, served, isExpanded(call)));
   });
   return { status: 200, headers: { "x-ms-request-charge": "1" }, body: { value, nextLink } };
@@ -171,7 +171,7 @@ export function getMachine(call: ArmCall, part: "machine" | "instanceView"): Arm
   const headers = { "x-ms-request-charge": "1" };
   if (part === "instanceView") return { status: 200, headers, body: renderInstanceView(state, view) };
   const body = isMember ? renderMember(set, state, view, call.world.switches) : renderMachine(set, state, view);
-  return { status: 200, headers: { ...headers, etag: '"1"' }, body };
+  return { status: 200, headers: { ...headers, etag: '"1"' }, body: { ...body, etag: '"1"' } };
 }
 
 export function listSkus({ query, world }: ArmCall): ArmReply {

@@ -115,7 +115,6 @@ export function renderMachine(set: ScaleSetState, machine: VmState, view: View):
     location: set.location,
     tags: profileCreatedAt === undefined ? undefined : { VirtualMachineProfileTimeCreated: tagTime(profileCreatedAt) },
     zones: machine.zone && [machine.zone],
-    etag: '"1"',
     properties: {
       virtualMachineScaleSet: { id: set.id },
       ...(machine.priority === "Spot" && spotProfile(set)),
@@ -172,12 +171,12 @@ function protectionPolicy(protection: VmState["protection"]): Json | undefined {
   return protection && { protectFromScaleIn: true, protectFromScaleSetActions: protection === "scaleSetActions" };
 }
 
-/** All that a Flexible set's own list says of a member: no vmId and no power state. */
-export function renderFlexibleStub(set: ScaleSetState, machine: VmState): Json {
-  const { zone, protection } = machine;
+/** All that a Flexible set's own list says of a member: no vmId, power state or protection. */
+export function renderFlexibleStub(set: ScaleSetState, machine: VmState, switches: Switches): Json {
+  const protection = switches.protectedMemberListedBare ? undefined : machine.protection;
   return {
     ...memberIdentity(set, machine),
-    zones: [zone ?? null],
+    zones: [machine.zone ?? null],
     properties: protection && { protectionPolicy: protectionPolicy(protection) },
   };
 }

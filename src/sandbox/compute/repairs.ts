@@ -36,6 +36,6 @@ export function runAutomaticRepairs(world: World, set: SimulatedScaleSet): void 
 
 function isUnhealthy({ switches }: World, machine: SimulatedVm): boolean {
   const { provisioning, power, protection, locked } = scaleSetStateOf(machine);
-  if (provisioning !== "Succeeded" || protection === "scaleSetActions" || locked) return false;
+  if (provisioning !== "Succeeded" || protection || locked) return false;
   return power === "stopped" || (power === "deallocated" && !switches.repairsSpareDeallocated);
 }
