@@ -1,8 +1,9 @@
 import { describe, expect, test } from "vitest";
-import { ASSUMPTIONS } from "../../src/cli/verify/findings.ts";
+import { ASSUMPTIONS, QUESTIONS } from "../../src/cli/verify/findings.ts";
 import { trialPassed } from "../../src/cli/verify/trial.ts";
 import { RIGHTS } from "../../src/model/rights.ts";
 import { drawSwitches, switchTable } from "../../src/sandbox/switches.ts";
+import { read } from "../docs/pages.ts";
 import { MINUTE, SECOND } from "../support/world.ts";
 import { Bench, MODES } from "./bench.ts";
 
@@ -21,7 +22,7 @@ describe.each(MODES)("on a %s set", (mode) => {
     "with %o every assumption holds",
     async (machines) => {
       const report = await passingTrial(new Bench({ mode, ...machines }));
-      const notForMode = mode === "Flexible" ? "uniqueVmIds" : "memberRead";
+      const notForMode = mode === "Flexible" ? "uniqueVmIds" : "memberDetails";
       expect(report.held).toEqual(
         expect.arrayContaining(Object.keys(ASSUMPTIONS).filter((name) => name !== notForMode)),
       );
@@ -37,7 +38,7 @@ describe.each(MODES)("on a %s set", (mode) => {
     "deleteChangesEtag",
     "vanishedIdStatus",
     "vanishedIdFailsBatch",
-    ...(mode === "Uniform" ? ["reuseInstanceIds"] : []),
+    ...(mode === "Uniform" ? ["reuseInstanceIds"] : ["flexibleMemberTellsModel"]),
   ];
   test.each(answeredAsNamed.flatMap(eachValue))("%s is answered with %s", async (name, value) => {
     const report = await passingTrial(new Bench({ mode }, { switches: { [name]: value } }));
@@ -162,6 +163,31 @@ test("a login that may not read status URLs gets a trial by reads, without the o
   expect(report.measurements.graphLag.atMostSeconds).toBeLessThanOrEqual(40);
 });
 
+test.each(switchTable.protectedMemberListedBare)("a protected member's entry is seen to be bare: %s", async (bare) => {
+  const setup = { mode: "Flexible", machines: [{ protection: "scaleIn" }] };
+  const report = await passingTrial(new Bench(setup, { switches: { protectedMemberListedBare: bare } }));
+  expect([report.check("protectedMemberListedBare").answer, report.check("bareMemberList").answer]).toEqual([
+    bare,
+    true,
+  ]);
+});
+
+test("a member list with properties is told from a bare one", async () => {
+  const bench = new Bench({ mode: "Flexible" });
+  bench.wrap = (request, next) => {
+    const reply = next(request);
+    if (request.path.endsWith("/trial/virtualMachines")) for (const entry of reply.body.value) entry.properties = {};
+    return reply;
+  };
+  const report = await passingTrial(bench);
+  expect(report.check("bareMemberList").answer).toBe(false);
+  expect(report.check("protectedMemberListedBare").outcome).toBe("skipped");
+});
+
+test("an instance mix can be tried", async () => {
+  await passingTrial(new Bench({ mode: "Flexible", vmSizes: ["Standard_D4s_v5", "Standard_D8s_v5"] }));
+});
+
 test("what a trial did not meet has no answer", async () => {
   const report = await passingTrial(new Bench());
   const unmet = [
@@ -190,4 +216,9 @@ test("an overprovisioning set's spares are left to Azure", async () => {
   const bench = new Bench({ overprovision: true });
   await passingTrial(bench);
   expect(bench.azure.audit.writes().flatMap(({ hit }) => hit.filter((each) => each.overprovisioned))).toEqual([]);
+});
+
+test("the manual names every check", () => {
+  const names = Object.keys({ ...ASSUMPTIONS, ...QUESTIONS });
+  expect(names.filter((name) => !read("docs/verify.md").includes(`\`${name}\``))).toEqual([]);
 });

@@ -43,6 +43,15 @@ const BREAKS = {
     };
   },
   staleIfMatch: (bench) => editRequests(bench, ({ headers }) => delete headers["if-match"]),
+  newMachinesCurrent: (bench) =>
+    editReplies(bench, ({ body }) => {
+      for (const machine of body?.value ?? []) {
+        if (machine.tags) machine.tags.VirtualMachineProfileTimeCreated = "1/1/2020 9:00:00 AM +00:00";
+        else if (machine.properties) machine.properties.latestModelApplied = false;
+      }
+    }),
+  memberDetails: (bench) =>
+    editReplies(bench, ({ body }, { path }) => path.includes("/trial/virtualMachines/") && delete body.properties),
   parking: (bench) => pretend(bench, "deallocate"),
   parkedInCapacity: (bench) =>
     editReplies(bench, ({ body }, request) => {
@@ -75,7 +84,7 @@ const BREAKS = {
   },
 };
 
-const ONLY_IN = { uniqueVmIds: "Uniform" };
+const ONLY_IN = { uniqueVmIds: "Uniform", memberDetails: "Flexible" };
 
 test("every assumption has a way to break it", () => {
   expect(Object.keys(BREAKS).sort()).toEqual(Object.keys(ASSUMPTIONS).sort());

@@ -21,6 +21,8 @@ describe.each(MODES)("on a %s set", (mode) => {
     [{ tags: { ...SCRATCH, "poolkeeper-enabled": "true" } }, "poolkeeper manages it"],
     [{ tags: { ...SCRATCH, __AzureDevOpsElasticPool: "ci" } }, "Azure DevOps"],
     [{ tags: { ...SCRATCH, "cluster-autoscaler-enabled": "true" } }, "Cluster Autoscaler"],
+    [{ automaticRepairs: true }, "Automatic repairs"],
+    [{ zones: ["1", "2"], zoneRebalancing: true }, "Zone rebalancing"],
     [{ running: 2, extraCapacity: 1 }, "a capacity of 3 and lists 2 machines"],
     [{ machines: [{ provisioning: "Creating" }] }, "an operation in progress"],
   ])("%j gets no write", async (setup, cause) => {
@@ -131,6 +133,18 @@ test.each([true, false])("an autoscale setting in another group forbids a trial 
   await expect(bench.run()).rejects.toThrow("the autoscale setting");
   expect(bench.azure.audit.writes()).toEqual([]);
 });
+
+test.each(["listed", "listedAsVmsOnly", "listedAndCounted"])(
+  "a standby pool that is %s forbids a trial",
+  async (standbyVms) => {
+    const bench = new Bench(
+      { mode: "Flexible", standbyPool: { size: 1, power: "deallocated" } },
+      { switches: { standbyVms } },
+    );
+    await expect(bench.run()).rejects.toThrow("a standby pool");
+    expect(bench.azure.audit.writes()).toEqual([]);
+  },
+);
 
 test("the tag may be written in any case", async () => {
   expect(trialPassed(await new Bench({ tags: { "Poolkeeper-Scratch": "True" } }).run())).toBe(true);

@@ -1,4 +1,4 @@
-import type { Found } from "../../model/observation.ts";
+import { type Found, sizesOf } from "../../model/observation.ts";
 import { plural } from "../../model/wording.ts";
 import { colour } from "../terminal.ts";
 import { ASSUMPTIONS, MEASURES, type Measure, QUESTIONS, type TrialCheck } from "../verify/findings.ts";
@@ -12,7 +12,7 @@ const TITLES = { ...ASSUMPTIONS, ...QUESTIONS };
 export function describeTrial({ set, machines }: Found): string[] {
   return [
     `${set.resource.id} is a ${set.orchestration} set with ${plural(machines.length, "machine")}.`,
-    `verify adds ${TRIAL_MACHINES} machines of size ${set.sku.name ?? "unknown"}, parks, starts and deletes them, and may add and delete one more.`,
+    `verify adds ${TRIAL_MACHINES} machines of size ${sizesOf(set).join(" or ")}, parks, starts and deletes them, and may add and delete one more.`,
     "They are billed while they exist. No call names a machine that is there now.",
     "Nothing else may scale the set meanwhile. verify cannot see whether a pool file declares it.",
   ];

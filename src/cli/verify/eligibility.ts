@@ -30,7 +30,10 @@ export async function readScratchSet(
   if (found.kind !== "found") throw new Failure("NotFound", `There is no scale set ${id.id}.`);
 
   const objection =
-    objectionByTags(found.set) ?? objectionBySize(found) ?? (await objectionByAutoscale(azure, id, warn));
+    objectionByTags(found.set) ??
+    objectionByServices(found) ??
+    objectionBySize(found) ??
+    (await objectionByAutoscale(azure, id, warn));
   if (objection) {
     const advice = "verify creates and deletes machines, so give it a set made for that, as infra/trial.bicep does.";
     throw new Failure("NotScratch", `${id.name} is not a scratch set. ${objection} Nothing was changed.\n${advice}`);
@@ -39,6 +42,13 @@ export async function readScratchSet(
   if (unrest)
     throw new Failure("NotAtRest", `${id.name} ${unrest}. Nothing was changed. Try again once it is at rest.`);
   return found;
+}
+
+/** Each of these gives the set new machines that the trial would take for its own. */
+function objectionByServices({ set, standby }: Found): string | undefined {
+  if (standby) return "It has a standby pool, whose machines a growth would take.";
+  if (set.repairsItself) return "Automatic repairs are on, and may replace its machines.";
+  return set.rebalancesZones && "Zone rebalancing is on, and may replace its machines.";
 }
 
 function objectionBySize({ set, machines }: Found): string | undefined {

@@ -23,6 +23,8 @@ export async function tryGrowing(trial: Trial): Promise<[SeenMachine, SeenMachin
   const [one, other] = added;
   if (!one || !other) throw new TrialStopped("The new machines are not listed.");
   findings.judge("growth", true, `The set gained ${namesOf(added)}.`);
+  const outdated = namesOf(added.filter((machine) => machine.outdated));
+  findings.judge("newMachinesCurrent", !outdated, `Read as outdated: ${outdated || "none"}.`);
   const { etag } = scratch.found.set;
   await checkGraph(trial, endedAt);
 

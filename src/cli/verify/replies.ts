@@ -10,7 +10,8 @@ import type { Trial } from "./step.ts";
 const isCompute = ({ request }: ArmExchange): boolean => /\/providers\/Microsoft\.Compute\//i.test(request.url);
 const pathOf = (url: string): string => url.replace(/\?.*/, "");
 
-export function judgeReplies(findings: TrialFindings, exchanges: readonly ArmExchange[]): void {
+export function judgeReplies(trial: Trial): void {
+  const { findings, exchanges, scratch } = trial;
   const compute = exchanges.filter(isCompute);
   const accepted = compute.filter(({ request, response }) => request.method !== "GET" && response.status < 300);
   if (accepted.length > 0) {
@@ -19,7 +20,7 @@ export function judgeReplies(findings: TrialFindings, exchanges: readonly ArmExc
     const detail = `${carrying} of ${plural(accepted.length, "accepted write")} did.`;
     findings.answer("operationsSendRetryAfter", carrying > 0, detail);
   }
-  judgeMemberList(findings, compute);
+  if (scratch.found.set.orchestration === "Flexible") judgeMemberList(trial);
   if (findings.hasHeld("growth")) judgeProfileTime(findings, compute);
 
   // ARM's own 429, which has another code, always has the wrapper.
@@ -55,16 +56,21 @@ function reportsEnd({ status, body }: ArmExchange["response"]): boolean {
   return status === 200 || status === 204;
 }
 
-function judgeMemberList(findings: TrialFindings, exchanges: ArmExchange[]): void {
-  const members = exchanges
+/** Every entry that a Flexible set's own list has shown. */
+export function memberListEntries(exchanges: readonly ArmExchange[]): Record<string, unknown>[] {
+  return exchanges
     .filter(({ request }) => /\/virtualMachineScaleSets\/[^/]+\/virtualMachines$/i.test(pathOf(request.url)))
     .flatMap(({ response: { body } }) => (isObject(body) && Array.isArray(body.value) ? body.value : []))
-    .filter(isObject)
-    // A Uniform set's instance ids are numbers.
-    .filter(({ instanceId }) => !/^\d+$/.test(String(instanceId)));
-  const detailed = members.filter(({ properties }) => properties !== undefined).length;
-  if (members.length > 0)
-    findings.answer("bareMemberList", detailed === 0, `${detailed} of ${members.length} entries had properties.`);
+    .filter(isObject);
+}
+
+/** Only the trial's own machines count, since a protected member's entry may differ. */
+function judgeMemberList({ scratch, findings, exchanges }: Trial): void {
+  const own = [...scratch.ownership.own.values()].map(({ machine }) => machine.name);
+  const entries = memberListEntries(exchanges).filter(({ name }) => own.includes(String(name)));
+  const detailed = entries.filter(({ properties }) => properties !== undefined).length;
+  if (entries.length > 0)
+    findings.answer("bareMemberList", detailed === 0, `${detailed} of ${entries.length} entries had properties.`);
 }
 
 const profileSchema = z.object({
@@ -81,10 +87,7 @@ function judgeProfileTime(findings: TrialFindings, exchanges: ArmExchange[]): vo
 }
 
 /** Asks once more for the oldest operation. Its URL's lifetime is only known to be longer or shorter than the trial. */
-export async function tryOldStatusUrl(
-  { azure, clock, findings, oldestOperation }: Trial,
-  exchanges: readonly ArmExchange[],
-): Promise<void> {
+export async function tryOldStatusUrl({ azure, clock, findings, exchanges, oldestOperation }: Trial): Promise<void> {
   if (!oldestOperation) return;
   const { kind } = await azure.poll(oldestOperation.handle);
   const age = formatDuration(Math.floor((clock.now() - oldestOperation.endedAt) / MINUTE) * MINUTE);

@@ -7,6 +7,7 @@ import type { Azure } from "../../model/ports/azure.ts";
 import type { Clock } from "../../model/ports/services.ts";
 import { formatDuration, type Instant, READ_LAG } from "../../model/time.ts";
 import { namesOf } from "../../model/wording.ts";
+import type { ArmExchange } from "./exchanges.ts";
 import type { Assumption, Measure, TrialFindings } from "./findings.ts";
 import type { ScratchSet, SentWrite } from "./scratch-set.ts";
 import { LONGEST_WAIT, TrialStopped } from "./waiting.ts";
@@ -16,6 +17,7 @@ export interface Trial {
   readonly findings: TrialFindings;
   readonly azure: Omit<Azure, "send">;
   readonly clock: Clock;
+  readonly exchanges: readonly ArmExchange[];
   /** By vmId, the power state of each machine that no write of ours is changing. */
   readonly resting: Map<string, Power>;
   say(line: string): void;

@@ -10,11 +10,25 @@ import { readScratchSet } from "./eligibility.ts";
 import { type ArmExchange, listeningClient } from "./exchanges.ts";
 import { type Measurements, type TrialCheck, TrialFindings } from "./findings.ts";
 import { tryGrowing, tryRegrowing } from "./growing.ts";
+import { tryReadingMembers } from "./members.ts";
 import { tryParking } from "./parking.ts";
 import { judgeReplies, tryOldStatusUrl } from "./replies.ts";
 import { ScratchSet } from "./scratch-set.ts";
 import { StepFailed, type Trial } from "./step.ts";
 import { Waiter } from "./waiting.ts";
+
+const ONLY_FOR = {
+  Uniform: ["uniqueVmIds", "reuseInstanceIds"],
+  Flexible: [
+    "memberDetails",
+    "flexibleBatchPark",
+    "flexibleBatchStart",
+    "bareMemberList",
+    "protectedMemberListedBare",
+    "flexibleMemberTellsModel",
+    "skuPatchNeedsFurtherRights",
+  ],
+} as const;
 
 export interface TrialOptions {
   arm: ArmOptions;
@@ -54,14 +68,14 @@ export async function runTrial(id: ScaleSetId, options: TrialOptions): Promise<T
   const findings = new TrialFindings();
   const atRest = first.machines.filter(({ power }) => ["running", "stopped", "deallocated"].includes(power));
   const resting = new Map(atRest.map(({ vmId, power }) => [vmId, power]));
-  const trial: Trial = { scratch, findings, azure, clock, resting, say };
+  const trial: Trial = { scratch, findings, azure, clock, exchanges, resting, say };
 
   const problems: string[] = [];
   await runSteps(trial, problems).catch((error: unknown) => problems.push(messageOf(error)));
   scratch.waiter = new Waiter(clock, options.abandon);
   const left = await cleanUpTrial(trial);
-  if (!options.interrupt.aborted) await tryOldStatusUrl(trial, exchanges);
-  judgeReplies(findings, exchanges);
+  if (!options.interrupt.aborted) await tryOldStatusUrl(trial);
+  judgeReplies(trial);
   return {
     scaleSet: id.id,
     orchestration: first.set.orchestration,
@@ -76,18 +90,14 @@ export async function runTrial(id: ScaleSetId, options: TrialOptions): Promise<T
 async function runSteps(trial: Trial, problems: string[]): Promise<void> {
   const { scratch, findings } = trial;
   const isUniform = scratch.found.set.orchestration === "Uniform";
-  if (isUniform)
-    findings.skip(
-      ["flexibleBatchPark", "flexibleBatchStart", "bareMemberList", "skuPatchNeedsFurtherRights"],
-      "The set is Uniform.",
-    );
-  else findings.skip(["uniqueVmIds", "reuseInstanceIds"], "A Flexible set draws each machine's name at random.");
+  findings.skip(ONLY_FOR[isUniform ? "Flexible" : "Uniform"], `The set is ${scratch.found.set.orchestration}.`);
   const goOn = (error: unknown): void => {
     if (!(error instanceof StepFailed)) throw error;
     problems.push(error.message);
   };
 
   const [one, other] = await tryGrowing(trial);
+  if (!isUniform) await tryReadingMembers(trial, one);
   await tryParking(trial, one, other).catch(goOn);
   await tryDeleting(trial, one);
   await tryVanishedId(trial, one, other).catch(goOn);
