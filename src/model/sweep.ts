@@ -91,6 +91,8 @@ export interface SweepMemory {
   nodeGroups: Record<string, Scope[]>;
   /** The subscriptions whose last list met a passing fault. */
   outages?: string[];
+  /** The stored `AutoscaledSets` are not empty. */
+  hasAutoscaled?: boolean;
 }
 
 export const NO_MEMORY: SweepMemory = {

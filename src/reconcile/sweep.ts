@@ -84,7 +84,12 @@ export async function sweep(services: Services, { manual = false } = {}): Promis
   };
   const trust = { ...graph.trust, refusal: pauseAfterOutage(lists.outages, graph.trust.refusal) };
   // A look that could not be queued must not be remembered as asked for.
-  const next: SweepMemory = { ...(dispatcher.queuedAll ? compared : memory), ...trust, nodeGroups };
+  const next: SweepMemory = {
+    ...(dispatcher.queuedAll ? compared : memory),
+    ...trust,
+    nodeGroups,
+    hasAutoscaled: graph.hasAutoscaled,
+  };
   if (!sameJson(next, memory)) await store.fleet.rememberSweep(next);
   const { report, alerts } = conclude();
   await store.fleet.recordSweep(report);

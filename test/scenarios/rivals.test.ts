@@ -146,6 +146,18 @@ describe("an Azure Monitor autoscale setting", () => {
     expect(azure.machines(pool)).toMatchObject({ running: 2 });
   });
 
+  test("that was deleted before its set became a pool is no rival", async () => {
+    const made = new World();
+    const set = made.azure.addScaleSet({ name: "web", running: 5 });
+    const setting = made.azure.autoscale.add({ target: set, min: 5, max: 9, isOld: true });
+    await made.advance(10 * MINUTE);
+    made.azure.autoscale.remove(setting);
+    await made.advance(10 * MINUTE);
+    await made.manage(set, WANTS_TWO);
+    await made.advance(10 * MINUTE);
+    expect(made.azure.machines(set)).toMatchObject({ running: 2 });
+  });
+
   test("needs one retry only, though Resource Graph still shows it then", async () => {
     const { azure, pool, advance, setting, ok } = await autoscaled();
     azure.autoscale.disable(setting);

@@ -1,8 +1,15 @@
 // Azure Monitor's autoscale settings are resources of their own, so no read of a scale set shows them.
 import { isInScope, parsePoolId, type Scope } from "../../model/resource-id.ts";
-import type { AutoscaledSets, GraphRows } from "../../model/sweep.ts";
+import type { AutoscaledSets, GraphRows, SweepMemory } from "../../model/sweep.ts";
 import type { SweptPool } from "../kinds/swept-pool.ts";
 import { passOf, type Wanted } from "./queueing.ts";
+
+/** Most fleets have none, and their sweeps need not read the row. A pool that yields covers a memory that was lost. */
+export function mayHaveAutoscaled(memory: SweepMemory, rows: GraphRows, pools: readonly SweptPool[]): boolean {
+  const yields = ({ summary }: SweptPool): boolean =>
+    summary.report.held.some(({ reason }) => reason === "OtherScaler");
+  return memory.hasAutoscaled === true || rows.autoscaleSettings.length > 0 || pools.some(yields);
+}
 
 /** Those of sets that are no pool yet too, so that a pool's very first pass knows. A scope that gave no answer keeps its last. */
 export function autoscaleSettingsAfter(

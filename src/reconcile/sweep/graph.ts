@@ -5,7 +5,7 @@ import type { Scope } from "../../model/resource-id.ts";
 import type { ClusterRow, Mismatch, SweepMemory } from "../../model/sweep.ts";
 import { inventoryOf, unmanagedSetsOf } from "../../plan/facts/inventory.ts";
 import type { SweptPool } from "../../plan/kinds/swept-pool.ts";
-import { autoscaleSettingsAfter, passesForAutoscale } from "../../plan/sweep/autoscale.ts";
+import { autoscaleSettingsAfter, mayHaveAutoscaled, passesForAutoscale } from "../../plan/sweep/autoscale.ts";
 import { nodeGroupsOf } from "../../plan/sweep/lists.ts";
 import { findMismatches, graphTolerance } from "../../plan/sweep/mismatches.ts";
 import type { Wanted } from "../../plan/sweep/queueing.ts";
@@ -18,6 +18,7 @@ export interface GraphFindings {
   clusters: ClusterRow[];
   mismatches: Record<string, Mismatch>;
   trust: Pick<SweepMemory, "refusal" | "distrusted">;
+  hasAutoscaled?: boolean;
 }
 
 export async function consultGraph(
@@ -33,7 +34,7 @@ export async function consultGraph(
   if (!rows?.ok) {
     const refusal = rows ? pauseAfter(rows.failure, memory.refusal, { now, nonce: uuid() }) : memory.refusal;
     const trust = { refusal, distrusted: memory.distrusted };
-    return { wanted: [], hinted: [], clusters: [], mismatches: earlier, trust };
+    return { wanted: [], hinted: [], clusters: [], mismatches: earlier, trust, hasAutoscaled: memory.hasAutoscaled };
   }
   const answered = scopesAnswered(asked, rows.value);
   const inventory = inventoryOf(rows.value, answered, answered);
@@ -48,7 +49,7 @@ export async function consultGraph(
     sweepMs,
   });
   const trust = { refusal: undefined, distrusted: distrustAfter(missed, memory, now) };
-  const known = await store.fleet.autoscaleSettings();
+  const known = mayHaveAutoscaled(memory, rows.value, pools) ? await store.fleet.autoscaleSettings() : {};
   const autoscaled = autoscaleSettingsAfter(known, rows.value, answered);
   // Before any pass is queued, and before a tagged set becomes a pool.
   if (!sameJson(known, autoscaled)) await store.fleet.rememberAutoscaleSettings(autoscaled);
@@ -58,5 +59,6 @@ export async function consultGraph(
     clusters: rows.value.clusters,
     mismatches,
     trust,
+    hasAutoscaled: Object.keys(autoscaled).length > 0 || undefined,
   };
 }
