@@ -36,6 +36,7 @@ export function addMachine(world: World, set: SimulatedScaleSet, patch: Partial<
     computerName: computerNamePrefix + serial,
     faultDomain: uniform ? number % faultDomains : 0,
     createdAt: world.now,
+    joinedAt: patch.createdAt ?? world.now,
     changedAt: world.now,
     exists: true,
     provisioning: "Creating",

@@ -21,6 +21,8 @@ export type VmState = Readonly<{
   zone: string | undefined;
   faultDomain: number;
   createdAt: number;
+  /** When it became a member, which for one from a standby pool is after its creation. */
+  joinedAt: number;
   changedAt: number;
   /** False once it is deleted. */
   exists: boolean;

@@ -116,7 +116,8 @@ export function renderMachine(set: ScaleSetState, machine: VmState, view: View):
     tags: profileCreatedAt === undefined ? undefined : { VirtualMachineProfileTimeCreated: tagTime(profileCreatedAt) },
     zones: machine.zone && [machine.zone],
     properties: {
-      virtualMachineScaleSet: { id: set.id },
+      // One recording has the group's name in upper case here.
+      virtualMachineScaleSet: { id: set.id.replace(/(?<=\/resourceGroups\/)[^/]+/, (group) => group.toUpperCase()) },
       ...(machine.priority === "Spot" && spotProfile(set)),
       ...machineProperties(set, machine, view),
     },

@@ -54,7 +54,7 @@ export function takeFromStandbyPool(
   countAsMember(machine, cause);
   const starting =
     scaleSetStateOf(machine).power !== "running" && ({ provisioning: "Updating", power: "starting" } as const);
-  changeMachine(world, machine, { standby: false, ...starting }, cause);
+  changeMachine(world, machine, { standby: false, joinedAt: world.now, ...starting }, cause);
   orderWork(world, machine, { kind: "start", operation, cause });
   return true;
 }

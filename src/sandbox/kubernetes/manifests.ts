@@ -103,7 +103,7 @@ function agentPoolLabels({ name, scaleSetId, properties }: PoolState, size: Size
 const reservedMillicores: Record<number, number> = { 1: 60, 2: 100, 4: 140 };
 
 export function nodeManifest(machine: VmState, set: ScaleSetState, setup: NodeSetup, pool?: PoolState): NodeManifest {
-  const size = sizeNamed(set.vmSize);
+  const size = sizeNamed(machine.vmSize);
   const name = machine.computerName.toLowerCase();
   const zone = machine.zone && `${set.location}-${machine.zone}`;
   const pods = Number(pool?.properties.maxPods ?? 110);

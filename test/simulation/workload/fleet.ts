@@ -1,5 +1,7 @@
 import type { VmState } from "../../../src/sandbox/compute/model.ts";
-import type { MachineSetup } from "../../../src/sandbox/compute/setup.ts";
+import type { MachineSetup, ScaleSetSetup } from "../../../src/sandbox/compute/setup.ts";
+import type { Random } from "../../../src/sandbox/random.ts";
+import { sandboxDefaults } from "../../../src/sandbox/world.ts";
 import type { Simulation } from "../simulation.ts";
 import type { WatchedPool } from "../watched-pool.ts";
 import { addAgentPool } from "./agent-pools.ts";
@@ -23,6 +25,16 @@ export interface Role {
   isLinked?: boolean;
 }
 
+function drawFlexibleOptions(random: Random, { spot, ephemeral }: Partial<Traits>): Partial<ScaleSetSetup> {
+  const power = ephemeral ? "running" : random.pick(["deallocated", "deallocated", "running"] as const);
+  const priorityMix = { baseRegularPriorityCount: random.between(0, 2), regularPriorityPercentageAboveBase: 50 };
+  return {
+    standbyPool: !spot && random.chance(0.3) ? { size: random.between(1, 4), power } : undefined,
+    priorityMix: spot && random.chance(0.5) ? priorityMix : undefined,
+    vmSizes: random.chance(0.25) ? [sandboxDefaults.vmSize, random.pick(["Standard_D4as_v5", "Standard_D8s_v5"])] : undefined,
+  };
+}
+
 export function addScaleSet({ random, azure }: Simulation, name: string, { bulk, fallsBack, isLinked }: Role) {
   const mode = random.chance(0.25) ? "Flexible" : "Uniform";
   const ephemeral = random.chance(0.08);
@@ -30,6 +42,13 @@ export function addScaleSet({ random, azure }: Simulation, name: string, { bulk,
   const spot = random.chance(fallsBack ? 0.6 : 0.12)
     ? random.pick(ephemeral ? (["Delete"] as const) : (["Delete", "Deallocate"] as const))
     : undefined;
+  const zones = random.chance(0.3) ? ["1", "2"] : [];
+  const zoneRebalancing = zones.length > 0 && !aksOwned && random.chance(0.15);
+  const machines = [
+    ...ODD_MACHINES.filter(() => random.chance(0.1)),
+    ...(mode === "Flexible" && random.chance(0.15) ? [{ attached: true }] : []),
+    ...(zoneRebalancing ? [{ zone: "1" }, { zone: "1" }] : []),
+  ];
   const resource = azure.addScaleSet({
     name,
     group: isLinked && random.chance(0.25) ? "elsewhere" : undefined,
@@ -37,11 +56,14 @@ export function addScaleSet({ random, azure }: Simulation, name: string, { bulk,
     spot,
     ephemeral,
     aksOwned,
-    zones: random.chance(0.3) ? ["1", "2"] : [],
+    zones,
+    zoneRebalancing,
+    automaticRepairs: !aksOwned && random.chance(0.05),
+    ...(mode === "Flexible" && drawFlexibleOptions(random, { spot, ephemeral })),
     overprovision: mode === "Uniform" && random.chance(0.1),
     running: bulk + random.between(0, 4),
     parked: ephemeral ? 0 : random.between(0, 3),
-    machines: ODD_MACHINES.filter(() => random.chance(0.1)),
+    machines,
     extraCapacity: random.chance(0.05) ? 1 : 0,
   });
   const traits: Traits = { bulk, spot, ephemeral, aksOwned, isTagged: random.chance(isLinked ? 0.35 : 0.12) };

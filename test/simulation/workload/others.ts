@@ -22,6 +22,14 @@ const protect: Action = async ({ sim, pause }, pool) => {
   if (sim.random.chance(0.8)) sim.azure.others.protect(machine, undefined);
 };
 
+const lock: Action = async ({ sim, pause }, pool) => {
+  const [machine] = drawMachines(sim, pool);
+  if (!machine || !sim.azure.others.lock(machine)) return;
+  sim.trace?.note("other", `locks ${machine.instanceId}`, pool.label);
+  await pause(sim.random.between(MINUTE, 10 * MINUTE));
+  if (sim.random.chance(0.7)) sim.azure.others.lock(machine, false);
+};
+
 const resize: Action = ({ sim }, pool) => {
   const capacity = Math.max(0, pool.truth().capacity + sim.random.between(-2, 2));
   sim.trace?.note("other", `resizes to ${capacity}`, pool.label);
@@ -101,6 +109,7 @@ const upgrade: Action = async ({ sim, api, pause }, pool) => {
 export const otherActions: Weighted<Action> = [
   ...VERBS.map((verb): Weighted<Action>[number] => [0.7, onMachine(verb)]),
   [1, protect],
+  [1.5, lock],
   [1, resize],
   [1, replaceNamed],
   [1, limitRoom],
@@ -108,5 +117,6 @@ export const otherActions: Weighted<Action> = [
   [0.4, breakMost],
   [0.8, growInVain],
   [0.3, ({ sim }, pool) => sim.azure.others.updateModel(pool.setId)],
+  [0.3, ({ sim }, pool) => sim.azure.others.publishImage(pool.setId)],
   [0.4, upgrade],
 ];

@@ -6,6 +6,7 @@ import { beDown, startFaults, stopFaults } from "./faults.ts";
 import { drawFleet } from "./fleet.ts";
 import { clusterActions, flapAroundOutage } from "./kubernetes.ts";
 import { otherActions } from "./others.ts";
+import { drawRivals } from "./rivals.ts";
 import { type Action, pickWeighted, Stage, type Weighted } from "./stage.ts";
 import { declare, mistakenActions, nameWrongCluster, userActions } from "./users.ts";
 
@@ -59,6 +60,7 @@ export async function storm(sim: Simulation, { hasLargePool = false, clocksChang
     if (sim.kubernetes && random.chance(0.08)) stage.later(0, () => runAutoscaler(stage, pool));
     if (sim.kubernetes && random.chance(0.14)) stage.later(3 * MINUTE, () => nameWrongCluster(stage, pool));
     if (sim.kubernetes && random.chance(0.06)) stage.later(lengthMs - MINUTE, () => flapAroundOutage(stage, pool));
+    drawRivals(stage, pool, lengthMs);
   }
   if (outage) stage.later(outage.at, () => beDown(sim, outage.part, outage.forMs));
   // Actions come in bursts, so that they meet each other's passes half way.

@@ -5,6 +5,7 @@ import { MINUTE, SECOND } from "../../support/world.ts";
 import { addScaleSet, drawMachines } from "./fleet.ts";
 import { emptyCluster, joinPool } from "./kubernetes.ts";
 import { addMachine } from "./others.ts";
+import { drawRivals } from "./rivals.ts";
 import { drawSpec, tagsOf } from "./specs.ts";
 import type { Action, Pool, Stage, Weighted } from "./stage.ts";
 
@@ -108,6 +109,7 @@ const reuseName: Action = async (stage, drawn) => {
   const heir = Object.assign(sim.monitor.watch(pool.name, resource), traits, { isTagged: false, wasForgotten: true });
   if (pool.runsPods) joinPool(sim, heir);
   stage.pools.push(heir);
+  drawRivals(stage, heir, 0);
   await declare(stage, heir);
 };
 
