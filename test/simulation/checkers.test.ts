@@ -280,6 +280,18 @@ test("within its rights: writing to the scale set of an agent pool", async () =>
   expectBroken(world, "Within its rights", /AKS owns the scale set/);
 });
 
+test("within its rights: deleting a VM of the standby pool", async () => {
+  const world = await story({ set: { mode: "Flexible", running: 1, standbyPool: { size: 1, power: "deallocated" } } });
+  await misbehave(world, { calls: ({ onSet }) => onSet("delete", [world.pool.truth().standby[0].name]) });
+  expectBroken(world, "Within its rights", /of the standby pool/);
+});
+
+test("within its rights: growing a scale set that Azure DevOps scales", async () => {
+  const world = await story({ set: { running: 1, tags: { __AzureDevOpsElasticPool: "agents" } } });
+  await misbehave(world, { calls: ({ resize }) => resize(2) });
+  expectBroken(world, "Within its rights", /Azure DevOps owns the count/);
+});
+
 test("careful with AKS: a PUT that drops a field which it does not know", async () => {
   const world = await story({ agentPool: { running: 1, properties: { scaleDownMode: "Deallocate" } } });
   world.azure.aks.addNovelField("red", "novel", "On");

@@ -38,6 +38,11 @@ function idsOf(path: string, body: Partial<WriteBody> | undefined): string[] | u
   return /Compute\/virtualMachines\/([^/]+)/i.exec(path)?.slice(1) ?? body?.instanceIds ?? body?.machineNames;
 }
 
+/** A capacity without the standby pool that Azure may count in it, as the truth has it. */
+function inMembers(body: WriteBody, { standbyInCapacity }: ScaleSetState): WriteBody {
+  return body?.sku ? { ...body, sku: { ...body.sku, capacity: body.sku.capacity - standbyInCapacity } } : body;
+}
+
 function operationOf(call: CallRecord, { headers, bodyAsText }: PipelineResponse): string | undefined {
   const url =
     call.method === "GET"
@@ -256,7 +261,7 @@ export class Monitor {
     const { call } = exchange;
     const pool = this.#poolOf(call.resourceId) ?? exchange.commit?.pool;
     if (!pool) throw new Error(`${call.name} went to a resource that is no pool's.`);
-    const body = call.body as WriteBody;
+    const body = inMembers(call.body as WriteBody, this.sim.azure.scaleSet(pool.setId));
     const ids = idsOf(call.path, body);
     const commit = exchange.commit?.pool === pool ? exchange.commit : undefined;
     const named = (ids ?? []).flatMap(

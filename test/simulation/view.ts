@@ -49,7 +49,8 @@ export function withReply(reads: ArmReads, { name, query, status, served, at }: 
   if (!served.page || !served.machines) return reads;
   const earlier: ArmReads = served.page.first ? {} : reads;
   if (!query.includes("instanceView")) return reads;
-  const machines = served.machines.map((machine) => ({
+  const members = served.machines.filter(({ standby }) => !standby);
+  const machines = members.map((machine) => ({
     ...machine,
     phase: phaseOf(machine),
     obscured: served.obscured?.includes(machine.vmId) ?? false,

@@ -81,6 +81,8 @@ export class WatchedPool {
   /** Its users expect it to be managed. */
   wanted = false;
   wasForgotten = false;
+  /** Until when an autoscale setting or Azure DevOps may count as its scaler: for good, unless a user takes the count back. */
+  declaredRivalUntil = 0;
   hadWarmPool = false;
   /** It had a desired count before the latest write of its row. */
   hadCount = false;
@@ -277,6 +279,10 @@ export class WatchedPool {
 
   hasAutoscaler(): boolean {
     return this.sim.now < (this.autoscaler?.until ?? 0);
+  }
+
+  hasDeclaredRival(): boolean {
+    return this.sim.now < this.declaredRivalUntil;
   }
 
   nodeOf({ computerName }: VmState): SimulatedNode | undefined {

@@ -150,7 +150,8 @@ export const countAsAsked: Checker = ({ fail }) => {
       if (!after) return void following.delete(pool);
       const showsAutoscaler =
         view?.agentPool?.properties.enableAutoScaling || view?.cluster?.autoscalerGroups?.includes(pool.label);
-      if (showsAutoscaler && adopted.has(pool) && !following.has(pool)) following.set(pool, "may");
+      if ((showsAutoscaler || pool.hasDeclaredRival()) && adopted.has(pool) && !following.has(pool))
+        following.set(pool, "may");
       const isRemoval = request?.url.endsWith("/removals") && before;
       if (isRemoval) checkRemoval(commit, before, after);
       // A removal reads the pool too, and may be the first to find that the count is ours.

@@ -117,7 +117,7 @@ export const exactlyOnce: Checker = ({ sim, fail }) => {
         const { createdBy } = pool.lifeOf(machine);
         const meant = named.find(({ vmId }) => vmId === machine.vmId);
         // ARM takes only ids. If someone else reused one after the read, no client could have known.
-        if (!meant && createdBy === "other" && machine.createdAt >= (commit?.view?.asOf ?? Infinity)) continue;
+        if (!meant && createdBy === "other" && machine.joinedAt >= (commit?.view?.asOf ?? Infinity)) continue;
         const harmless =
           machine.provisioning === "Deleting" || (kind === "deallocate" && machine.power === "deallocated");
         // Someone else parked the machine and started it again, all while the call was on its way.

@@ -123,8 +123,17 @@ const LASTING: Record<string, Lasting> = {
       (NO_REMOVAL.includes(kind) && (aksCannotDelete(facts) || machines.some(isLocked))) ||
       (NO_GROWTH.includes(kind) && facts.truth.all.some((machine) => isLocked(machine) && machine.power !== "running")),
   },
+  Forbidden: {
+    isTrue: ({ pool, truth }) =>
+      pool.sim.azure.world.switches.lockedVmInSetDelete !== "deleted" && truth.all.some(({ locked }) => locked),
+    explains: ({ kind, machines = [] }) => NO_REMOVAL.includes(kind) && machines.some(({ locked }) => locked),
+  },
   OtherScaler: {
-    isTrue: ({ pool }) => pool.live()?.enableAutoScaling || pool.hasAutoscaler() || pool.resizedByOthersAt.size >= 3,
+    isTrue: ({ pool }) =>
+      pool.live()?.enableAutoScaling ||
+      pool.hasAutoscaler() ||
+      pool.hasDeclaredRival() ||
+      pool.resizedByOthersAt.size >= 3,
     explains: [...NO_GROWTH, ...NO_SCALE_IN, ...NO_REPAIR],
   },
   CountMismatch: {

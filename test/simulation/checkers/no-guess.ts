@@ -23,11 +23,11 @@ export const noGuess: Checker = ({ sim, fail }) => {
     const staying = machines.filter(({ phase }) => phase !== "deleting");
     const text = `the capacity was ${capacity}, and the listing had ${listed.size}`;
     const isRecent = (at = 0): boolean => at > (commit?.at ?? 0) - sim.settings.leaseMs;
-    if (capacity < staying.length && staying.some(({ createdAt }) => isRecent(createdAt))) return text;
+    if (capacity < staying.length && staying.some(({ joinedAt }) => isRecent(joinedAt))) return text;
     const missed = pool
       .truth()
       .all.some(
-        ({ vmId, createdAt, provisioning }) => !listed.has(vmId) && createdAt <= setAsOf && provisioning !== "Deleting",
+        ({ vmId, joinedAt, provisioning }) => !listed.has(vmId) && joinedAt <= setAsOf && provisioning !== "Deleting",
       );
     return capacity > listed.size && missed ? text : undefined;
   }

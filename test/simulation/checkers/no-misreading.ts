@@ -1,5 +1,6 @@
 import type { Entry } from "../../../src/model/ledger.ts";
 import { CLOCK_SKEW } from "../../../src/model/time.ts";
+import { sizeNamed } from "../../../src/sandbox/compute/sizes.ts";
 import { MINUTE } from "../../support/world.ts";
 import { startTimeoutOf } from "../declared.ts";
 import { type Checker, type Commit, stopsMachines } from "../events.ts";
@@ -11,8 +12,8 @@ const DOWN_GRACE = 2 * MINUTE;
 const UNREADY_GRACE = 20 * MINUTE;
 /** The two rests between three strikes. */
 const STRIKES_SPAN = 6 * MINUTE;
-/** Half of what a node of the workload's size has for pods, and a little. */
-const UNNEEDED_CORES = 1.95;
+/** Half of what its node has for pods, and a little. */
+const unneededCores = ({ vmSize }: ShownMachine): number => sizeNamed(vmSize).vCpus / 2 - 0.05;
 
 /** A machine that worked only between two reads is beyond any client. */
 export const wasShownDown = (machine: ShownMachine): boolean =>
@@ -78,7 +79,7 @@ function objectionByMajority({ pool, machine, view, at }: Taking): string | unde
   const wasThereBefore = (each: ShownMachine): boolean => {
     const { activeAt = 0, shownParkedAt } = pool.lifeOf(each);
     // One that was parked and started between two reads seems to have run all along.
-    return (shownParkedAt === undefined ? each.createdAt : activeAt) <= brokeAt;
+    return (shownParkedAt === undefined ? each.joinedAt : activeAt) <= brokeAt;
   };
   const voters = view.machines.filter(
     (each) => each !== machine && isActive(each) && !isBroken(each) && wasThereBefore(each),
@@ -94,7 +95,7 @@ function objectionToScaleIn({ pool, machine, stored, view }: Taking): string | u
   if (staying < (goal?.least ?? Infinity)) return `${staying} would stay for a target of ${goal?.least}`;
   const mayCount = machines.filter((each) => isUp(each) || each.obscured || each.lastStart).length;
   const isForced = pool.mayBeRetired() || mayCount > lowestMaximum(stored);
-  const isNeeded = stored.spec.kubernetes?.autoscale && (machine.node?.cores ?? 0) > UNNEEDED_CORES;
+  const isNeeded = stored.spec.kubernetes?.autoscale && (machine.node?.cores ?? 0) > unneededCores(machine);
   return isNeeded && !isForced && machine.entry?.cause === "scaleIn" ? "its pods need it" : undefined;
 }
 

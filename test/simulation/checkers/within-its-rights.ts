@@ -1,5 +1,6 @@
 import type { Checker, PlannedWrite } from "../events.ts";
 import { describeMachine } from "../trace.ts";
+import { DEVOPS_TAG } from "../workload/rivals.ts";
 import { sizesThePool } from "./no-guess.ts";
 
 /** Not one of the promises, but what the pool's users forbid. */
@@ -17,6 +18,7 @@ export const withinItsRights: Checker = ({ sim, fail }) => {
       return "AKS owns the scale set";
     if (kind === "grow" && body.tags) return "it replaces the scale set's tags";
     if (hadAutoscaler.has(commit) && sizesThePool(write, view)) return "a Cluster Autoscaler owns the count";
+    if (DEVOPS_TAG in tags && sizesThePool(write, view)) return "Azure DevOps owns the count";
     if (kind === "put") return undefined;
     if (kind === "grow" || kind === "start") return spec.capacity ? undefined : "someone else owns the count";
     const shielded = named.find(({ protection, entry }) => protection && !entry?.ignoreProtection);
@@ -30,6 +32,10 @@ export const withinItsRights: Checker = ({ sim, fail }) => {
   return {
     stored(commit) {
       if (commit.pool.hasAutoscaler() && commit.pool.autoscaler?.shown) hadAutoscaler.add(commit);
+    },
+
+    wrote({ pool, call: { name, standbyNamed } }) {
+      if (standbyNamed) fail(pool, `${name} named ${standbyNamed.map(describeMachine)} of the standby pool.`);
     },
 
     wroteAsPlanned(write) {

@@ -31,7 +31,9 @@ function drawFlexibleOptions(random: Random, { spot, ephemeral }: Partial<Traits
   return {
     standbyPool: !spot && random.chance(0.3) ? { size: random.between(1, 4), power } : undefined,
     priorityMix: spot && random.chance(0.5) ? priorityMix : undefined,
-    vmSizes: random.chance(0.25) ? [sandboxDefaults.vmSize, random.pick(["Standard_D4as_v5", "Standard_D8s_v5"])] : undefined,
+    vmSizes: random.chance(0.25)
+      ? [sandboxDefaults.vmSize, random.pick(["Standard_D4as_v5", "Standard_D8s_v5"])]
+      : undefined,
   };
 }
 

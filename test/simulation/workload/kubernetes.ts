@@ -77,8 +77,8 @@ export function joinPool(sim: Simulation, pool: WatchedPool): void {
   sim.kubernetes?.join(pool.setId, {
     startupTaints: pool.startupTaints,
     setupMs: MINUTE,
-    neverJoins: ({ createdAt, vmId }) => {
-      if (createdAt <= pool.watchedAt || !sim.strikes("nodeNeverJoins")) return false;
+    neverJoins: ({ joinedAt, vmId }) => {
+      if (joinedAt <= pool.watchedAt || !sim.strikes("nodeNeverJoins")) return false;
       if (sim.random.chance(0.5)) pool.joinsLast.add(vmId);
       return true;
     },

@@ -14,7 +14,11 @@ const STILL_SHOWS_FOR = 15 * MINUTE;
 const runSlowRival: Action = async ({ sim, pause }, pool) => {
   const size = pool.truth().capacity + sim.random.between(1, 3);
   let wasUndone = true;
-  sim.monitor.listeners.push({ wrote: (write) => void (wasUndone ||= write.pool === pool && write.kind === "delete") });
+  sim.monitor.listeners.push({
+    wrote(write) {
+      wasUndone ||= write.pool === pool && write.kind === "delete";
+    },
+  });
   for (let restores = 0; wasUndone && pool.truth().capacity < size && sim.violations.length === 0; restores++) {
     if (restores > RESTORES_TO_NOTICE)
       return sim.violate("Yields to a rival", pool.label, `A rival had to restore its size ${restores} times.`);
