@@ -9,7 +9,8 @@ import type { Simulation } from "./simulation.ts";
 
 export function describeMachine(machine: VmState): string {
   const failed = machine.provisioning === "Failed" && phaseOf(machine) !== "failed" ? "(Failed)" : "";
-  return `${machine.instanceId}#${machine.vmId.slice(0, 4)}:${machine.exists ? phaseOf(machine) : "gone"}${failed}`;
+  const standby = machine.standby ? "(standby)" : "";
+  return `${machine.instanceId}#${machine.vmId.slice(0, 4)}:${machine.exists ? phaseOf(machine) : "gone"}${failed}${standby}`;
 }
 
 const describePool = ({
