@@ -106,12 +106,14 @@ export function settingThatDiffers(
   const differs: Record<string, (field: string) => boolean> = {
     nodeLabels: keyed,
     nodeTaints: keyed,
-    upgradeSettings: () => properties.upgradeSettings?.maxSurge !== live.upgradeSettings.maxSurge,
+    osSKU: () => properties.osSKU !== live.osSKU,
     enableAutoScaling: () => properties.enableAutoScaling !== (live.enableAutoScaling ?? false),
+    minCount: () => properties.minCount !== live.minCount,
     maxCount: () => properties.maxCount !== live.maxCount,
     orchestratorVersion: () => live.orchestratorVersion < String(properties.orchestratorVersion),
-    // Last, since a policy may keep it different for good.
+    // Last, since a policy or a rule of AKS may keep them different for good.
     tags: keyed,
+    upgradeSettings: () => properties.upgradeSettings?.maxSurge !== live.upgradeSettings.maxSurge,
   };
   if (scaleDownMode && scaleDownMode !== live.scaleDownMode) return "scaleDownMode";
   return Object.keys(differs).find((field) => field in properties && differs[field](field));

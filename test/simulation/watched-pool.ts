@@ -3,6 +3,7 @@ import type { PoolRecord } from "../../src/model/record.ts";
 import type { PoolSpec } from "../../src/model/spec/schema.ts";
 import type { Stops } from "../../src/model/tally.ts";
 import type { PoolProperties } from "../../src/sandbox/aks/model.ts";
+import { resolvePool } from "../../src/sandbox/aks/setup.ts";
 import type { ChangeRecord } from "../../src/sandbox/audit.ts";
 import type { VmState } from "../../src/sandbox/compute/model.ts";
 import type { SimulatedNode, SimulatedPod } from "../../src/sandbox/kubernetes/state.ts";
@@ -287,6 +288,12 @@ export class WatchedPool {
 
   nodeOf({ computerName }: VmState): SimulatedNode | undefined {
     return this.sim.kubernetes?.findNode(computerName);
+  }
+
+  /** AKS is replacing its nodes, for a new version or another OS. */
+  isUpgrading(): boolean {
+    const pool = this.live() && resolvePool(this.sim.azure.world, this.resourceId);
+    return pool?.operation !== undefined && pool.operation === pool.lastUpgrade;
   }
 
   isSetUp(machine: VmState): boolean {

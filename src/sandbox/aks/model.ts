@@ -67,6 +67,8 @@ export type Pool = {
   novelFields: string[][];
   /** An upgrade or rollback was begun and has not finished. */
   upgradeOpen: boolean;
+  /** The last operation that replaced its nodes, with surge. Not each of them shows as Upgrading. */
+  lastUpgrade?: AsyncOperation;
   /** A stopped pool shows a count of 0, and AKS keeps the old one out of sight. */
   countBeforeStop?: number;
   operation: AsyncOperation | undefined;

@@ -108,6 +108,7 @@ export function upgradeNodes(world: World, pool: Pool, operation: AsyncOperation
     for (const machine of activeIn(pool.set)) changeMachine(world, machine, { latestModelApplied }, cause);
   };
   pool.upgradeOpen = true;
+  pool.lastUpgrade = operation;
   mark(false);
   const surging = new AsyncOperation(world);
   const missing = count + surge - activeIn(pool.set).length;

@@ -26,7 +26,7 @@ export const carefulWithAks: Checker = ({ sim, fail }) => {
       const { machines, goal, asOf, agentPool } = view;
       const { count, enableAutoScaling } = body.properties;
       const surplus = machines.filter((machine) => isActive(machine) || machine.obscured).length - count;
-      puts.set(call, { asOf, surplus, taken: new Set(), upgrades: pool.live()?.provisioningState === "Upgrading" });
+      puts.set(call, { asOf, surplus, taken: new Set(), upgrades: pool.isUpgrading() });
       const [finding] = call.findings ?? [];
       // Without an eTag, no client can guard against a change that came after its read.
       const outrun = pool.meddledAt >= asOf && (!sim.azure.world.switches.poolsHaveEtag || !call.applied);

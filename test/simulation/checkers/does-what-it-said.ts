@@ -119,7 +119,7 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
   }
 
   function isSurge(pool: WatchedPool, { before, cause: { by, call } }: MachineChange, stop?: Stop): boolean {
-    if (!call || pool.live()?.provisioningState !== "Upgrading") return false;
+    if (!call || !pool.isUpgrading()) return false;
     const surge = surges.get(call) ?? 0;
     const { running, starting, stopped, failed } = pool.truth();
     if (!before)

@@ -147,6 +147,11 @@ const LASTING: Record<string, Lasting> = {
     },
     explains: NO_TRIMMING,
   },
+  SettingRefused: {
+    isTrue: ({ pool, spec }) =>
+      pool.live()?.scaleSetPriority === "Spot" || spec.properties?.upgradeSettings?.maxSurge === "0",
+    explains: ({ text }) => text === "upgradeSettings differs",
+  },
   DifferencePersists: { isTrue: ({ pool }) => pool.tagsAreForced, explains: ({ text }) => text === "tags differs" },
   InstanceProtected: {
     isTrue: ({ truth }) => truth.all.some(({ protection }) => protection),

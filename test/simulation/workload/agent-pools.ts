@@ -2,16 +2,24 @@ import type { PoolSpec } from "../../../src/model/spec/schema.ts";
 import type { ClusterState, PoolProperties } from "../../../src/sandbox/aks/model.ts";
 import type { Json } from "../../../src/sandbox/arm/protocol.ts";
 import type { Random } from "../../../src/sandbox/random.ts";
-import { MINUTE } from "../../support/world.ts";
+import { sandboxDefaults } from "../../../src/sandbox/world.ts";
+import { ALL_RIGHTS, MINUTE } from "../../support/world.ts";
 import { OURS } from "../declared.ts";
 import type { Simulation } from "../simulation.ts";
 import type { Role } from "./fleet.ts";
 import type { Action, DrawnSpec, Pool, Traits, Weighted } from "./stage.ts";
 
 const CLUSTER = "prod";
+const PLACEMENT_GROUP = `/subscriptions/${sandboxDefaults.subscription}/resourceGroups/shared/providers/Microsoft.Compute/proximityPlacementGroups/near`;
+const PLACEMENT_RIGHT = "Microsoft.Compute/proximityPlacementGroups/write";
 
 export function aksCluster(sim: Simulation): ClusterState {
-  sim.aksCluster ??= sim.azure.addCluster({ name: CLUSTER, version: "1.33", systemPool: false });
+  sim.aksCluster ??= sim.azure.addCluster({
+    name: CLUSTER,
+    version: "1.33",
+    systemPool: false,
+    lockedNodeGroup: sim.random.chance(0.15),
+  });
   return sim.aksCluster;
 }
 
@@ -30,10 +38,13 @@ export function addAgentPool(sim: Simulation, name: string, { bulk, fallsBack }:
     nodeLabels: { theirs: "kept" },
     nodeTaints: ["theirs=kept:PreferNoSchedule"],
     tags: { theirs: "kept" },
+    mode: !spot && random.chance(0.1) ? "Gateway" : undefined,
+    proximityPlacementGroupID: random.chance(0.15) ? PLACEMENT_GROUP : undefined,
     ...(random.chance(0.15) && { enableAutoScaling: true, minCount: 1, maxCount: bulk + 6 }),
   };
   const resource = azure.addAgentPool({ cluster, name, running, parked: parks ? random.between(0, 2) : 0, properties });
-  const traits: Traits = { bulk, spot, holdsSettings: random.chance(0.75), mayWriteToSet: random.chance(0.35) };
+  const mayWriteToSet = !cluster.lockedNodeGroup && random.chance(0.4);
+  const traits: Traits = { bulk, spot, holdsSettings: random.chance(0.75), mayWriteToSet };
   return { resource, traits };
 }
 
@@ -41,17 +52,21 @@ function drawProperties({ random }: Simulation, pool: Pool, live: PoolProperties
   const keys = () =>
     ["a", "b"].filter(() => random.chance(0.6)).map((key) => [OURS + key, random.pick(["x", "x", "y"])]);
   const sometimes = <T>(chance: number, value: T): T | false => random.chance(chance) && value;
+  const statesPriority = random.chance(0.5);
   return {
     nodeLabels: Object.fromEntries(keys()),
     tags: Object.fromEntries(keys()),
     nodeTaints: pool.runsPods ? undefined : keys().map(([key, value]) => `${key}=${value}:NoSchedule`),
     // What the pool has already, spelled as AKS does not echo it.
     ...sometimes(0.6, { vmSize: live.vmSize.toLowerCase(), availabilityZones: live.availabilityZones?.toReversed() }),
+    ...(statesPriority &&
+      (pool.spot ? { scaleSetPriority: "Spot" } : { scaleSetPriority: "Regular", enableUltraSSD: false })),
+    // AKS refuses a surge of 0, and any on Spot. Unless the spec says Spot, only the live pool shows either.
     ...sometimes(
-      0.5,
-      pool.spot ? { scaleSetPriority: "Spot" } : { scaleSetPriority: "Regular", enableUltraSSD: false },
+      0.3,
+      !(pool.spot && statesPriority) && { upgradeSettings: { maxSurge: random.pick(["1", "33%", "0"]) } },
     ),
-    ...sometimes(0.3, !pool.spot && { upgradeSettings: { maxSurge: random.pick(["1", "33%"]) } }),
+    ...sometimes(0.1, { osSKU: "AzureContainerLinux" }),
     ...sometimes(0.15, { orchestratorVersion: random.pick(["1.32", "1.33"]) }),
     // A fixed field: it can only be reported.
     ...sometimes(0.05, { osDiskSizeGB: 77 }),
@@ -84,6 +99,20 @@ const stopAndStart: Action = async ({ sim, pause }, pool) => {
   sim.azure.aks.updatePool(pool.resourceId, { powerState: { code: "Running" } });
 };
 
+const restartCluster: Action = async ({ sim, pause }) => {
+  if (!sim.azure.aks.stopCluster(CLUSTER)) return;
+  do await pause(sim.random.between(3, 6) * MINUTE);
+  while (!sim.azure.aks.startCluster(CLUSTER) && sim.azure.cluster(CLUSTER).power === "Stopped");
+};
+
+/** For a while the app has only the rights that the templates grant, and none on the placement group. */
+const withholdPlacementRight: Action = async ({ sim, pause }, pool) => {
+  if (!pool.live()?.proximityPlacementGroupID || sim.azure.world.allowedActions) return;
+  sim.azure.setAllowedActions(ALL_RIGHTS.filter((right) => right !== PLACEMENT_RIGHT));
+  await pause(sim.random.between(1, 5) * MINUTE);
+  sim.azure.setAllowedActions(undefined);
+};
+
 const setTagPolicy: Action = ({ sim }) => {
   const forces = sim.random.chance(0.3);
   for (const pool of sim.monitor.pools) pool.tagsAreForced ||= forces;
@@ -111,7 +140,11 @@ const actions: Weighted<Action> = [
       sim.azure.aks.addNovelField(pool.resourceId, sim.random.pick(["novel.mode", "upgradeSettings.novel"]), "On"),
   ],
   [0.7, setTagPolicy],
-  [0.2, stopAndStart],
+  [0.3, update(() => ({ osSKU: "AzureContainerLinux" }))],
+  [0.5, update((_, { count = 0, maxCount }) => (maxCount ? { minCount: Math.min(count + 1, maxCount) } : {}))],
+  [0.5, stopAndStart],
+  [0.1, restartCluster],
+  [1, withholdPlacementRight],
 ];
 
 /** What AKS, Azure Policy and other people do to an agent pool, each with its weight. */

@@ -11,13 +11,13 @@ import { beDown } from "./faults.ts";
 import type { Action, Pool, Weighted } from "./stage.ts";
 
 const SETUP_TAINT = "setting-up";
-const SPOT_TAINT = "kubernetes.azure.com/scalesetpriority";
+const TAINTS_OF_AKS = ["kubernetes.azure.com/scalesetpriority", "kubernetes.azure.com/mode"];
 /** The controller waits ten seconds after a cordon, by clocks that may be five apart. */
 const LATEST_BINDING = 4.8 * SECOND;
 
 function run(sim: Simulation, { tolerates = [], ...workload }: Workload, on?: string, bindMs = 0): void {
   sim.trace?.note("user", `runs ${JSON.stringify(workload)} ${tolerates} ${on ?? ""}`);
-  sim.kubernetes?.run({ ...workload, tolerates: [SPOT_TAINT, ...tolerates] }, on, { bindMs });
+  sim.kubernetes?.run({ ...workload, tolerates: [...TAINTS_OF_AKS, ...tolerates] }, on, { bindMs });
   for (const pool of sim.monitor.pools) pool.stirredAt = sim.now;
 }
 
@@ -88,7 +88,11 @@ export function joinPool(sim: Simulation, pool: WatchedPool): void {
 /** Makes Nodes of every pool's machines. */
 export function joinCluster(sim: Simulation, pools: readonly WatchedPool[], timings = {}): void {
   const { random } = sim;
-  const cluster = new SimulatedCluster(sim.azure, { aks: aksCluster(sim), timings });
+  const cluster = new SimulatedCluster(sim.azure, {
+    aks: aksCluster(sim),
+    timings: { backInServiceMs: random.pick([2 * SECOND, MINUTE]), ...timings },
+    marksOutOfService: random.chance(0.6),
+  });
   sim.clusters.push(cluster);
   const isLarge = pools.some((pool) => pool.truth().total > 20);
   cluster.api.pageSize = random.pick([isLarge ? 20 : 4, 250, 250]);
@@ -117,6 +121,18 @@ export function drawKubernetes(sim: Simulation, pool: Pool, ownsCount: boolean):
   };
 }
 
+/** Every agent pool of the workload has these. */
+function labelsOfAks(sim: Simulation): Record<string, string> {
+  const labels = {
+    cluster: aksCluster(sim).nodeResourceGroup,
+    managedby: "aks",
+    "nodepool-type": "VirtualMachineScaleSets",
+    "sku-cpu": "4",
+    "sku-memory": "16384",
+  };
+  return Object.fromEntries(Object.entries(labels).map(([key, value]) => [`kubernetes.azure.com/${key}`, value]));
+}
+
 const runJobs: Action = ({ sim }) => {
   const { random } = sim;
   const isProtected = random.chance(0.5);
@@ -128,6 +144,7 @@ const runJobs: Action = ({ sim }) => {
     protected: isProtected,
     tolerates: isProtected && random.chance(0.2) ? [cordonTaint] : [],
     runMs: random.between(1, 8) * MINUTE,
+    nodeSelector: sim.monitor.pools.every((pool) => pool.live()) && random.chance(0.3) ? labelsOfAks(sim) : undefined,
   });
 };
 
@@ -135,6 +152,14 @@ const scaleService: Action = ({ sim }) => {
   const { random, kubernetes } = sim;
   run(sim, { name: "web", kind: "Deployment", replicas: random.between(0, 5), cores: 1 });
   if (random.chance(0.2)) kubernetes?.setBudget("web", random.between(0, 3));
+};
+
+const overlapBudgets: Action = async ({ sim, pause }) => {
+  const names = ["overlap-1", "overlap-2"];
+  for (const name of names) sim.kubernetes?.setBudget("web", 0, name);
+  await pause(sim.random.between(1, 10) * MINUTE);
+  for (const name of names) sim.kubernetes?.deleteBudget(name);
+  for (const pool of sim.monitor.pools) pool.stirredAt = sim.now;
 };
 
 function nodesOf({ random }: Simulation, pool: Pool): string[] {
@@ -188,5 +213,6 @@ export const clusterActions: Record<"everyday" | "troubles", Weighted<Action>> =
     [1.5, flapNodes],
     [1, flapAroundOutage],
     [0.5, annotateNode],
+    [1, overlapBudgets],
   ],
 };
