@@ -173,3 +173,26 @@ test("a pool in a placement group names the right that it lacks, and grows once 
   await advance(HOUR);
   expect(azure.machines("batch").running).toBe(4);
 });
+
+test("a move back from AzureContainerLinux that AKS refuses is reported, and the pool still scales", async () => {
+  const { declare, advance, pool, azure, puts } = clusterWorld({
+    properties: { osSKU: "AzureContainerLinux" },
+    switches: { containerLinuxMovesFreely: false },
+  });
+  await declare({ capacity: { min: 0, max: 9, desired: 4 }, properties: { osSKU: "Ubuntu" } });
+  await advance(2 * HOUR);
+  expect((await pool.condition("Blocked")).message).toContain("PropertyChangeNotAllowed");
+  expect(azure.machines("batch").running).toBe(4);
+  expect(puts().length).toBeLessThan(20);
+});
+
+test("a pool in a locked node group grows and parks through AKS, without a write to its scale set", async () => {
+  const { declare, pool, settle, azure, scaleSetWrites } = clusterWorld({
+    lockedNodeGroup: true,
+    properties: { scaleDownMode: "Deallocate" },
+  });
+  await declare({ capacity: { min: 0, max: 9, desired: 4 } });
+  await pool.scaleTo(2);
+  await settle();
+  expect([azure.machines("batch"), scaleSetWrites()]).toMatchObject([{ running: 2, parked: 2 }, []]);
+});

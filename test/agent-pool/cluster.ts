@@ -1,10 +1,10 @@
 import { World } from "../support/world.ts";
 
 /** A world with a cluster and its pool "batch", not yet managed. `setup` is what `addAgentPool` takes. */
-export function clusterWorld({ switches = {}, timings = {}, ...setup } = {}) {
+export function clusterWorld({ switches = {}, timings = {}, lockedNodeGroup = false, ...setup } = {}) {
   const made = new World({ sandbox: { switches, timings } });
   const { azure } = made;
-  const cluster = azure.addCluster({ name: "prod", version: "1.33" });
+  const cluster = azure.addCluster({ name: "prod", version: "1.33", lockedNodeGroup });
   const agentPool = azure.addAgentPool({ cluster, name: "batch", running: 3, ...setup });
   const pool = made.poolCalled("batch", agentPool.id);
   const puts = () => azure.audit.writes().filter(({ name }) => name === "agentPool.put");
