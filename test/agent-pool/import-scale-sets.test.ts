@@ -70,8 +70,8 @@ test("the list reads the same as YAML, as PowerShell redirects it, and with quot
 });
 
 test.each([
-  { orchestration: "Uniform", spot: "Deallocate", zones: ["1", "2"] },
-  { orchestration: "Flexible", ephemeral: true, tags: { team: "ci" } },
+  { mode: "Uniform", spot: "Deallocate", zones: ["1", "2"], automaticRepairs: true, zoneRebalancing: true },
+  { mode: "Flexible", vmSizes: ["Standard_D4s_v5", "Standard_D8s_v5"], ephemeral: true, tags: { team: "ci" } },
 ])("a saved reply gives the same set and pool as a live read: %o", async (setup) => {
   const { azure, services } = new World();
   const resource = parseResourceId(azure.addScaleSet({ name: "runners", running: 3, ...setup }).id);

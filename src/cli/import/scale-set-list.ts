@@ -3,7 +3,7 @@ import type * as z from "zod";
 import { scaleSetOf } from "../../azure/compute-replies.ts";
 import { isObject } from "../../model/collections.ts";
 import { readDocuments } from "../../model/input/documents.ts";
-import { flag, formatPath, text, wholeNumber } from "../../model/input/fields.ts";
+import { flag, formatPath, matching, text, wholeNumber } from "../../model/input/fields.ts";
 import type { ScaleSet } from "../../model/observation.ts";
 import { parseResourceId, type ScaleSetId } from "../../model/resource-id.ts";
 import { quoted } from "../../model/wording.ts";
@@ -20,6 +20,9 @@ type Shape = { value: z.ZodType } | { list: Shape } | { fields: Record<string, S
 const word = { value: text(256, 0) };
 const amount = { value: wholeNumber(0, 2 ** 31 - 1) };
 const yesOrNo = { value: flag() };
+const time = {
+  value: matching(/^\d{4}-\d\d-\d\dT/, "a time such as 2027-01-04T09:00:00Z").transform((iso) => new Date(iso)),
+};
 const having = (fields: Record<string, Shape>): Shape => ({ fields });
 
 /** What `scaleSetOf` reads, under the SDK's names. az has changed their letter case between its versions. */
@@ -39,6 +42,7 @@ const SCALE_SET = having({
   virtualMachineProfile: having({
     priority: word,
     evictionPolicy: word,
+    timeCreated: time,
     storageProfile: having({
       osDisk: having({ osType: word, diskSizeGB: amount, diffDiskSettings: having({ option: word }) }),
     }),
