@@ -63,8 +63,14 @@ export class OtherChanges implements Listener {
   readonly #refused = new Set<WatchedPool>();
   readonly #hiddenFrom = new WeakMap<UserRequest, WatchedPool[]>();
   readonly #workloads = new Map<string, Controller>();
+  /** When a sweep can have shown the last change to a set's autoscale setting, by the set's id. */
+  readonly #settingShownAt = new Map<string, number>();
 
   constructor(private readonly sim: Simulation) {
+    const { autoscale, graph } = sim.azure;
+    autoscale.listeners.add(({ target }) =>
+      this.#settingShownAt.set(target, sim.now + graph.lagMs + sim.settings.sweepMs),
+    );
     sim.azure.onChange((change) => {
       const pool = this.#poolOf(change.kind === "machine" ? change.after.setId : change.after.id);
       if (!pool) return;
@@ -140,6 +146,7 @@ export class OtherChanges implements Listener {
       const hasMoved = (each: WatchedPool): boolean =>
         this.#hiddenFrom.get(request)?.includes(each) ||
         withAutoscaler.includes(each) !== each.hasAutoscaler() ||
+        sentAt < (this.#settingShownAt.get(each.setId) ?? 0) ||
         crossedSchedule(each, sentAt) ||
         each.flapsEndAt.some((at) => at > sentAt && at <= sim.now) ||
         each.truth().all.some((vm) => hasAged(each, vm, sentAt) || isOverdue(each, vm) || flaps(each, vm, ready));
