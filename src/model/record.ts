@@ -227,8 +227,8 @@ export interface Pacing {
   readonly absences?: readonly Absence[];
   /** `sku.capacity` at the last read. */
   readonly lastCapacity?: number;
-  /** `sku.capacity` has been seen to leave out the machines of the set's standby pool. */
-  readonly leavesOutStandby?: boolean;
+  /** Whether `sku.capacity` counts the machines of the set's standby pool, once that has been seen. */
+  readonly countsStandby?: boolean;
   /** The reads in which `sku.capacity` and the listing disagreed in the same way. */
   readonly disagreement?: Streak;
   /** A Cluster Autoscaler was seen to manage the pool. `gone` has the reads since then that did not show it. */

@@ -112,7 +112,7 @@ function afterWrites(decision: Decision): { facts: Facts; actions: Action[] } {
 function correctionIn({ facts, writes }: Decision): Rivalry["lastCorrection"] {
   const opened = facts.ledger.slice(facts.record.ledger.length);
   const scalesIn = opened.some(({ cause, state }) => cause === "scaleIn" && state !== "done");
-  if (writes.some(({ growth }) => growth)) return { direction: "up", at: facts.now };
+  if (writes.some(({ growth }) => growth && !growth.forParking)) return { direction: "up", at: facts.now };
   if (scalesIn || writes.some(({ put }) => put?.lowers)) return { direction: "down", at: facts.now };
   return facts.plannedStarts.size > 0 ? { direction: "up", at: facts.now } : undefined;
 }

@@ -109,3 +109,21 @@ test("where AKS picks, it parks as many as were shown", async () => {
   await made.advance(HOUR);
   expect([shown.park, made.azure.machines(pool).parked]).toEqual([3, 3]);
 });
+
+test("starting a stopped agent pool removes none of the nodes that its preview could not see", async () => {
+  const made = new World();
+  const cluster = made.azure.addCluster({ name: "prod" });
+  const resource = made.azure.addAgentPool({ cluster, name: "batch", properties: { count: 4 } });
+  const pool = await made.manage(resource, { properties: { powerState: { code: "Stopped" } } });
+  await made.advance(HOUR);
+  const spec = { capacity: { min: 0, max: 10, desired: 1 }, properties: { powerState: { code: "Running" } } };
+  const did = watchMachines(made.azure);
+  const body = { name: "batch", resourceId: pool.resourceId, ...spec };
+  const shown = await sendWithToken(made, pool.resourceId, ["PUT", "pools/batch", body]);
+  await made.advance(HOUR);
+  expect(made.azure.machines(pool).running).toBe(4 - shown.delete);
+  expect(did("batch").delete).toBe(shown.delete);
+  await made.ok("POST", "pools/batch/retry");
+  await made.advance(HOUR);
+  expect(made.azure.machines(pool).running).toBe(1);
+});

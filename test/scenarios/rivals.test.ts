@@ -42,6 +42,16 @@ describe("a scaler that undoes our size", () => {
     expect(made.azure.machines(made.pool)).toMatchObject({ running });
   });
 
+  test("is noticed beside a warm pool that renews itself", async () => {
+    const spec = { scaleDownMode: "Delete", parked: { min: 1, maxAge: "12m" } };
+    const { azure, pool, advance } = await world({ running: 3, parked: 1, spec });
+    for (let round = 0; round < 6; round++) {
+      azure.others.resize(pool, azure.machines(pool).capacity + 2);
+      await advance(35 * MINUTE);
+    }
+    expect(await blocker(pool)).toEqual(blockedBy("OtherScaler", "undone"));
+  });
+
   test("is not suspected for a change now and then, or for our own", async () => {
     const { azure, pool, advance } = await world({ running: 3 });
     for (const count of [1, 5, 1, 5, 1, 5, 1, 3]) {

@@ -18,7 +18,7 @@ import { changesByOthers } from "./others.ts";
 import { afterEntries } from "./projection.ts";
 import { trackAutoscaler, trackRivalry } from "./rivalry.ts";
 import { trackSavings } from "./savings.ts";
-import { leavesOutStandby, standbyInCapacityOf } from "./standby.ts";
+import { countsStandby } from "./standby.ts";
 import { templateOf } from "./template.ts";
 
 /** Joins a read with the stored record. It decides nothing, so it is safe for any pool, even a suspended one. */
@@ -39,7 +39,7 @@ export function gatherFacts(input: PlanInput, found: Found): Step<Facts> {
       rivalry: trackRivalry(tracked),
       autoscaler: autoscaler.value,
       upgrading: tracked.found.upgrading || undefined,
-      leavesOutStandby: leavesOutStandby(tracked),
+      countsStandby: countsStandby(input, found),
       absent: undefined,
       removals: tracked.pacing.removals.filter((at) => input.now < at + HOUR),
     },
@@ -58,7 +58,7 @@ function observedIn(input: PlanInput, found: Found): Observed {
   const replacement = replacementOf(record, input);
   const retiredBy = spec.capacity && !replacement?.expired ? replacement?.name : undefined;
   const policy = { ...policyOf(spec), ...(retiredBy && { parkedMax: 0 }) };
-  const standbyInCapacity = standbyInCapacityOf(found, record);
+  const standbyInCapacity = countsStandby(input, found) ? (found.standby?.length ?? 0) : 0;
   const set = { ...found.set, capacity: found.set.capacity - standbyInCapacity };
   return {
     ...input,

@@ -24,7 +24,7 @@ export function trackListing(before: Tracked): Step<Tracked> {
   return step(facts, polls, short && nextReadAt(short, UNEXPLAINED_GAP_WAIT, facts));
 }
 
-function pairOf({ found }: Tracked): string {
+export function pairOf({ found }: Pick<Tracked, "found">): string {
   return `${found.set.capacity} for ${found.machines.length}`;
 }
 

@@ -1,18 +1,23 @@
-// Nobody documents whether `sku.capacity` counts a standby pool's machines. If it does, a capacity that left them out
-// would make Azure remove members, so they are taken to explain a gap until the set has been seen without one.
-import { clamp } from "../../model/collections.ts";
+// Nobody documents whether `sku.capacity` counts a standby pool's machines, so each set is watched for its answer.
 import type { Found } from "../../model/observation.ts";
-import type { PoolRecord } from "../../model/record.ts";
-import type { Observed } from "./facts.ts";
+import type { PlanInput } from "../../model/plan.ts";
+import type { Pacing } from "../../model/record.ts";
+import { extendStreak, hasLasted } from "../streak.ts";
+import { LISTING_SETTLES } from "../timing.ts";
+import { pairOf } from "./listing.ts";
 
-export function standbyInCapacityOf({ set, machines, standby = [] }: Found, { pacing }: PoolRecord): number {
-  return pacing.leavesOutStandby ? 0 : clamp(set.capacity - machines.length, 0, standby.length);
-}
-
-/** Only a pool at rest can show that, since a capacity that lags could agree with the listing by chance. */
-export function leavesOutStandby({ found, record, standbyInCapacity }: Observed): boolean | undefined {
+export function countsStandby(input: PlanInput, found: Found): Pacing["countsStandby"] {
+  const { operations, pacing } = input.record;
   const { set, machines, standby } = found;
-  const isAtRest = record.operations.length === 0 && (record.pacing.lastCapacity ?? set.capacity) === set.capacity;
-  const agrees = standby !== undefined && standbyInCapacity === 0 && set.capacity === machines.length;
-  return record.pacing.leavesOutStandby || (isAtRest && agrees) || undefined;
+  if (!standby) return pacing.countsStandby;
+  const gap = set.capacity - machines.length;
+  // A capacity that lags could agree with the listing by chance.
+  const isAtRest = operations.length === 0 && (pacing.lastCapacity ?? set.capacity) === set.capacity;
+  if (gap === 0 && isAtRest) return false;
+  if (pacing.countsStandby !== undefined || gap < standby.length) return pacing.countsStandby;
+  // The gap may also be a failed growth's. Then a few machines too many are created, which is better than Azure's picking victims.
+  return (
+    hasLasted(extendStreak(pacing.disagreement, pairOf({ found }), LISTING_SETTLES, input), LISTING_SETTLES) ||
+    undefined
+  );
 }

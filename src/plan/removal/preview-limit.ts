@@ -7,7 +7,7 @@ import type { PoolRecord, PreviewLimit } from "../../model/record.ts";
 import type { Stops } from "../../model/tally.ts";
 import { shortfallsFor } from "../demand/fallback.ts";
 import type { Goal } from "../demand/target.ts";
-import { activeNodes, isStopped } from "../facts/agent-pool.ts";
+import { activeNodes } from "../facts/agent-pool.ts";
 import { inState } from "../facts/counts.ts";
 import type { Facts, Machine } from "../facts/facts.ts";
 import { agedAt } from "../facts/parked.ts";
@@ -86,7 +86,7 @@ function circumstancesOf(facts: Facts, { target, authority }: Goal): string[] {
     ...aged.map(({ vmId }) => `aged ${vmId}`),
     ...(target && !facts.replacement ? [`bounds ${target.min} ${target.max} ${target.parkedMin}`] : []),
     // What such a block held back was not shown, and only someone else can end it.
-    `blocked by ${authority.refusal?.reason ?? authority.rival?.reason ?? isStopped(facts.found)}`,
+    `blocked by ${authority.refusal?.reason ?? authority.rival?.reason}`,
     `carrying ${shortfallsFor(facts.record, facts).refused}`,
     // A preview plays the pool's replacements too, so its retirement is no news.
     ...facts.peers.flatMap((peer) => (peer.spec.replaces === spec.name ? `replaced by ${peer.spec.name}` : [])),
