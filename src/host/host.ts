@@ -67,10 +67,15 @@ export async function startHost(options: HostOptions): Promise<Host> {
     const handler = requestHandler(app, configuration);
     const server = await listenOnLoopback(port, wrap?.(handler) ?? handler);
     listeners.push(server);
+    const queues = new Map<string, QueueTrigger>();
+    const onPoisoned = (poisonQueueName: string): void => queues.get(poisonQueueName)?.wake();
+    const queueOptions = { ...configuration.extensions.queues, log, wakeMs, onPoisoned };
     for (const target of triggeredBy("queueTrigger", app)) {
       const service = await queueService(target.trigger.connection || defaultConnection, settings);
       const queueName = expandSettings(target.trigger.queueName ?? "", settings).toLowerCase();
-      listeners.push(new QueueTrigger(target, { ...configuration.extensions.queues, service, queueName, log, wakeMs }));
+      const trigger = new QueueTrigger(target, { ...queueOptions, service, queueName });
+      queues.set(queueName, trigger);
+      listeners.push(trigger);
     }
     const monitor = azurite && dataFolder !== undefined ? monitorInFolder(dataFolder, log) : undefined;
     for (const target of triggeredBy("timerTrigger", app)) listeners.push(timerTrigger(target, settings, monitor));
