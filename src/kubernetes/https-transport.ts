@@ -2,6 +2,8 @@ import type { IncomingMessage } from "node:http";
 import { type RequestOptions, request as send } from "node:https";
 import { pipeline } from "node:stream";
 import { text } from "node:stream/consumers";
+import { createSecureContext, type SecureContext, type SecureContextOptions } from "node:tls";
+import { isDeepStrictEqual } from "node:util";
 import { createGunzip } from "node:zlib";
 import type { KubeConfig } from "@kubernetes/client-node";
 import { type ClusterAccess, loadConfig } from "./kubeconfig.ts";
@@ -13,6 +15,7 @@ import { type ApiReply, ClusterError, type ClusterRequest, type Transport, until
  */
 export function httpsTransport(access: ClusterAccess): Transport {
   let loaded: Promise<KubeConfig> | undefined;
+  const withSecureContext = sharingSecureContext();
   return async (request, signal) => {
     loaded ??= loadConfig(access);
     // Kept only while it works, so that a mended or rotated kubeconfig is read again.
@@ -23,13 +26,26 @@ export function httpsTransport(access: ClusterAccess): Transport {
       if (!server.startsWith("https://"))
         throw new ClusterError("misconfigured", "The cluster's server must use https.");
       // A login plugin takes no signal, and may hang.
-      const options = await untilAborted(credentials(config, access), signal);
+      const options = withSecureContext(await untilAborted(credentials(config, access), signal));
       const reply = await exchange(server.replace(/\/+$/, "") + request.path, { ...options, signal }, request);
       works = reply.status !== 401;
       return reply;
     } finally {
       if (!works) loaded = undefined;
     }
+  };
+}
+
+/**
+ * Node would parse the certificates again for each connection. A login plugin or a file can bring new ones at any time.
+ * They stay among the options, because the agent tells by them which connections and sessions it may reuse.
+ */
+function sharingSecureContext(): (options: RequestOptions) => RequestOptions & { secureContext: SecureContext } {
+  let last: { from: SecureContextOptions; context: SecureContext } | undefined;
+  return (options) => {
+    const from = { ca: options.ca, cert: options.cert, key: options.key };
+    if (!last || !isDeepStrictEqual(last.from, from)) last = { from, context: createSecureContext(from) };
+    return { ...options, secureContext: last.context };
   };
 }
 

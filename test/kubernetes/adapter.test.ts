@@ -159,6 +159,23 @@ describe("over HTTPS", () => {
     }
   });
 
+  test("an authority that is replaced in its file counts from the next request", async () => {
+    const { kubeconfig, address } = await served();
+    const folder = mkdtempSync(join(tmpdir(), "poolkeeper-"));
+    onTestFinished(() => rmSync(folder, { recursive: true }));
+    const [config, path] = [JSON.parse(kubeconfig), join(folder, "ca.pem")];
+    config.clusters[0].cluster = { server: address.server, "certificate-authority": path };
+    const adapter = createCluster(httpsTransport({ kubeconfig: JSON.stringify(config), context: "sandbox" }), Date.now);
+    const nodesTrusting = (authority) => {
+      writeFileSync(path, authority);
+      return adapter.nodes(signal);
+    };
+    const own = Buffer.from(address.ca, "base64");
+    expect(readValue(await nodesTrusting(own))).toHaveLength(2);
+    expect((await nodesTrusting((await loopbackCertificate()).cert)).failure.message).toContain("CERT");
+    expect(readValue(await nodesTrusting(own))).toHaveLength(2);
+  });
+
   test("a login that hangs ends with the signal", async () => {
     const { address } = await served();
     const caller = new AbortController();
