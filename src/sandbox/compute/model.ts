@@ -71,7 +71,7 @@ export type ScaleSetState = Readonly<{
   /** How many machines of a Spot set are regular ones. */
   priorityMix: Readonly<{ baseRegularPriorityCount: number; regularPriorityPercentageAboveBase: number }> | undefined;
   standbyPool: Readonly<{ size: number; power: "deallocated" | "running" }> | undefined;
-  /** By how much the `sku.capacity` that callers read and write is above `capacity`. */
+  /** By how much the `sku.capacity` that callers read and write is above `capacity`: a standby pool's size, full or not. */
   standbyInCapacity: number;
   automaticRepairs: boolean;
   zoneRebalancing: boolean;

@@ -126,7 +126,8 @@ const LASTING: Record<string, Lasting> = {
   Forbidden: {
     isTrue: ({ pool, truth }) =>
       pool.sim.azure.world.switches.lockedVmInSetDelete !== "deleted" && truth.all.some(({ locked }) => locked),
-    explains: ({ kind, machines = [] }) => NO_REMOVAL.includes(kind) && machines.some(({ locked }) => locked),
+    explains: ({ kind, machines = [], count = 1 }) =>
+      NO_REMOVAL.includes(kind) && machines.filter(({ locked }) => locked).length >= count,
   },
   OtherScaler: {
     isTrue: ({ pool }) =>
