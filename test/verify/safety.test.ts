@@ -189,7 +189,7 @@ test("after a growth that half failed, a read from before it does not hide the o
 test("a machine that someone adds after a growth was taken back is not taken for ours", async () => {
   const bench = new Bench({}, { switches: { failedCreateLeaves: "nothing" } });
   bench.azure.faults.aim("operationFails");
-  bench.after("scaleSet.update", () => bench.after("member.list", () => bench.azure.others.resize(bench.set, 2)));
+  bench.after("operation.get", () => bench.after("member.list", () => bench.azure.others.resize(bench.set, 2)));
   expect((await bench.run()).left).toMatchObject({ machines: [], unclaimed: newIds(bench), capacity: 2 });
   expect(bench.azure.audit.writes()).toHaveLength(1);
 });
@@ -232,4 +232,22 @@ test.each([
   expect(left.machines).toEqual(newIds(bench));
   expect(left.machines).toHaveLength(2);
   expect(bench.now - start).toBeLessThan(3 * HOUR);
+});
+
+test("after its growth has failed and was taken back, it leaves alone a machine that someone else adds", async () => {
+  const bench = new Bench({ mode: "Uniform" }, { switches: { quotaFails: "late", failedCreateLeaves: "nothing" } });
+  bench.azure.setQuota(bench.set, 8);
+  let calls = 0;
+  let theirs: string | undefined;
+  bench.wrap = (request, next) => {
+    const reply = next(request);
+    if (++calls === 12) {
+      bench.azure.others.resize(bench.set, 2);
+      theirs = bench.machines().all.at(-1).vmId;
+    }
+    return reply;
+  };
+  const { left } = await bench.run();
+  expect(bench.machines().all.map(({ vmId }) => vmId)).toContain(theirs);
+  expect(left.unclaimed).toHaveLength(1);
 });

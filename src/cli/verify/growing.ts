@@ -132,7 +132,9 @@ async function learnFromLackOfRoom(
   }
   if (failure?.kind !== "allocation" || sent.kind === "refused") return;
   await scratch.waiter.pause(READ_LAG);
-  const found = await scratch.read();
+  // A listing that is short for a while looks like a capacity without machines.
+  await scratch.until(({ set, machines }) => set.capacity <= machines.length);
+  const { found } = scratch;
   const hasFailedMachine = newIn(found).some(({ provisioning }) => provisioning === "Failed");
   const without = found.set.capacity > found.machines.length ? "capacityOnly" : "nothing";
   findings.answer("failedCreateLeaves", hasFailedMachine ? "failedMachine" : without, `It left ${describeSet(found)}.`);

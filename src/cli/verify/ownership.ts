@@ -19,6 +19,9 @@ interface OpenGrowth {
   accepted: boolean;
   /** A read with this ETag is from before the write. */
   etagBefore?: string;
+  /** The `vmId`s of the new machines that were listed under the very capacity that we wrote. */
+  shown: Set<string>;
+  wasTakenBack?: boolean;
   ended?: { at: Instant; failed: boolean };
 }
 
@@ -48,7 +51,7 @@ export class TrialOwnership {
   }
 
   openGrowth(capacity: number, accepted: boolean, etagBefore: string | undefined): void {
-    this.#growth = { capacity, awaited: capacity - this.expected().length, accepted, etagBefore };
+    this.#growth = { capacity, awaited: capacity - this.expected().length, accepted, etagBefore, shown: new Set() };
   }
 
   dropGrowth(): void {
@@ -75,13 +78,16 @@ export class TrialOwnership {
 
   #claim(found: Found, now: Instant): void {
     const growth = this.#growth;
-    if (!growth?.ended) return;
+    if (!growth) return;
     const { capacity, etag } = found.set;
-    // Azure may take a failed growth back. What the set gains after that is someone else's.
-    if (growth.ended.failed && etag !== growth.etagBefore) growth.capacity = Math.min(growth.capacity, capacity);
-    const added = this.unknownIn(found).filter(({ provisioning }) => provisioning !== "Deleting");
+    const unknown = this.unknownIn(found).filter(({ provisioning }) => provisioning !== "Deleting");
+    // Azure may take a failed growth back. What the set has gained since our capacity last showed may be someone else's.
+    if (etag !== growth.etagBefore && capacity < growth.capacity) growth.wasTakenBack = true;
+    if (capacity === growth.capacity && !growth.wasTakenBack) for (const { vmId } of unknown) growth.shown.add(vmId);
+    if (!growth.ended) return;
+    const added = growth.ended.failed ? unknown.filter(({ vmId }) => growth.shown.has(vmId)) : unknown;
     const isOurCapacity = growth.accepted ? capacity <= growth.capacity : capacity === growth.capacity;
-    if (!isOurCapacity || added.length > growth.awaited) return;
+    if (!isOurCapacity || unknown.length > growth.awaited) return;
     for (const machine of added) this.own.set(machine.vmId, { machine, listedAt: now });
     growth.awaited -= added.length;
     if (growth.awaited === 0) this.dropGrowth();

@@ -122,6 +122,8 @@ export class ScratchSet {
     if (sent.kind === "accepted") {
       ownership.openGrowth(capacity, !mayHaveLanded, etag);
       this.runningGrowth = sent;
+      // If the growth fails and Azure takes it back, only this read tells which machines came from it.
+      await this.read();
     }
     return sent;
   }
