@@ -5,6 +5,7 @@ import type { SeenMachine } from "./machine.ts";
 import type { Observation } from "./observation.ts";
 import type { OperationReport, Write, WriteOutcome } from "./operation.ts";
 import type { PoolRecord, PoolSummary, SizeLookup, Suspension } from "./record.ts";
+import type { AutoscaledSets } from "./sweep.ts";
 import type { Calls } from "./tally.ts";
 import type { Instant } from "./time.ts";
 
@@ -28,8 +29,8 @@ export interface PlanInput extends Moment {
   /** The pools that name this one or are named by it, and the other pools of its cluster. */
   readonly peers: readonly PoolSummary[];
   readonly unknownPeers?: readonly UnknownPeer[];
-  /** The id of the Azure Monitor autoscale setting that the sweep last found at work on the scale set. */
-  readonly autoscaleSetting?: string;
+  /** The Azure Monitor autoscale setting that the sweep last found at work on the scale set. */
+  readonly autoscaleSetting?: AutoscaledSets[string];
   readonly suspension?: Suspension;
   /** For a suspended pool's status. */
   readonly ifResumed?: Calls;

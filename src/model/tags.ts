@@ -146,9 +146,11 @@ export function scalerTags(tags: Tags): Tags {
 
 /** Why the size is someone else's, if a tag says so. */
 export function scalerByTag(tags: Tags): string | undefined {
-  for (const [tag, value] of Object.entries(tags)) {
-    const [, scaler] = SCALER_TAGS.find(([name]) => name.test(tag)) ?? [];
-    if (scaler && String(value).toLowerCase() !== "false") return `${scaler} owns the size (tag ${tag})`;
+  for (const [name, scaler] of SCALER_TAGS) {
+    const own = Object.entries(tags).filter(([tag]) => name.test(tag));
+    // Cluster Autoscaler's tag with the cluster's name usually stays when the other is set to false.
+    const isOff = own.some(([, value]) => String(value).trim().toLowerCase() === "false");
+    if (own[0] && !isOff) return `${scaler} owns the size (tag ${own[0][0]})`;
   }
   return undefined;
 }

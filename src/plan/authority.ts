@@ -7,7 +7,7 @@ import { joinDoubt } from "./facts/cluster.ts";
 import { counted, failedButPoweredOn, inState, notYetSentOff } from "./facts/counts.ts";
 import type { Facts } from "./facts/facts.ts";
 import { listingInDoubt, unexplainedGap } from "./facts/listing.ts";
-import { autoscalerOf, hasDeclaredScaler } from "./facts/rivalry.ts";
+import { autoscalerOf } from "./facts/rivalry.ts";
 import { mayBeRebooting } from "./facts/trouble.ts";
 import { hold } from "./step.ts";
 
@@ -64,7 +64,10 @@ function otherScaler(facts: Facts): Held | undefined {
   if (!rival) return undefined;
   const vanished = `It was seen that ${rival.sign}, ${alone} That no longer shows; retry the pool to take the count back.`;
   const present = `It seems that ${rival.sign}, ${alone} Turn the other scaler off and retry the pool, or remove capacity from the spec.`;
-  return hold("OtherScaler", rival.isGone ? vanished : present);
+  const { repairsItself, rebalancesZones } = facts.found.set;
+  const mayBeAzure = !rival.isDeclared && (repairsItself || rebalancesZones);
+  const hint = mayBeAzure ? " It may be the scale set's own automatic repairs or zone rebalancing." : "";
+  return hold("OtherScaler", rival.isGone ? vanished : present + hint);
 }
 
 /**
@@ -73,7 +76,8 @@ function otherScaler(facts: Facts): Held | undefined {
  */
 function adoptCount(facts: Facts, onlyWatching: boolean): Adoption {
   const { record, policy, spec } = facts;
-  const follows = record.desiredIsProvisional || (record.desiredIsAdopted && hasDeclaredScaler(facts));
+  const follows =
+    record.desiredIsProvisional || (record.desiredIsAdopted && (autoscalerOf(facts) || facts.pacing.rivalry.rival));
   if (!policy.bounds || (record.desired !== undefined && !follows)) return {};
   const size = spec.kubernetes?.autoscale ? 0 : presentSize(facts);
   // A machine that is left out in mid-reboot would come back as a surplus.
@@ -92,6 +96,8 @@ export function adoptionOf({ desired, desiredIsProvisional, desiredIsAdopted }: 
 /** Unknown from a listing that may be short: the machines that it missed would later look like a surplus. */
 export function presentSize(facts: Facts): number | undefined {
   if (listingInDoubt(facts) === "capacityHigher" || isStopped(facts.found)) return undefined;
+  // What the listing lacks may be members, or the standby pool.
+  if (facts.found.standby && facts.pacing.countsStandby === undefined && unexplainedGap(facts) > 0) return undefined;
   // A machine that has failed only by the word of what may be the wrong cluster would come back as a surplus too.
   const doubted = failedButPoweredOn(facts).filter((machine) => joinDoubt(facts, machine));
   const present = counted(facts).length + notYetSentOff(facts, "scaleIn").length + doubted.length;

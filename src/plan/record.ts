@@ -46,8 +46,7 @@ export function recordPlan(before: Facts, goal: Goal, decided: Step<Decision>, m
   const shortfall = shortfallOf(before, goal);
   const nodes = summarizeNodes(facts, goal, nodeActions);
   const { unread = [] } = decision;
-  const readsOn = unread.length > 0 && !before.suspension && before.now + RECHECK.atOnce;
-  const planned = step(undefined, decided, !acts && leftUndone(before, decision), readsOn, shortfall, nodes);
+  const planned = step(undefined, decided, !acts && leftUndone(before, decision), shortfall, nodes);
   const waits = step(undefined, planned, watchProgress(facts, goal, planned.held));
   const report = reportOf(facts, goal, waits.held, nodeActions);
   const record: PoolRecord = {

@@ -20,7 +20,14 @@ export async function withMembersRead<Read extends { observation: Observation }>
     const answer = await azure.readProtection(found.set.resource, machine);
     answers.set(machine.vmId, answer.ok ? { protected: answer.value } : { protectionFailure: answer.failure });
   };
-  for (const batch of chunks(wanted, READS_AT_ONCE)) await Promise.all(batch.map(readOne));
+  let outage: Partial<SeenMachine> | undefined;
+  for (const batch of chunks(wanted, READS_AT_ONCE)) {
+    // After a whole batch has failed, the rest would only spend the bucket.
+    if (outage) for (const { vmId } of batch) answers.set(vmId, outage);
+    else await Promise.all(batch.map(readOne));
+    const given = batch.map(({ vmId }) => answers.get(vmId));
+    if (given.every((answer) => answer?.protectionFailure)) outage = given[0];
+  }
   const machines = found.machines.map((machine) => ({ ...machine, ...answers.get(machine.vmId) }));
   return { ...read, observation: { ...found, machines, membersRead: (found.membersRead ?? 0) + wanted.length } };
 }

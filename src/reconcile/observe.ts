@@ -28,7 +28,7 @@ export interface Reading {
   peers: PoolSummary[];
   unknownPeers?: UnknownPeer[];
   cluster?: ClusterReading;
-  autoscaleSetting?: string;
+  autoscaleSetting?: PlanInput["autoscaleSetting"];
   fleetSuspension?: Suspension;
   upgradeChecked: boolean;
   /** The observation is the record's `lastRead`. */

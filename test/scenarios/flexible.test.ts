@@ -2,7 +2,7 @@
 import { describe, expect, test } from "vitest";
 import { switchTable } from "../../src/sandbox/switches.ts";
 import { autoscaled, kubeWorld } from "../kubernetes/scenarios/kube-world.ts";
-import { HOUR, MINUTE } from "../support/world.ts";
+import { HOUR, MINUTE, World } from "../support/world.ts";
 import { blockedBy, blocker, refusal, victims, writes } from "./probes.ts";
 import { world } from "./slow-timer.ts";
 
@@ -70,6 +70,35 @@ describe("protection", () => {
     expect(azure.machines(pool)).toMatchObject({ running: 1, everDeleted: 2 });
   });
 
+  test("that cannot be read in a large set is asked for no more often", async () => {
+    const { azure, pool, advance } = await flexible({ running: 120 });
+    azure.faults.aim("serverError", { call: "member.get", times: Infinity });
+    await pool.scaleTo(0);
+    await advance(30 * MINUTE);
+    expect(writes(azure)).toEqual([]);
+    expect(memberReads(azure).length).toBeLessThan(10 * 45);
+  });
+
+  test("that was lifted during a suspension is not counted on by a preview or the status", async () => {
+    const { azure, pool, advance, ok } = await flexible({ running: 4 });
+    protect(azure, azure.machines(pool).all);
+    await pool.scaleTo(0);
+    await advance(10 * MINUTE);
+    await ok("POST", "suspend", { reason: "a freeze" });
+    for (const machine of azure.machines(pool).all) azure.others.protect(machine, undefined);
+    await advance(HOUR);
+    expect((await ok("POST", "previews/resume", {})).previews).toMatchObject([{ delete: 4 }]);
+    expect((await pool.status()).ifResumed).toMatchObject({ delete: 4 });
+  });
+
+  test("is not read while a pool is suspended, and the status says so", async () => {
+    const { azure, pool, advance } = await flexible({ running: 2 });
+    await pool.apply({ capacity: { min: 0, max: 9, desired: 0 }, suspended: true });
+    await advance(HOUR);
+    expect((await pool.status()).held.map(({ reason }) => reason).sort()).toEqual(["NotReadAfresh", "Suspended"]);
+    expect(memberReads(azure)).toEqual([]);
+  });
+
   test("costs one read for each machine that goes, and none at rest or for growth", async () => {
     const { azure, pool, advance } = await flexible({ running: 5 });
     await pool.scaleTo(8);
@@ -108,7 +137,7 @@ describe.each(switchTable.standbyVms)("a standby pool whose machines are %s", (s
 
   test.each(["running", "deallocated"])("and %s is neither counted nor touched, and causes no reads", async (power) => {
     const { azure, pool, advance, ok } = await withStandby(power);
-    await advance(HOUR);
+    await advance(90 * MINUTE);
     const calls = azure.audit.calls.length;
     await advance(HOUR);
     expect(await pool.status()).toMatchObject({ desired: 2, instances: [{}, {}], held: [] });
@@ -120,6 +149,7 @@ describe.each(switchTable.standbyVms)("a standby pool whose machines are %s", (s
 
   test.each(["running", "deallocated"])("and %s serves growth, and Azure picks no victim", async (power) => {
     const { azure, pool, advance } = await withStandby(power);
+    await advance(70 * MINUTE);
     for (const count of [3, 8, 1, 2]) {
       await pool.scaleTo(count);
       await advance(20 * MINUTE);
@@ -129,6 +159,30 @@ describe.each(switchTable.standbyVms)("a standby pool whose machines are %s", (s
     expect([victims(azure), writes(azure).flatMap(({ standbyNamed = [] }) => standbyNamed)]).toEqual([[], []]);
   });
 });
+
+test.each([2, 5])(
+  "%i standby machines do not explain away as many members that the first listings lack",
+  async (size) => {
+    const made = new World();
+    const { azure } = made;
+    const set = azure.addScaleSet({
+      name: "ci",
+      mode: "Flexible",
+      running: 10,
+      standbyPool: { size, power: "running" },
+    });
+    const instanceIds = azure
+      .machines(set)
+      .all.slice(0, size)
+      .map(({ instanceId }) => instanceId);
+    azure.faults.aim("shortListing", { forMs: (size === 2 ? 2 : 20) * MINUTE, instanceIds });
+    const pool = await made.manage(set, DELETES);
+    await made.advance(HOUR);
+    await pool.scaleTo(12);
+    await made.advance(20 * MINUTE);
+    expect(azure.machines(set)).toMatchObject({ running: 12, everDeleted: 0 });
+  },
+);
 
 test.each(switchTable.lockedVmInSetDelete)("a locked machine whose delete is %s keeps no other", async (answer) => {
   const options = { sandbox: { switches: { lockedVmInSetDelete: answer } } };

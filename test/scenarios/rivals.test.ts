@@ -7,8 +7,8 @@ import { world } from "./slow-timer.ts";
 const WANTS_TWO = { capacity: { min: 0, max: 9, desired: 2 } };
 
 describe("a scaler that undoes our size", () => {
-  async function fought({ size = 5, everyMs = 5 * MINUTE } = {}) {
-    const made = await world({ running: 3, spec: { scaleDownMode: "Delete" } });
+  async function fought({ size = 5, everyMs = 5 * MINUTE, capacity = { desired: 3 } } = {}) {
+    const made = await world({ running: 3, spec: { capacity, scaleDownMode: "Delete" } });
     for (let round = 0; round < 12; round++) {
       made.azure.others.resize(made.pool, size);
       await made.advance(everyMs);
@@ -34,12 +34,23 @@ describe("a scaler that undoes our size", () => {
     ["retry", ({ ok }) => ok("POST", "pools/runners/retry"), 3],
     ["scale", ({ pool }) => pool.scaleTo(4), 4],
     ["a new count in the spec", ({ pool }) => pool.apply({ capacity: { desired: 2 }, scaleDownMode: "Delete" }), 2],
-    ["another change of the spec", ({ pool }) => pool.apply({ owner: "ci", scaleDownMode: "Delete" }), 5],
+    [
+      "another change of the spec",
+      ({ pool }) => pool.apply({ owner: "ci", capacity: { desired: 3 }, scaleDownMode: "Delete" }),
+      5,
+    ],
   ])("after %s the pool has %3$i machines", async (_, act, running) => {
     const made = await fought();
     await act(made);
     await made.advance(10 * MINUTE);
     expect(made.azure.machines(made.pool)).toMatchObject({ running });
+  });
+
+  test("leaves no stale count behind where none was stated", async () => {
+    const { azure, pool, ok, advance } = await fought({ capacity: { min: 0, max: 9 } });
+    await ok("POST", "pools/runners/retry");
+    await advance(HOUR);
+    expect(azure.machines(pool)).toMatchObject({ running: 5 });
   });
 
   test("is noticed beside a warm pool that renews itself", async () => {
@@ -83,6 +94,13 @@ describe("a tag of another scaler", () => {
     await made.advance(HOUR);
     expect(await blocker(pool)).toEqual(blockedBy("OtherScaler", scaler));
     expect(writes(made.azure)).toEqual([]);
+  });
+
+  test("that is set to false outweighs the one with the cluster's name", async () => {
+    const tags = { "cluster-autoscaler-name": "prod", "cluster-autoscaler-enabled": "false" };
+    const { azure, pool, advance } = await world({ running: 4, tags, spec: WANTS_TWO });
+    await advance(10 * MINUTE);
+    expect(azure.machines(pool)).toMatchObject({ running: 2 });
   });
 
   test("is noticed without an event when it comes, and the count is ours again once it has gone and a person says so", async () => {
@@ -166,6 +184,17 @@ describe("an Azure Monitor autoscale setting", () => {
     await made.manage(set, WANTS_TWO);
     await made.advance(10 * MINUTE);
     expect(made.azure.machines(set)).toMatchObject({ running: 2 });
+  });
+
+  test("that Resource Graph can no longer show gives way to a retry, and only to that", async () => {
+    const { azure, pool, advance, setting, ok } = await autoscaled();
+    azure.faults.aim("serverError", { call: "graph.query", times: Infinity });
+    azure.autoscale.remove(setting);
+    await advance(2 * HOUR);
+    expect(writes(azure)).toEqual([]);
+    await ok("POST", "pools/web/retry");
+    await advance(10 * MINUTE);
+    expect(azure.machines(pool)).toMatchObject({ running: 2 });
   });
 
   test("needs one retry only, though Resource Graph still shows it then", async () => {

@@ -7,7 +7,8 @@ import { fleet, watchCalls } from "./fleet.ts";
 async function settled(standbyVms, standbyPool) {
   const set = () => ({ mode: "Flexible", standbyPool });
   const made = await fleet(1, { set, sandbox: { switches: { standbyVms } } });
-  await made.advance(10 * MINUTE);
+  // A capacity that counts them looks like a short listing for the first hour.
+  await made.advance(70 * MINUTE);
   return made;
 }
 

@@ -17,10 +17,6 @@ export function autoscalerOf({ pacing, found }: Tracked): "Cluster Autoscaler" |
   return found.agentPool?.properties.enableAutoScaling === true ? "AKS" : undefined;
 }
 
-export function hasDeclaredScaler(facts: Tracked): boolean {
-  return autoscalerOf(facts) !== undefined || facts.pacing.rivalry.rival?.isDeclared === true;
-}
-
 /** A cluster that cannot be read, or that may be the wrong one, leaves the last answer as it is. */
 export function trackAutoscaler(facts: Tracked): Step<Pacing["autoscaler"]> {
   const { nodes, found, cluster, spec } = facts;
@@ -48,8 +44,11 @@ export function trackRivalry(facts: Tracked): Rivalry {
   return wasReclaimed ? { reversals: [] } : { reversals: [], rival: { ...rival, isGone: true } };
 }
 
-function declaredRival({ found: { set, agentPool }, autoscaleSetting }: Tracked): string | undefined {
-  if (autoscaleSetting) return `the Azure Monitor autoscale setting ${autoscaleSetting} owns the size`;
+function declaredRival({ found: { set, agentPool }, autoscaleSetting, pacing, now }: Tracked): string | undefined {
+  const { id, seenAt = now } = autoscaleSetting ?? {};
+  // While Resource Graph does not answer, a person's word outweighs what it last showed.
+  const isOverruled = now >= seenAt + RIVAL_LINGERS && (pacing.rivalry.reclaimedAt ?? 0) > seenAt;
+  if (id && !isOverruled) return `the Azure Monitor autoscale setting ${id} owns the size`;
   // AKS's own autoscaler is known by the pool's settings, and may leave its tags behind.
   if (agentPool?.properties.enableAutoScaling === true) return undefined;
   const tags = agentPool ? agentPool.properties.tags : set.tags;

@@ -56,8 +56,8 @@ export function playFirstPass(given: PlanInput, { followsTags, isObliged }: Firs
   const isRefused = spec.fallbackTo !== undefined && now < (stored.shortfall?.expiresAt ?? 0);
   const obliges = `Azure has been refusing this pool machines. The counts assume that it now obliges; until it does, "${spec.fallbackTo}" carries what is missing.`;
   const unplaced = "The pool does not exist yet, so the nodes that pods will need are not counted.";
-  const unread = machinesIn(read).filter(({ protectionFailure }) => protectionFailure);
-  const unprotected = `The instance protection of ${namesOf(unread)} could not be read. They are counted as unprotected, and are stopped only once a read has shown that.`;
+  const unread = membersInDoubt(given);
+  const unprotected = `The instance protection of ${namesOf(unread)} was not read. They are counted as unprotected, and are stopped only once a read has shown that.`;
   const notes = [
     ...(unread.length > 0 ? [hold("ProtectionUnknown", unprotected)] : []),
     ...(isRefused && isObliged && (report.target ?? 0) > report.counts.running ? [hold("Carrying", obliges)] : []),
@@ -76,16 +76,19 @@ export function playFirstPass(given: PlanInput, { followsTags, isObliged }: Firs
   return carriedOut(pool, { ...plan, record: { ...plan.record, spec: unchangingSpec(spec, now) } });
 }
 
-/** A preview makes no reads as it goes. It counts a member that was not read as one that may be stopped. */
+/** A preview makes no reads as it goes. A member that was not read may be stopped, whatever an earlier pass saw of it. */
 function withMembersAssumed(input: PlanInput): PlanInput {
-  const { observation, record } = input;
+  const { observation } = input;
   if (observation.kind !== "found" || observation.set.orchestration === "Uniform") return input;
-  const guarded = new Set(record.machines.flatMap(({ vmId, protectedAt }) => (protectedAt === undefined ? [] : vmId)));
-  const machines = observation.machines.map((seen) => ({
-    ...seen,
-    protected: seen.protected ?? guarded.has(seen.vmId),
-  }));
+  const machines = observation.machines.map((seen) => ({ ...seen, protected: seen.protected ?? false }));
   return { ...input, observation: { ...observation, machines } };
+}
+
+function membersInDoubt({ observation, record }: PlanInput): SeenMachine[] {
+  const guarded = new Set(record.machines.flatMap(({ vmId, protectedAt }) => (protectedAt === undefined ? [] : vmId)));
+  return machinesIn(observation).filter(
+    (seen) => seen.protected === undefined && (seen.protectionFailure || guarded.has(seen.vmId)),
+  );
 }
 
 export interface Surroundings {

@@ -1,7 +1,9 @@
 // Azure Monitor's autoscale settings are resources of their own, so no read of a scale set shows them.
 import { isInScope, parsePoolId, type Scope } from "../../model/resource-id.ts";
 import type { AutoscaledSets, GraphRows, SweepMemory } from "../../model/sweep.ts";
+import type { Instant } from "../../model/time.ts";
 import type { SweptPool } from "../kinds/swept-pool.ts";
+import { RIVAL_LINGERS } from "../timing.ts";
 import { passOf, type Wanted } from "./queueing.ts";
 
 /** Most fleets have none, and their sweeps need not read the row. A pool that yields covers a memory that was lost. */
@@ -16,12 +18,15 @@ export function autoscaleSettingsAfter(
   earlier: AutoscaledSets,
   { autoscaleSettings }: GraphRows,
   answered: readonly Scope[],
+  now: Instant,
 ): AutoscaledSets {
   const kept = Object.entries(earlier).filter(([key]) => {
     const set = parsePoolId(key);
     return set && !isInScope(set, answered);
   });
-  const shown = autoscaleSettings.flatMap(({ id, target, enabled }) => (enabled ? [[target, id]] : []));
+  // Rounded, so that most sweeps store nothing.
+  const seenAt = now - (now % (RIVAL_LINGERS / 3));
+  const shown = autoscaleSettings.flatMap(({ id, target, enabled }) => (enabled ? [[target, { id, seenAt }]] : []));
   return Object.fromEntries([...kept, ...shown]);
 }
 
@@ -30,5 +35,5 @@ export function passesForAutoscale(
   earlier: AutoscaledSets,
   settings: AutoscaledSets,
 ): Wanted[] {
-  return pools.filter(({ set }) => set && earlier[set.key] !== settings[set.key]).map((pool) => passOf(pool));
+  return pools.filter(({ set }) => set && earlier[set.key]?.id !== settings[set.key]?.id).map((pool) => passOf(pool));
 }

@@ -50,7 +50,7 @@ export async function consultGraph(
   });
   const trust = { refusal: undefined, distrusted: distrustAfter(missed, memory, now) };
   const known = mayHaveAutoscaled(memory, rows.value, pools) ? await store.fleet.autoscaleSettings() : {};
-  const autoscaled = autoscaleSettingsAfter(known, rows.value, answered);
+  const autoscaled = autoscaleSettingsAfter(known, rows.value, answered, now);
   // Before any pass is queued, and before a tagged set becomes a pool.
   if (!sameJson(known, autoscaled)) await store.fleet.rememberAutoscaleSettings(autoscaled);
   return {
