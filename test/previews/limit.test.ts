@@ -127,3 +127,15 @@ test("starting a stopped agent pool removes none of the nodes that its preview c
   await made.advance(HOUR);
   expect(made.azure.machines(pool).running).toBe(1);
 });
+
+test("a machine that someone starts just after it was parked ends the limit", async () => {
+  const made = await world({ running: 2 });
+  const { azure, pool } = made;
+  await sendWithToken(made, pool.resourceId, ["PUT", "pools/runners/desired", { count: 1 }]);
+  await made.advance(40 * SECOND);
+  azure.others.start(azure.machines(pool).all.find(({ power }) => power === "deallocated"));
+  await made.advance(5 * SECOND);
+  await made.ok("POST", "pools/runners/reconcile");
+  await made.advance(HOUR);
+  expect(azure.machines(pool)).toMatchObject({ running: 1, parked: 1 });
+});

@@ -74,10 +74,11 @@ function trackReversals(facts: Tracked): Rivalry {
 /** Machines that were created or started by no call of ours. */
 export function gainedMachines({ machines, remembered, record }: Tracked): Machine[] {
   const weGrew = record.operations.some(({ growth }) => growth);
-  return machines.filter(({ vmId, stage, boot }) => {
+  return machines.filter(({ vmId, stage, boot, seen }) => {
     if (boot?.by !== "other" || (stage !== "running" && stage !== "starting")) return false;
     const before = remembered.get(vmId);
-    return before ? before.stage === "parked" && !before.settled : !weGrew;
+    // Just after we parked it, a read that shows it running may be stale. One that shows it starting is news.
+    return before ? before.stage === "parked" && (!before.settled || seen.power === "starting") : !weGrew;
   });
 }
 
