@@ -78,7 +78,7 @@ export class WatchedPool {
   /** When someone other than the controller last changed anything. */
   meddledAt = 0;
   /** The times at which someone else has added, started, stopped or deleted its machines. */
-  readonly resizedByOthersAt = new Set<number>();
+  private readonly resizedByOthersAt = new Set<number>();
   /** Its users expect it to be managed. */
   wanted = false;
   wasForgotten = false;
@@ -146,7 +146,8 @@ export class WatchedPool {
     const byOthers = cause.call ? cause.call.caller === "other" : cause.by !== "call";
     if (byOthers) this.meddledAt = now;
     if (kind !== "machine") return;
-    if (byOthers && (!before || phaseOf(before) !== phaseOf(after))) this.resizedByOthersAt.add(cause.call?.at ?? now);
+    if ((cause.call?.caller ?? cause.by) === "other" && (!before || phaseOf(before) !== phaseOf(after)))
+      this.resizedByOthersAt.add(cause.call?.at ?? now);
     const life = this.lifeOf(after);
     life.createdBy ??= before ? "setup" : cause.call?.caller === "other" ? "other" : cause.by;
     if (after.power === "running" || before?.power === "running") life.ranAt = now;
@@ -280,6 +281,11 @@ export class WatchedPool {
 
   hasAutoscaler(): boolean {
     return this.sim.now < (this.autoscaler?.until ?? 0);
+  }
+
+  /** Others have changed its size often enough to be taken for a scaler. */
+  mayHaveRival(): boolean {
+    return this.hasDeclaredRival() || this.resizedByOthersAt.size >= 3;
   }
 
   hasDeclaredRival(): boolean {

@@ -150,7 +150,7 @@ export const countAsAsked: Checker = ({ fail }) => {
       if (!after) return void following.delete(pool);
       const showsAutoscaler =
         view?.agentPool?.properties.enableAutoScaling || view?.cluster?.autoscalerGroups?.includes(pool.label);
-      if ((showsAutoscaler || pool.hasDeclaredRival()) && adopted.has(pool) && !following.has(pool))
+      if ((showsAutoscaler || pool.mayHaveRival()) && adopted.has(pool) && !following.has(pool))
         following.set(pool, "may");
       const isRemoval = request?.url.endsWith("/removals") && before;
       if (isRemoval) checkRemoval(commit, before, after);

@@ -130,11 +130,7 @@ const LASTING: Record<string, Lasting> = {
       NO_REMOVAL.includes(kind) && machines.filter(({ locked }) => locked).length >= count,
   },
   OtherScaler: {
-    isTrue: ({ pool }) =>
-      pool.live()?.enableAutoScaling ||
-      pool.hasAutoscaler() ||
-      pool.hasDeclaredRival() ||
-      pool.resizedByOthersAt.size >= 3,
+    isTrue: ({ pool }) => pool.live()?.enableAutoScaling || pool.hasAutoscaler() || pool.mayHaveRival(),
     explains: [...NO_GROWTH, ...NO_SCALE_IN, ...NO_REPAIR],
   },
   CountMismatch: {
