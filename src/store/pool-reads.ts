@@ -52,6 +52,8 @@ function versionOf(rows: readonly Row[], faults: NotedFaults): string {
 export class PoolReads {
   /** What this process's last list showed of each pool. It only lets damage be found sooner. */
   #listed = new Map<string, { etag: string; stamp: string }>();
+  /** What `summariesNamed` last gave, by row key. The pod watch asks again every ten seconds, and few rows have changed. */
+  #decoded = new Map<string, { etag: string; summary: PoolSummary }>();
 
   constructor(private readonly state: State) {}
 
@@ -91,7 +93,15 @@ export class PoolReads {
 
   /** Unlike `named`, this takes a sound summary from a row whose detail is damaged. */
   async summariesNamed(names: readonly string[]): Promise<PoolSummary[]> {
-    return listingOf(await this.#summaryRows(names), summaryOf).pools;
+    const rows = await this.#summaryRows(names);
+    const before = this.#decoded;
+    this.#decoded = new Map();
+    return listingOf(rows, (row) => {
+      const known = before.get(row.key);
+      const summary = known?.etag === row.etag ? known.summary : summaryOf(row);
+      if (summary) this.#decoded.set(row.key, { etag: row.etag, summary });
+      return summary;
+    }).pools;
   }
 
   async recordsNaming(alias: string): Promise<PoolListing<PoolRecord>> {

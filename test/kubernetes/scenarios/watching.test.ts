@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { WITH_NODES } from "../../../src/model/relations.ts";
+import { alter, damagesTo, edited } from "../../storage/rows.ts";
 import { autoscaled, clusterWorld, kubeWorld, MINUTE, SECOND } from "./kube-world.ts";
 
 describe("while the API server's cache hears of no write", () => {
@@ -89,4 +90,21 @@ test("a cluster's pools are all found, whether or not other pools lie between th
   expect(await linked()).toEqual(names);
   for (let i = 0; i < 8; i++) await world.manage(azure.addScaleSet({ name: `m${i}` }), { capacity: { max: 1 } });
   expect(await linked()).toEqual(names);
+});
+
+test("a cluster's pool is decoded again only when its row has changed", async () => {
+  const { world, addPool, advance } = clusterWorld();
+  for (const name of ["a", "b", "c"]) await addPool({ name, running: 0 });
+  await advance(SECOND);
+  const linked = () => world.services.store.pools.linkedTo(WITH_NODES);
+  const [a] = await linked();
+  const change = (name, how) => alter(world.storage.state, "state", `pool~${name}`, how);
+  await change(
+    "b",
+    edited("summary", (summary) => ({ ...summary, desired: 7 })),
+  );
+  await change("c", damagesTo("summary")["does not parse"]);
+  const after = await linked();
+  expect(after).toMatchObject([a, { desired: 7 }]);
+  expect(after[0]).toBe(a);
 });
