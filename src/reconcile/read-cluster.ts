@@ -35,7 +35,11 @@ export function needsConfirming(
 ): boolean {
   if (snapshot.kind === "failed" || !snapshot.value.unconfirmed) return false;
   const known = new Set(before.ledger.map(({ id }) => id));
+  // Only a pod that waits is in a hurry. A spare node may be wanted for pods that have long ended.
+  const mayBeForSpares =
+    Boolean(record.spec.kubernetes?.spareNodes) && !snapshot.value.pods.some(({ unschedulable }) => unschedulable);
   return (
+    (mayBeForSpares && actions.length > 0) ||
     record.ledger.some(({ id }) => !known.has(id)) ||
     nodeActions.some(({ kind }) => kind === "evict") ||
     !actions.every(({ write }) => onlyAdds(write))

@@ -192,6 +192,15 @@ test.each(switchTable.lockedVmInSetDelete)("a locked machine whose delete is %s 
   expect(azure.machines(pool).all.filter(({ locked }) => !locked)).toEqual([]);
 });
 
+test("the repair of a locked machine backs off, and the pool says so", async () => {
+  const options = { sandbox: { switches: { lockedVmInSetDelete: "fails" } } };
+  const machines = [{ locked: true, power: "stopped", provisioning: "Failed" }];
+  const { azure, pool, advance } = await flexible({ running: 4, machines, options });
+  await advance(3 * HOUR);
+  expect(writes(azure, /delete/).length).toBeLessThan(15);
+  expect(await blocker(pool)).toMatchObject({ message: expect.stringContaining("ScopeLocked") });
+});
+
 describe("an instance mix", () => {
   const vmSizes = ["Standard_D8s_v5", "Standard_D4s_v5"];
 

@@ -12,7 +12,7 @@ function isStruckOut({ stage, failedStart }: Machine): boolean {
 }
 
 /** What this one read makes of the machine. */
-function looksBroken(machine: Machine): boolean {
+export function looksBroken(machine: Machine): boolean {
   return !machine.node?.ready && (machine.stage === "failed" || isUnready(machine) || isStruckOut(machine));
 }
 

@@ -1,5 +1,5 @@
 // Whether someone else scales the pool.
-import { isObject } from "../../model/collections.ts";
+import { isObject, sum } from "../../model/collections.ts";
 import { countsTowardTarget, type MachineRecord } from "../../model/machine.ts";
 import { type Pacing, type Rivalry, UNNAMED_RIVAL } from "../../model/record.ts";
 import { scalerByTag, type Tags } from "../../model/tags.ts";
@@ -60,7 +60,7 @@ function trackReversals(facts: Tracked): Rivalry {
   const { rivalry } = facts.pacing;
   if (record.report.observedAt === undefined || found.upgrading || isRenewingNodes(facts)) return rivalry;
   const weGrew = record.operations.some(({ growth }) => growth);
-  const gained = gainedMachines(facts).length > 0;
+  const gained = gainedMachines(facts).length + addedAmongOurs(facts).length > 0;
   // Azure takes Spot machines, and the spare ones that it creates when it overprovisions.
   const lost = !(found.set.overprovisions && weGrew) && lostMachines(facts).length > evictedMachines(facts).length;
 
@@ -80,6 +80,18 @@ export function gainedMachines({ machines, remembered, record }: Tracked): Machi
     // Just after we parked it, a read that shows it running may be stale. One that shows it starting is news.
     return before ? before.stage === "parked" && (!before.settled || seen.power === "starting") : !weGrew;
   });
+}
+
+/** While we grow, the history takes every new machine for ours. Only spares and deletes make us get more than we asked for. */
+export function addedAmongOurs({ machines, record, found }: Tracked): Machine[] {
+  const known = new Set([...record.machines, ...(record.pacing.absences ?? [])].map(({ vmId }) => vmId));
+  const newcomers = machines.filter(({ vmId }) => !known.has(vmId));
+  const growths = record.operations.flatMap(({ growth }) => growth ?? []);
+  const wasDeleting = record.machines.some(({ stage }) => stage === "deleting");
+  const mayOvershoot = found.set.overprovisions || found.upgrading || wasDeleting;
+  return growths.length > 0 && !mayOvershoot && newcomers.length > sum(growths.map(({ awaited }) => awaited))
+    ? newcomers
+    : [];
 }
 
 export function evictedMachines(facts: Tracked): MachineRecord[] {

@@ -1,5 +1,4 @@
 // A request with a preview's token stops no more machines than that preview showed, if nothing else changes afterwards.
-import { sum } from "../../model/collections.ts";
 import { digest } from "../../model/digest.ts";
 import { DEPARTURES, SOMEONE_ELSE } from "../../model/history.ts";
 import { type Entry, isOpen, type Terms } from "../../model/ledger.ts";
@@ -9,8 +8,9 @@ import { shortfallsFor } from "../demand/fallback.ts";
 import type { Goal } from "../demand/target.ts";
 import { activeNodes } from "../facts/agent-pool.ts";
 import { inState } from "../facts/counts.ts";
-import type { Facts, Machine } from "../facts/facts.ts";
+import type { Facts } from "../facts/facts.ts";
 import { agedAt } from "../facts/parked.ts";
+import { addedAmongOurs } from "../facts/rivalry.ts";
 import { isUnready } from "../facts/trouble.ts";
 import { AT_REST_AFTER } from "../timing.ts";
 import { keptBecause } from "./victims.ts";
@@ -94,18 +94,6 @@ function circumstancesOf(facts: Facts, { target, authority }: Goal): string[] {
     ...(isKnown ? [`kept ${digest(kept.map(({ vmId }) => vmId).sort())}`] : []),
     ...(nodes && spec.kubernetes?.autoscale ? [`pods ${workloadsOf(nodes)}`] : []),
   ];
-}
-
-/** While we grow, the history takes every new machine for ours. Only spares and deletes make us get more than we asked for. */
-function addedAmongOurs({ machines, record, found }: Facts): Machine[] {
-  const known = new Set([...record.machines, ...(record.pacing.absences ?? [])].map(({ vmId }) => vmId));
-  const newcomers = machines.filter(({ vmId }) => !known.has(vmId));
-  const growths = record.operations.flatMap(({ growth }) => growth ?? []);
-  const wasDeleting = record.machines.some(({ stage }) => stage === "deleting");
-  const mayOvershoot = found.set.overprovisions || found.upgrading || wasDeleting;
-  return growths.length > 0 && !mayOvershoot && newcomers.length > sum(growths.map(({ awaited }) => awaited))
-    ? newcomers
-    : [];
 }
 
 /** A pod that is evicted and replaced leaves this as it is. */

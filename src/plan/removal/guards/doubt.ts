@@ -1,8 +1,10 @@
 import { take } from "../../../model/collections.ts";
 import { listed } from "../../../model/wording.ts";
+import { isWaiting } from "../../backoff.ts";
 import { settledAfterMs } from "../../facts/absences.ts";
 import { counted, deficit, isUnproven, notYetSentOff, worstDeficit } from "../../facts/counts.ts";
 import { unresolvedStarts } from "../../facts/entries.ts";
+import { faultOf } from "../../facts/faults.ts";
 import { mayHaveSpares } from "../../facts/listing.ts";
 import { hold, step } from "../../step.ts";
 import { nextReadAt } from "../../streak.ts";
@@ -66,10 +68,20 @@ const peersInDoubt: Guard = ({ unknownPeers = [], spec, nodes, now }, removals) 
   });
 };
 
+/** After a delete that failed, a repair waits until the machine has been seen broken for a whole grace period again. */
+const faultInDoubt: Guard = (facts, removals) => {
+  const stopped = removals.filter(
+    ({ machine, entry }) => entry.cause === "repair" && !isWaiting(entry.retry, facts.now) && !faultOf(facts, machine),
+  );
+  return holdBack(removals, stopped, (names) =>
+    hold("OperationInProgress", `Repair will try ${names} again, if the fault lasts for its grace period.`),
+  );
+};
+
 const CHECKS = {
   asked: [],
   chosen: [peersInDoubt, surplusInDoubt],
-  sending: [peersInDoubt, presenceInDoubt, needInDoubt, startInDoubt],
+  sending: [peersInDoubt, presenceInDoubt, needInDoubt, startInDoubt, faultInDoubt],
 };
 
 /** No machine goes on the strength of something that may not be so. A user's request is stored, and then waits. */

@@ -1,5 +1,5 @@
 import { namesOf } from "../../../model/wording.ts";
-import { faultOf, neverWorked, suspectsOf } from "../../facts/faults.ts";
+import { faultOf, looksBroken, neverWorked, suspectsOf } from "../../facts/faults.ts";
 import { hold, step } from "../../step.ts";
 import type { Proposal, Reason } from "../removal.ts";
 
@@ -26,5 +26,9 @@ export const broken: Reason = {
       watched.length > 0 && hold("OperationInProgress", inGrace),
     );
   },
-  lapse: (facts, { machine }) => (faultOf(facts, machine) ? undefined : "it no longer looks broken."),
+  lapse(facts, { machine, entry }) {
+    // A delete that failed starts the grace period again. The entry outlasts that, or its backoff would never grow.
+    const isBroken = faultOf(facts, machine) || (entry.retry && looksBroken(machine));
+    return isBroken ? undefined : "it no longer looks broken.";
+  },
 };
