@@ -9,7 +9,7 @@ import { isSettled } from "../plan/scheduling/node-template.ts";
 import { clusterDigestsOf } from "../plan/sweep/cluster-digests.ts";
 import { firstPass } from "./first-pass.ts";
 
-/** Nodes that turn idle or unready are noticed within this long. */
+/** Nodes that turn idle or unready are noticed at the first tick after this long. */
 const FULL_READ_INTERVAL = MINUTE;
 const POLL_TIMEOUT = 10 * SECOND;
 export const CLUSTER_READ_TIMEOUT = 30 * SECOND;

@@ -30,6 +30,19 @@ describe("while the API server's cache hears of no write", () => {
     expect([cluster.audit.stops, pool.machines().everCreated]).toEqual([[], 0]);
   });
 
+  test("no spare node is added for a pod that has ended", async () => {
+    const spec = autoscaled({ spareNodes: 1 }, { capacity: { min: 2, max: 2 } });
+    const { cluster, pool, advance } = await kubeWorld({ running: 2, spec });
+    cluster.run({ name: "agent", kind: "DaemonSet" });
+    cluster.run({ name: "job", cores: 3, replicas: 2, runMs: 3 * MINUTE });
+    await advance(2 * MINUTE);
+    cluster.api.watchCache.stall();
+    await advance(70 * SECOND);
+    await pool.apply({ ...pool.spec, capacity: { min: 2, max: 5 } });
+    await advance(5 * MINUTE);
+    expect(pool.machines().everCreated).toBe(0);
+  });
+
   test("the count that lets AKS pick is not lowered under a pod that must stay", async () => {
     const spec = autoscaled({ unneededTime: "5m" }, { scaleDownMode: "Deallocate", capacity: { min: 2, max: 5 } });
     const properties = { scaleDownMode: "Deallocate" };
