@@ -68,6 +68,8 @@ export interface Growth {
   /** Asks for less than is needed, because the quota refused more. */
   readonly reduced: boolean;
   readonly etag?: string;
+  /** The capacity that a write to the scale set asks for. */
+  readonly capacity?: number;
 }
 
 /** Azure took it, and has not reported a failure. */

@@ -112,7 +112,10 @@ function correctionIn({ facts, writes }: Decision): Rivalry["lastCorrection"] {
   const opened = facts.ledger.slice(facts.record.ledger.length);
   const scalesIn = opened.some(({ cause, state }) => cause === "scaleIn" && state !== "done");
   if (writes.some(({ growth }) => growth && !growth.forParking)) return { direction: "up", at: facts.now };
-  if (scalesIn || writes.some(({ put }) => put?.lowers)) return { direction: "down", at: facts.now };
+  // A rival's machines may also have gone into the warm pool, and pushed others out of it.
+  const { reversals, lastCorrection } = facts.pacing.rivalry;
+  const trims = reversals.length > 0 && !lastCorrection && opened.some(({ cause }) => cause === "parkedLimit");
+  if (scalesIn || trims || writes.some(({ put }) => put?.lowers)) return { direction: "down", at: facts.now };
   return facts.plannedStarts.size > 0 ? { direction: "up", at: facts.now } : undefined;
 }
 

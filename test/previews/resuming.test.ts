@@ -147,3 +147,15 @@ describe("in a fleet of 30 pools, one of which grew unseen", () => {
     expect([writes(azure), await desiredOf(pool), await blocker(pool)]).toEqual([[], 5, undefined]);
   });
 });
+
+test("adopting counts no machine that Azure has dropped from a growth which is still running", async () => {
+  const options = { sandbox: { switches: { failedCreateLeaves: "nothing" }, timings: { createMs: 10 * MINUTE } } };
+  const { azure, pool, ok, advance } = await world({ running: 1, options });
+  azure.faults.aim("createAllocationFails", { times: 3 });
+  await pool.scaleTo(5);
+  await advance(7 * MINUTE);
+  await pool.scaleTo(1);
+  await ok("POST", "pools/runners/suspend", {});
+  await ok("POST", "pools/runners/resume", { adopt: true });
+  expect([azure.machines(pool).total, (await pool.status()).desired]).toEqual([2, 2]);
+});

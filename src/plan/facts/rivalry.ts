@@ -60,7 +60,7 @@ function trackReversals(facts: Tracked): Rivalry {
   const { rivalry } = facts.pacing;
   if (record.report.observedAt === undefined || found.upgrading || isRenewingNodes(facts)) return rivalry;
   const weGrew = record.operations.some(({ growth }) => growth);
-  const gained = gainedMachines(facts).length + addedAmongOurs(facts).length > 0;
+  const gained = gainedMachines(facts).length + addedAmongOurs(facts).length > 0 || grewPastOurs(facts);
   // Azure takes Spot machines, and the spare ones that it creates when it overprovisions.
   const lost = !(found.set.overprovisions && weGrew) && lostMachines(facts).length > evictedMachines(facts).length;
 
@@ -92,6 +92,14 @@ export function addedAmongOurs({ machines, record, found }: Tracked): Machine[] 
   return growths.length > 0 && !mayOvershoot && newcomers.length > sum(growths.map(({ awaited }) => awaited))
     ? newcomers
     : [];
+}
+
+/** The spares of a set that overprovisions hide whose the new machines are, and do not raise its capacity. */
+function grewPastOurs({ found: { set }, record }: Tracked): boolean {
+  const written = record.operations.flatMap(({ kind, growth }) => (kind === "grow" ? (growth?.capacity ?? []) : []));
+  return (
+    set.overprovisions && written.length > 0 && set.capacity > Math.max(record.pacing.lastCapacity ?? 0, ...written)
+  );
 }
 
 export function evictedMachines(facts: Tracked): MachineRecord[] {

@@ -103,7 +103,7 @@ function raiseBy(facts: Facts, target: Target, create: Creation, { wakesParked }
     ? `${more} should be parked and ready (parked.min is ${target.parkedMin}).`
     : `${describeTarget(target)}, and ${more} ${wakes > 0 ? "must come, parked ones first" : "must be created"}.`;
   const reduced = asked < count && asked === growthStep?.size;
-  const growth = { asked, awaited: adds, forParking, reduced, etag: set.etag };
+  const growth = { asked, awaited: adds, forParking, reduced, etag: set.etag, capacity };
   const { standbyInCapacity } = facts;
   const asRead = { ...set, capacity: set.capacity + standbyInCapacity };
   return step({ write: { kind: "grow", set: asRead, capacity: capacity + standbyInCapacity }, reason, growth });

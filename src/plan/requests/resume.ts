@@ -63,7 +63,10 @@ function sizeToKeep(facts: Facts): number {
   const rebooting = facts.machines.filter((each) => mayBeRebooting(each) && !each.warm).length;
   const spares = sparesAmong(facts).filter(({ state }) => countsTowardTarget(state)).length;
   const most = Math.max(facts.found.set.capacity, facts.machines.length);
-  return Math.min(present + rebooting - spares, most) + awaited(facts, "work");
+  // A growth that this read already shows owes no more than the capacity has room for. The rest failed and vanished.
+  const mayBeUnshown = facts.operations.some(({ growth }) => growth && growth.etag === facts.found.set.etag);
+  const coming = Math.min(awaited(facts, "work"), mayBeUnshown ? Infinity : most - facts.machines.length);
+  return Math.min(present + rebooting - spares, most) + coming;
 }
 
 /** How many machines a resumed pool would remove of its own accord, now or once it is able to. */
