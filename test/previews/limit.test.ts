@@ -139,3 +139,18 @@ test("a machine that someone starts just after it was parked ends the limit", as
   await made.advance(HOUR);
   expect(azure.machines(pool)).toMatchObject({ running: 1, parked: 1 });
 });
+
+test("a start that fails ends the limit", async () => {
+  const made = await world({
+    running: 0,
+    stopped: 1,
+    spec: { capacity: { min: 0, max: 9, desired: 0 }, suspended: true },
+  });
+  const { azure, pool } = made;
+  await made.advance(10 * MINUTE);
+  azure.faults.aim("startFails", { times: Infinity, target: azure.machine(pool, "0").vmId });
+  const spec = { name: "runners", resourceId: pool.resourceId, capacity: { min: 0, max: 9, desired: 1 } };
+  await sendWithToken(made, pool.resourceId, ["PUT", "pools/runners", spec]);
+  await made.advance(2 * HOUR);
+  expect(azure.machines(pool)).toMatchObject({ running: 1, total: 1 });
+});

@@ -8,7 +8,7 @@ import { shortfallsFor } from "../demand/fallback.ts";
 import type { Goal } from "../demand/target.ts";
 import { activeNodes } from "../facts/agent-pool.ts";
 import { inState } from "../facts/counts.ts";
-import type { Facts } from "../facts/facts.ts";
+import type { Facts, Machine } from "../facts/facts.ts";
 import { agedAt } from "../facts/parked.ts";
 import { addedAmongOurs } from "../facts/rivalry.ts";
 import { isUnready } from "../facts/trouble.ts";
@@ -83,6 +83,8 @@ function circumstancesOf(facts: Facts, { target, authority }: Goal): string[] {
   return [
     ...byOthers.flatMap(({ action, machines }) => machines?.map(({ vmId }) => `${action} ${vmId}`) ?? action),
     ...broken.map(({ vmId }) => `broken ${vmId}`),
+    ...machines.flatMap(({ vmId, seen }) => (seen.provisioning === "Failed" ? `failed ${vmId}` : [])),
+    ...parkedUnready(facts).map(({ vmId }) => `parked ${vmId}`),
     ...aged.map(({ vmId }) => `aged ${vmId}`),
     ...(target && !facts.replacement ? [`bounds ${target.min} ${target.max} ${target.parkedMin}`] : []),
     // What such a block held back was not shown, and only someone else can end it.
@@ -94,6 +96,18 @@ function circumstancesOf(facts: Facts, { target, authority }: Goal): string[] {
     ...(isKnown ? [`kept ${digest(kept.map(({ vmId }) => vmId).sort())}`] : []),
     ...(nodes && spec.kubernetes?.autoscale ? [`pods ${workloadsOf(nodes)}`] : []),
   ];
+}
+
+/** The history tells only of machines that were at work. One that is evicted while it boots takes a parked place too. */
+function parkedUnready({ machines, remembered, record }: Facts): Machine[] {
+  if (record.operations.some(({ put }) => put?.lowers)) return [];
+  const entered = new Set(record.ledger.map(({ machine }) => machine.vmId));
+  return machines.filter(({ vmId, stage }) => {
+    const before = remembered.get(vmId);
+    const wasBooting =
+      before?.activeSince !== undefined && before.boot !== undefined && before.boot.readyAt === undefined;
+    return wasBooting && !entered.has(vmId) && (stage === "parked" || stage === "parking");
+  });
 }
 
 /** A pod that is evicted and replaced leaves this as it is. */

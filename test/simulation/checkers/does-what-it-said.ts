@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { CallRecord } from "../../../src/sandbox/audit.ts";
 import { MINUTE } from "../../support/world.ts";
 import { goalAt, minutes } from "../declared.ts";
@@ -59,6 +60,12 @@ function mayWaitOutNode({ stored, stirredAt, sim }: WatchedPool): boolean {
   const kubernetes = stored?.spec.kubernetes;
   const unneededMs = minutes(kubernetes?.unneededTime, 10);
   return kubernetes?.autoscale === true && sim.now < stirredAt + unneededMs + MINUTE;
+}
+
+/** Its owner has declared another spec than the stored one. */
+function hasUnreadTags(pool: WatchedPool): boolean {
+  const declared = pool.specOfTags(pool.sim.azure.scaleSet(pool.setId).tags);
+  return pool.stored?.source === "tags" && declared !== undefined && !isDeepStrictEqual(declared, pool.stored.spec);
 }
 
 function picksUnderWay(pool: WatchedPool): number {
@@ -142,7 +149,11 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
         // A pool that the preview leaves out may have work of its own left.
         if (
           !preview &&
-          (!matchesSpec(pool) || mayHandBackToOthers(pool, previews) || mayWaitOutNode(pool) || mayProveItself(pool))
+          (!matchesSpec(pool) ||
+            hasUnreadTags(pool) ||
+            mayHandBackToOthers(pool, previews) ||
+            mayWaitOutNode(pool) ||
+            mayProveItself(pool))
         )
           continue;
         allowances.add({

@@ -1,5 +1,5 @@
 import { HOUR, MINUTE } from "../../support/world.ts";
-import { goalAt } from "../declared.ts";
+import { goalAt, minutes } from "../declared.ts";
 import { type Difference, differencesOf, matchesSpec } from "../differences.ts";
 import type { Simulation } from "../simulation.ts";
 import type { Stored, WatchedPool } from "../watched-pool.ts";
@@ -68,7 +68,8 @@ function demandOn(pool: WatchedPool): string {
 
 /** One pool on its way, looked at every so often. */
 class Journey {
-  readonly #deadline: number;
+  #deadline: number;
+  #jobsLeft = Infinity;
   #arrival?: { at: number; demand: string; size?: number; atTarget?: boolean };
   #wasReconciled = false;
 
@@ -79,12 +80,24 @@ class Journey {
     this.#deadline = pool.sim.now + PATIENCE;
   }
 
+  /** A backlog of jobs can outlast the deadline, and a node goes only `unneededTime` after its last. */
+  #allowForLateJobs(): void {
+    const { sim, stored } = this.pool;
+    const left =
+      sim.kubernetes?.pods().filter(({ workload, phase }) => workload.runMs && phase !== "Succeeded").length ?? 0;
+    const kubernetes = stored?.spec.kubernetes;
+    if (left < this.#jobsLeft && kubernetes?.autoscale)
+      this.#deadline = Math.max(this.#deadline, sim.now + minutes(kubernetes.unneededTime, 10) + 5 * MINUTE);
+    this.#jobsLeft = Math.min(this.#jobsLeft, left);
+  }
+
   /** True once the pool has been there for long enough. */
   async look(): Promise<boolean> {
     const { pool, staysForMs } = this;
     const { sim } = pool;
     const { there, atTarget, difference } = await progressOf(pool);
     const demand = demandOn(pool);
+    this.#allowForLateJobs();
     const last = this.#arrival;
     const mayMove = renews(pool) || pool.primaries().length > 0 || last?.demand !== demand;
     const cameInTime = there && last !== undefined && last.at < this.#deadline;
