@@ -99,8 +99,9 @@ export class AutoscaleSettings {
     const setting = this.settings.get(id);
     const set = setting?.enabled && this.world.setAliases.get(setting.target.toLowerCase());
     if (!set) return undefined;
-    const { exists, provisioning, capacity } = scaleSetStateOf(set);
-    const bounded = Math.min(Math.max(capacity, setting.min), setting.max);
+    const { exists, provisioning, capacity: members, standbyInCapacity } = scaleSetStateOf(set);
+    const capacity = members + standbyInCapacity;
+    const bounded = Math.max(Math.min(Math.max(capacity, setting.min), setting.max), standbyInCapacity);
     const isWrong = exists && provisioning !== "Deleting" && bounded !== capacity;
     return isWrong ? { target: setting.target, capacity: bounded } : undefined;
   }

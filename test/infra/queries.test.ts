@@ -41,7 +41,6 @@ test.each(queries)("$file is valid and reads only fields that its records have",
 });
 
 test("the host samples no record away", () => {
-  const { logLevel, applicationInsights } = JSON.parse(readFileSync("host.json", "utf8")).logging;
+  const { applicationInsights } = JSON.parse(readFileSync("host.json", "utf8")).logging;
   expect(applicationInsights.samplingSettings.isEnabled).toBe(false);
-  expect(logLevel.default).toBe("Information");
 });

@@ -184,6 +184,34 @@ test.each([2, 5])(
   },
 );
 
+test("a standby machine that is first listed without its instance view is not adopted", async () => {
+  const made = new World();
+  const { azure } = made;
+  const set = azure.addScaleSet({
+    name: "ci",
+    mode: "Flexible",
+    running: 2,
+    standbyPool: { size: 1, power: "running" },
+  });
+  azure.faults.aim("missingInstanceView", { target: azure.machines(set).standby[0].vmId });
+  const pool = await made.manage(set, DELETES);
+  await made.advance(HOUR);
+  expect([azure.faults.fired.missingInstanceView, (await pool.status()).desired, writes(azure)]).toEqual([1, 2, []]);
+});
+
+test("a capacity that counts the standby pool is still known to while someone else shrinks the set", async () => {
+  const options = { sandbox: { switches: { standbyVms: "listedAndCounted", capacityDrops: "whenAccepted" } } };
+  const { azure, pool, advance } = await flexible({ running: 3, standbyPool: { size: 1, power: "running" }, options });
+  await advance(70 * MINUTE);
+  azure.others.resize(pool, 3);
+  await pool.reconcile();
+  await pool.reconcile();
+  await advance(20 * MINUTE);
+  await pool.scaleTo(6);
+  await advance(20 * MINUTE);
+  expect(writes(azure).map(({ body }) => body.sku.capacity)).toEqual([4, 7]);
+});
+
 test.each(switchTable.lockedVmInSetDelete)("a locked machine whose delete is %s keeps no other", async (answer) => {
   const options = { sandbox: { switches: { lockedVmInSetDelete: answer } } };
   const { azure, pool, advance } = await flexible({ running: 3, machines: [{ locked: true }], options });

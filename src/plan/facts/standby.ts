@@ -11,8 +11,10 @@ export function countsStandby(input: PlanInput, found: Found): Pacing["countsSta
   const { set, machines, standby } = found;
   if (!standby) return pacing.countsStandby;
   const gap = set.capacity - machines.length;
-  // A capacity that lags could agree with the listing by chance.
-  const isAtRest = operations.length === 0 && (!lastRead || pairOf(lastRead) === pairOf({ found }));
+  // A capacity that lags, or has dropped for a machine that is still being deleted, could agree with the listing by chance.
+  const isMoving =
+    operations.length > 0 || set.updating || machines.some(({ provisioning }) => provisioning === "Deleting");
+  const isAtRest = !isMoving && (!lastRead || pairOf(lastRead) === pairOf({ found }));
   if (isAtRest && gap === 0) return false;
   if (gap < standby.length) return isAtRest && pacing.countsStandby ? undefined : pacing.countsStandby;
   // The gap may also be a failed growth's. Then a few machines too many are created, which is better than Azure's picking victims.
