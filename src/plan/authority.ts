@@ -4,7 +4,7 @@ import type { Held } from "../model/held.ts";
 import type { PoolRecord, PoolSummary } from "../model/record.ts";
 import { countUnderWay, isStopped } from "./facts/agent-pool.ts";
 import { joinDoubt } from "./facts/cluster.ts";
-import { counted, failedButPoweredOn, inState, isUnproven, notYetSentOff } from "./facts/counts.ts";
+import { counted, failedButPoweredOn, inState, mayBeStandby, notYetSentOff } from "./facts/counts.ts";
 import type { Facts } from "./facts/facts.ts";
 import { listingInDoubt, unexplainedGap } from "./facts/listing.ts";
 import { autoscalerOf } from "./facts/rivalry.ts";
@@ -96,9 +96,7 @@ export function adoptionOf({ desired, desiredIsProvisional, desiredIsAdopted }: 
 /** Unknown from a listing that may be short: the machines that it missed would later look like a surplus. */
 export function presentSize(facts: Facts): number | undefined {
   if (listingInDoubt(facts) === "capacityHigher" || isStopped(facts.found)) return undefined;
-  // A standby pool's machine is told from a member only by its instance view, which a reply can lack.
-  const mayBeStandby = facts.found.set.orchestration === "Flexible" && facts.machines.some(isUnproven);
-  if (mayBeStandby && listingInDoubt(facts) === "capacityLower") return undefined;
+  if (mayBeStandby(facts) > 0) return undefined;
   // What the listing lacks may be members, or the standby pool.
   if (facts.found.standby && facts.pacing.countsStandby === undefined && unexplainedGap(facts) > 0) return undefined;
   // A machine that has failed only by the word of what may be the wrong cluster would come back as a surplus too.

@@ -199,6 +199,14 @@ test("a standby machine that is first listed without its instance view is not ad
   expect([azure.faults.fired.missingInstanceView, (await pool.status()).desired, writes(azure)]).toEqual([1, 2, []]);
 });
 
+test("nor is it by a resume that keeps what runs", async () => {
+  const { azure, pool, ok } = await flexible({ running: 2, standbyPool: { size: 1, power: "running" } });
+  await ok("POST", "pools/runners/suspend", {});
+  azure.faults.aim("missingInstanceView", { target: azure.machines(pool).standby[0].vmId });
+  await ok("POST", "pools/runners/resume", { adopt: true });
+  expect([azure.faults.fired.missingInstanceView, (await pool.status()).desired]).toEqual([1, 2]);
+});
+
 test("a capacity that counts the standby pool is still known to while someone else shrinks the set", async () => {
   const options = { sandbox: { switches: { standbyVms: "listedAndCounted", capacityDrops: "whenAccepted" } } };
   const { azure, pool, advance } = await flexible({ running: 3, standbyPool: { size: 1, power: "running" }, options });

@@ -40,6 +40,12 @@ export function isUnproven({ state, boot }: Machine): boolean {
   return state === "unknown" && boot?.readyAt === undefined;
 }
 
+/** How many listed machines may be a standby pool's. Only the instance view tells, and a reply can lack it. */
+export function mayBeStandby({ found: { set }, machines }: Tracked): number {
+  if (set.orchestration === "Uniform") return 0;
+  return Math.max(0, Math.min(machines.filter(isUnproven).length, staying({ machines }) - set.capacity));
+}
+
 /** Calls that got no answer, and so may land at any moment. */
 export function unanswered({ operations }: Tracked, ...kinds: Operation["kind"][]): Operation[] {
   return operations.filter(({ kind, phase }) => phase === "unanswered" && kinds.includes(kind));

@@ -10,7 +10,7 @@ import { presentSize } from "../authority.ts";
 import { shortfallsFor } from "../demand/fallback.ts";
 import { targetOf } from "../demand/target.ts";
 import { countUnderWay } from "../facts/agent-pool.ts";
-import { awaited, counted, mayBeUnlisted, notYetSentOff, sparesAmong } from "../facts/counts.ts";
+import { awaited, counted, mayBeStandby, mayBeUnlisted, notYetSentOff, sparesAmong } from "../facts/counts.ts";
 import type { Facts } from "../facts/facts.ts";
 import { mayBeRebooting } from "../facts/trouble.ts";
 import { withHistory } from "../history.ts";
@@ -66,7 +66,7 @@ function sizeToKeep(facts: Facts): number {
   // A growth that this read already shows owes no more than the capacity has room for. The rest failed and vanished.
   const mayBeUnshown = facts.operations.some(({ growth }) => growth && growth.etag === facts.found.set.etag);
   const coming = Math.min(awaited(facts, "work"), mayBeUnshown ? Infinity : most - facts.machines.length);
-  return Math.min(present + rebooting - spares, most) + coming;
+  return Math.min(present + rebooting - spares - mayBeStandby(facts), most) + coming;
 }
 
 /** How many machines a resumed pool would remove of its own accord, now or once it is able to. */

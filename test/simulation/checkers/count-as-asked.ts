@@ -67,7 +67,9 @@ function isSizeOf(pool: WatchedPool, stored: Stored, view: View, count: number, 
   );
   // Once it has had a count, a start that nobody has heard of may be on its way.
   const possible = machines.filter((machine) => isActive(machine) || machine.obscured || pool.hadCount);
-  const unlisted = Math.max(0, (set?.capacity ?? 0) - machines.length);
+  // A resume cannot wait to learn that the capacity counts the standby pool, and keeps what may be unlisted members.
+  const shownCapacity = (set?.capacity ?? 0) + (byResume ? (set?.standbyInCapacity ?? 0) : 0);
+  const unlisted = Math.max(0, shownCapacity - machines.length);
   return isBetween(sure.length, possible.length + unlisted);
 }
 
