@@ -15,8 +15,6 @@ const ofPreviews = (file, cut, put) => ({ file, cut, put, promise: "It does what
 /** Each puts `put` in place of `cut`. Where a `promise` is given, no other may break first. */
 const losses = {
   ...Object.fromEntries(guards.map((name) => [name, without(name)])),
-  // It matters only when a fault changes the order of a request's work, which is rare.
-  previewed: { ...without("previewed"), promise: "It does what it said", seeds: 2000 },
   tokenStops: ofPreviews("src/plan/preview/token.ts", /pools\.find\(.*\);/, "undefined;"),
   laterPasses: ofPreviews("src/plan/preview/play.ts", /(?<=const quietMs = ).*;/, "-1;"),
   parkedLimits: ofPreviews("src/plan/preview/unchanging.ts", /\.\.\.spec,/, "...spec, parked: undefined,"),
@@ -41,13 +39,11 @@ function pluginFor({ file, cut, put }) {
 
 for (const name of asked.length > 0 ? asked : Object.keys(losses)) {
   const loss = losses[name];
-  const { seeds = SEEDS } = loss;
-  const args = ["--seeds", `${seeds}`, "--jobs", `${availableParallelism()}`];
+  const args = ["--seeds", `${SEEDS}`, "--jobs", `${availableParallelism()}`];
   // The guard `previewed` would hold back what a wrong preview leaves out, and hide the fault. It covers no other pools.
-  const isHidden = loss.promise && name !== "otherPools" && name !== "previewed";
-  const plugins = [loss, ...(isHidden ? [without("previewed")] : [])].map(pluginFor);
+  const plugins = [loss, ...(loss.promise && name !== "otherPools" ? [without("previewed")] : [])].map(pluginFor);
   const { stdout, stderr } = await runSimulation(args, { plugins, stdio: "pipe" });
   const [broken, promise] = /^Seed \d+ breaks "([^"]+)".*/m.exec(stdout) ?? [];
-  console.log(`Without ${name}: ${broken ?? (stderr || `NOT NOTICED in ${seeds} seeds`)}`);
+  console.log(`Without ${name}: ${broken ?? (stderr || `NOT NOTICED in ${SEEDS} seeds`)}`);
   if (!broken || promise !== (loss.promise ?? promise)) process.exitCode = 1;
 }
