@@ -50,6 +50,7 @@ const EMPTY_STORE: ReadServices["store"] = {
   },
   checkIns: { of: async () => new Map() },
   demand: { read: nothing },
+  jobs: { open: async () => [], polling: nothing },
   images: { all: async () => ({}) },
   fleet: { suspension: nothing, lastSweep: nothing, autoscaleSettings: async () => ({}) },
 };

@@ -1,4 +1,5 @@
 import { type DemandLog, freshReading } from "../model/demand.ts";
+import { unlessUnreadable } from "../model/errors.ts";
 import type { ScaleSet } from "../model/observation.ts";
 import { type AgentsReading, pipelinesSourceOf } from "../model/pipelines.ts";
 import type { PlanInput } from "../model/plan.ts";
@@ -7,6 +8,7 @@ import type { PoolRecord } from "../model/record.ts";
 import { resourceOf } from "../model/resource-id.ts";
 import { readTags } from "../model/tags.ts";
 import { afterAnswer, logFor } from "../plan/demand/work-log.ts";
+import { countJobsAhead } from "./github/count.ts";
 import { afterRead, isBackingOff, unlessReplaced } from "./source-log.ts";
 import { countedSourceOf, readSource, whyOffLimits } from "./sources.ts";
 
@@ -31,7 +33,7 @@ async function readAgents({ pipelines }: ReadServices, { spec }: PoolRecord): Pr
   return source && { source: source.key, agents: await pipelines.listAgents(source) };
 }
 
-/** The timer keeps the log fresh. For a spec that it has yet to see, the queue is asked here. */
+/** The timer keeps the log fresh. For a spec that it has yet to see, the work is counted here. */
 async function readDemand(services: ReadServices, record: PoolRecord, set: ScaleSet): Promise<WorkRows> {
   const { store, clock } = services;
   const { source } = record;
@@ -39,6 +41,10 @@ async function readDemand(services: ReadServices, record: PoolRecord, set: Scale
   const tagged = source === "tags" ? readTags(set.resource, set.tags) : undefined;
   const { spec } = tagged && !tagged.problem ? tagged : record;
   const stored = spec.demand && (await store.demand.read(resourceOf(spec).key));
+  if (spec.demand?.github && !logFor(spec, stored).reading) {
+    const counted = await countJobsAhead(services, { ...record, spec }).catch(unlessUnreadable);
+    return { demand: counted ? afterAnswer(spec, stored, counted) : stored };
+  }
   const queue = countedSourceOf(spec);
   if (!queue) return { demand: stored };
   const problem = whyOffLimits(services, { spec, source }, queue);

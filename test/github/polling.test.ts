@@ -133,6 +133,17 @@ test("a repository that the App may not see holds up only its own pool", async (
   expect(JSON.stringify(await site.status())).toContain("The GitHub App is not installed on acme/site");
 });
 
+test("a preview of new labels counts the stored jobs, and shows the machines that will go", async () => {
+  const { github, pool, ok, advance } = await polledWorld();
+  for (const label of ["linux", "linux", "linux", "arm"]) github.queueJob({ ...linux, labels: [label] });
+  await advance(5 * MINUTE);
+  const { spec } = await ok("GET", "pools/linux");
+  const demand = { ...spec.demand, github: { organization: "Acme", labels: ["arm"] } };
+  const { previews } = await ok("PUT", "previews/pools/linux", { ...spec, demand });
+  expect(previews).toMatchObject([{ target: { from: 3, to: 1 }, park: 2 }]);
+  expect(await pool.work()).toBe(3);
+});
+
 test.each(["github~open~", "github~job~", "github~"])("damage to the rows under %s mends itself", async (prefix) => {
   const { github, pool, advance, storage } = await polledWorld();
   const job = github.queueJob(linux);

@@ -7,7 +7,7 @@ import type { Azure } from "./azure.ts";
 import type { GitHub } from "./github.ts";
 import type { Pipelines } from "./pipelines.ts";
 import type { Fleet, Pools, Store } from "./store.ts";
-import type { CheckInRows, DemandLogs } from "./work-rows.ts";
+import type { CheckInRows, DemandLogs, JobRows } from "./work-rows.ts";
 
 export interface Clock {
   now(): Instant;
@@ -46,13 +46,14 @@ export interface Services extends Runtime {
 
 /** All that a dry run needs. Nothing can be written through it. */
 export interface ReadServices extends Runtime, Pick<Services, "cluster"> {
-  settings: Pick<Settings, "scopes" | "leaseMs" | "observeOnly" | "callers">;
+  settings: Pick<Settings, "scopes" | "leaseMs" | "observeOnly" | "callers" | "githubProblem">;
   azure: Omit<Azure, "send">;
   pipelines: Omit<Pipelines, "send">;
   store: {
     pools: Pick<Pools, "read" | "summary" | "managerOf" | "namesLinkedTo" | "named">;
     checkIns: Pick<CheckInRows, "of">;
     demand: Pick<DemandLogs, "read">;
+    jobs: Pick<JobRows, "open" | "polling">;
     images: Pick<Store["images"], "all">;
     fleet: Pick<Fleet, "suspension" | "lastSweep" | "autoscaleSettings">;
   };

@@ -1,17 +1,18 @@
 // A pool's work is the number of job rows that count for it. It is counted anew each time, so it cannot drift.
 import type { SourceAnswer, WorkReading } from "../../model/demand.ts";
 import { messageOf, StorageError } from "../../model/errors.ts";
-import type { AccountPolling } from "../../model/github-jobs.ts";
-import type { Services } from "../../model/ports/services.ts";
+import { type AccountPolling, accountOf } from "../../model/github-jobs.ts";
+import type { ReadServices, Services } from "../../model/ports/services.ts";
 import type { PoolSummary } from "../../model/record.ts";
+import { WITH_WORK } from "../../model/relations.ts";
 import { jobsByPool, withinTimeLimits } from "../../plan/demand/jobs.ts";
 import { READING_LASTS } from "../source-log.ts";
-import { type ServedAccount, scopeOfPool } from "./accounts.ts";
+import { accountsServedBy, type ServedAccount, scopeOfPool } from "./accounts.ts";
 import { whyBehind } from "./pace.ts";
 import { PollingTick } from "./poll.ts";
 
 export async function countJobs(
-  { store, clock, settings }: Services,
+  { store, clock, settings }: ReadServices,
   { name, pools, scopes }: ServedAccount,
   polling: AccountPolling | undefined,
 ): Promise<Map<PoolSummary, WorkReading>> {
@@ -26,6 +27,16 @@ export async function countJobs(
     partialBecause: behind.get(scopeOfPool(pool)),
   });
   return new Map(pools.map((pool) => [pool, readingOf(pool)]));
+}
+
+/** What the timer will count once this spec is stored. Nothing is known of an account that has not been polled. */
+export async function countJobsAhead(services: ReadServices, pool: PoolSummary): Promise<WorkReading | undefined> {
+  const { pools, jobs } = services.store;
+  const polling = await jobs.polling(accountOf(scopeOfPool(pool)));
+  if (!polling) return undefined;
+  const others = await pools.named((await pools.namesLinkedTo(WITH_WORK)).filter((name) => name !== pool.spec.name));
+  const [account] = accountsServedBy([pool, ...others.pools]);
+  return account && (await countJobs(services, account, polling)).get(pool);
 }
 
 /** For the timer. */
