@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { aksChoice } from "../../src/plan/removal/guards/aks-choice.ts";
 import { aksCount } from "../../src/plan/removal/guards/aks-count.ts";
 import { budget } from "../../src/plan/removal/guards/budget.ts";
 import { checkIn } from "../../src/plan/removal/guards/check-in.ts";
@@ -51,6 +52,23 @@ describe("memberRead", () => {
 
   test("holds nothing of a Uniform set, whose list shows protection", async () => {
     expect((await guarding(memberRead, await world({ running: 1 })))("sending", ["0"])).toEqual([["0"]]);
+  });
+});
+
+describe("aksChoice", () => {
+  test("holds a lower count while any node has a pod that must stay, and no removal that names its machine", async () => {
+    const { world: made, cluster, pool } = await kubeWorld({ aks: true, running: 2 });
+    const check = async (standsForAny) => {
+      await made.advance(MINUTE);
+      const { facts, removals } = await situationOf(made, "work");
+      const proposed = removals(["0"]).map((removal) => ({ ...removal, standsForAny }));
+      const { value, held } = aksChoice(facts, proposed, { when: "chosen" });
+      return [value.length, ...held.map(({ reason }) => reason)];
+    };
+    expect(await check(true)).toEqual([1]);
+    cluster.run({ name: "job", protected: true }, pool.nodes[1]);
+    expect(await check(true)).toEqual([0, "DrainBlocked"]);
+    expect(await check(false)).toEqual([1]);
   });
 });
 

@@ -10,7 +10,6 @@ import { isPolled } from "../operations.ts";
 import type { Cleared } from "../removal/clearance.ts";
 import { hold, type Step, step } from "../step.ts";
 import { isStuck, nextPollAt, READ_WHILE_POLLED } from "../timing.ts";
-import { heldByAksChoice } from "./aks-eviction.ts";
 import { afterPut, type CountChange, planUpdate } from "./aks-update.ts";
 import { machineCalls } from "./calls.ts";
 import { planGrowth } from "./growth.ts";
@@ -52,11 +51,9 @@ function poolWrites(intent: Cleared, pool: AgentPool, target: Target | undefined
   const grown = planGrowth(intent, target, { after: calls.value, wakesParked });
   const { raise, pacing } = grown.value;
   const others = raise && !wakesParked ? [...calls.value, raise] : calls.value;
-  const unlowered = lower && heldByAksChoice(facts, lower.reason);
   let change: CountChange | undefined;
   if (raise && wakesParked) change = { by: raise.growth.asked, reason: raise.reason, growth: raise.growth };
-  else if (lower && !unlowered)
-    change = { by: -lower.by, reason: `${lower.reason} AKS picks the nodes and drains them.` };
+  else if (lower) change = { by: -lower.by, reason: `${lower.reason} AKS picks the nodes and drains them.` };
   const put = planUpdate(facts, pool, { target, change, hasOtherCalls: others.length > 0 });
 
   const memory = put.value ? afterPut(aksMemoryOf(facts), facts.now) : aksMemoryOf(facts);
@@ -65,7 +62,7 @@ function poolWrites(intent: Cleared, pool: AgentPool, target: Target | undefined
   const deletesParked = deleted.length > 0 && deleted.every(({ vmId }) => parked.has(vmId));
   const parkedDeletes = deletesParked ? { ...memory.parkedDeletes, countBefore: pool.count } : memory.parkedDeletes;
   const aks = { ...memory, parkedDeletes };
-  return step({ writes: put.value ? [...others, put.value] : others, pacing, aks }, unlowered, calls, grown, put);
+  return step({ writes: put.value ? [...others, put.value] : others, pacing, aks }, calls, grown, put);
 }
 
 function unwrittenSettings({ differences }: Facts): Held[] {

@@ -342,6 +342,19 @@ describe("where AKS would pick the node", () => {
     expect(pool.machines()).toMatchObject({ running: 1, parked: 1 });
   });
 
+  test("a pool names the pod that holds it, and not the preview that showed no stop for that pod", async () => {
+    const spec = { ...whenIdle, capacity: { desired: 2 } };
+    const { cluster, pool, world, advance } = await kubeWorld({ aks: true, running: 2, properties, spec });
+    const { ok } = world;
+    cluster.run(web, pool.nodes[1]);
+    await advance(MINUTE);
+    const { token, previews } = await ok("PUT", "previews/pools/work/desired", { count: 1 });
+    expect(previews).toMatchObject([{ park: 0 }]);
+    await ok("PUT", `pools/work/desired?expect=${token}`, { count: 1 });
+    await advance(5 * MINUTE);
+    expect((await pool.status()).held).toMatchObject([{ reason: "AwaitingIdle" }]);
+  });
+
   test("surge nodes stay while an upgrade is unfinished, whatever the budget", async () => {
     const { azure, cluster, pool, advance } = await kubeWorld({
       aks: true,

@@ -1,4 +1,5 @@
 import type { Guard } from "../removal.ts";
+import { aksChoice } from "./aks-choice.ts";
 import { aksCount } from "./aks-count.ts";
 import { budget } from "./budget.ts";
 import { checkIn } from "./check-in.ts";
@@ -25,6 +26,7 @@ export const GUARDS: readonly Guard[] = [
   parking,
   retry,
   budget,
+  aksChoice,
   previewed,
   replacement,
   memberRead,
