@@ -71,6 +71,16 @@ test("a Node flaps while its machine runs on", () => {
   expect(cluster.node(names[0])).toMatchObject({ ready: true, taints: [] });
 });
 
+test("a pod whose binding reaches a Node that is no longer Ready is evicted like those that were there", () => {
+  const { cluster, wait, names } = clusterRig({ running: 1 });
+  cluster.run({ name: "late" }, names[0], { bindMs: 4000 });
+  cluster.flap(names[0], minutes(20));
+  wait(minutes(4));
+  expect(cluster.pods("late")).toMatchObject([{ nodeName: names[0] }]);
+  wait(minutes(2));
+  expect(cluster.pods("late").filter(({ nodeName }) => nodeName)).toEqual([]);
+});
+
 test("a cordon keeps off neither a pod that tolerates it, nor one whose binding is on its way", () => {
   const { azure, wait } = rig();
   azure.addScaleSet({ name: "work", running: 1 });

@@ -1,7 +1,7 @@
 import type { NodeRegistry } from "./kubelets.ts";
 import type { NodeManifest } from "./manifests.ts";
-import { removePod, run, terminate, wake } from "./pods.ts";
-import { changeNode, type KubernetesState, newUid, recordOf, type SimulatedNode, type SimulatedPod } from "./state.ts";
+import { evictUnlessBack, removePod, run, tenantsOf, wake } from "./pods.ts";
+import { changeNode, type KubernetesState, newUid, recordOf, type SimulatedNode } from "./state.ts";
 
 type Taints = NodeManifest["taints"];
 
@@ -15,10 +15,6 @@ const outOfService = { key: "node.kubernetes.io/out-of-service", effect: "NoExec
 
 export function taintsWithout(taints: Taints, unwanted: readonly { key: string }[]): Taints {
   return taints.filter((taint) => !unwanted.some(({ key }) => key === taint.key));
-}
-
-function tenantsOf(node: SimulatedNode): SimulatedPod[] {
-  return [...node.pods].filter(({ workload }) => workload.kind !== "DaemonSet");
 }
 
 export function nodeRegistry(state: KubernetesState): NodeRegistry {
@@ -95,10 +91,7 @@ function turnUnready(state: KubernetesState, node: SimulatedNode): void {
   const since = state.world.now;
   changeNode(state, node, { ready: false, readyChangedAt: since, taints: [...node.taints, ...absenceTaints] });
   wake(state);
-  if (tenantsOf(node).length === 0) return;
-  state.world.timeline.after(state.timings.strandedMs, () => {
-    if (node.readyChangedAt === since) for (const pod of tenantsOf(node)) terminate(state, pod);
-  });
+  evictUnlessBack(state, node);
 }
 
 /** The control plane loses touch with a Node whose machine runs on. False if it was not Ready. */

@@ -122,6 +122,16 @@ function bind(state: KubernetesState, pod: SimulatedPod, node: SimulatedNode): v
   pod.unschedulable = false;
   node.pods.add(pod);
   if (node.alive) run(state, pod);
+  if (!node.ready) evictUnlessBack(state, node);
+}
+
+/** Pods tolerate a Node that is not Ready for a while. */
+export function evictUnlessBack(state: KubernetesState, node: SimulatedNode): void {
+  const since = node.readyChangedAt;
+  if (tenantsOf(node).length === 0) return;
+  state.world.timeline.after(state.timings.strandedMs, () => {
+    if (node.readyChangedAt === since) for (const pod of tenantsOf(node)) terminate(state, pod);
+  });
 }
 
 /** Starts the pod's work from the beginning. */
@@ -159,4 +169,8 @@ export function removePod(state: KubernetesState, pod: SimulatedPod): void {
   pod.workload.pods.delete(pod);
   state.nodes.get(pod.nodeName ?? "")?.pods.delete(pod);
   wake(state);
+}
+
+export function tenantsOf(node: SimulatedNode): SimulatedPod[] {
+  return [...node.pods].filter(({ workload }) => workload.kind !== "DaemonSet");
 }
