@@ -24,6 +24,8 @@ export interface ArmReads {
   /** The moment that `set` shows. */
   setAsOf?: number;
   machines?: ListedMachine[];
+  /** The machines of a standby pool that the listing had too. */
+  standbyListed?: number;
   /** The Flexible members that were read one by one, which alone shows their protection. */
   members?: VmState[];
   complete?: boolean;
@@ -58,6 +60,7 @@ export function withReply(reads: ArmReads, { name, query, status, served, at }: 
   return {
     ...reads,
     machines: [...(earlier.machines ?? []), ...machines],
+    standbyListed: (earlier.standbyListed ?? 0) + served.machines.length - members.length,
     complete: served.page.last,
     asOf: Math.min(reads.asOf ?? at, served.asOf),
   };

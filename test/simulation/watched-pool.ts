@@ -77,7 +77,9 @@ export class WatchedPool {
   /** When the spec, the count or the ledger last changed. */
   storedAt = 0;
   /** When a machine last changed, or a call tried to change one. */
-  stirredAt: number;
+  movedAt: number;
+  /** When anything else last changed that a pass reads: its resource, its Nodes, or the cluster's pods and budgets. */
+  touchedAt = 0;
   /** When someone other than the controller last changed anything. */
   meddledAt = 0;
   /** The times at which someone else has added, started, stopped or deleted its machines. */
@@ -139,7 +141,11 @@ export class WatchedPool {
     this.label = resource.name;
     this.setId = sim.azure.scaleSet(resource).id;
     this.watchedAt = sim.now;
-    this.stirredAt = sim.now;
+    this.movedAt = sim.now;
+  }
+
+  get stirredAt(): number {
+    return Math.max(this.movedAt, this.touchedAt);
   }
 
   truth(): Census {
@@ -167,12 +173,13 @@ export class WatchedPool {
 
   changed({ kind, before, after, cause }: ChangeRecord): void {
     const { now } = this.sim;
-    this.stirredAt = now;
+    this.touchedAt = now;
     const byOthers = cause.call ? cause.call.caller === "other" : cause.by !== "call";
     if (byOthers) this.meddledAt = now;
     if (byOthers && kind === "scaleSet" && before?.profileCreatedAt !== after.profileCreatedAt)
       this.#renewedByOthersAt = now;
     if (kind !== "machine") return;
+    this.movedAt = now;
     if ((cause.call?.caller ?? cause.by) === "other" && (!before || phaseOf(before) !== phaseOf(after)))
       this.resizedByOthersAt.add(cause.call?.at ?? now);
     const life = this.lifeOf(after);
@@ -189,7 +196,7 @@ export class WatchedPool {
   }
 
   wrote({ kind, named, call, sentAt }: Write): void {
-    this.stirredAt = this.sim.now;
+    this.movedAt = this.sim.now;
     if (kind !== "start") return;
     for (const life of named.map((machine) => this.lifeOf(machine)))
       life.starts = [...(life.starts ?? []), { sentAt, applied: call.applied }];

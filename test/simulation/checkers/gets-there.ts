@@ -103,8 +103,8 @@ class Journey {
     const last = this.#arrival;
     const mayMove = renews(pool) || pool.primaries().length > 0 || last?.demand !== demand;
     const cameInTime = there && last !== undefined && last.at < this.#deadline;
-    const stirredAt = Math.max(pool.stirredAt, pool.ci?.sharers().length === 0 ? pool.ci.writtenAt : 0);
-    if (last?.atTarget && !mayMove && stirredAt > last.at + ARRIVED_AFTER)
+    const movedAt = Math.max(pool.movedAt, pool.ci?.sharers().length === 0 ? pool.ci.writtenAt : 0);
+    if (last?.atTarget && !mayMove && movedAt > last.at + ARRIVED_AFTER)
       sim.violate(PROMISE, pool.label, `It was at its target, and did not stay. ${difference ?? ""}`);
     else if (sim.now > this.#deadline + (there ? 2 * staysForMs : 0) && !cameInTime)
       sim.violate(PROMISE, pool.label, `Two hours after the last fault, ${difference ?? "it keeps changing"}`);

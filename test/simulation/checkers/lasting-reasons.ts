@@ -167,8 +167,9 @@ const LASTING: Record<string, Lasting> = {
     isTrue: ({ truth }) => truth.all.some(({ protection }) => protection),
     explains: ({ kind, machines = [], count = 1 }, { truth, pool, spec }) =>
       machines.filter(({ protection }) => protection).length >= count ||
-      // A spent machine that cannot be deleted counts toward the target, and takes no job.
-      (kind === "jobsWaiting" && truth.all.some((each) => each.protection && pool.work.mayBeSpent(each, spec))) ||
+      // A spent machine that cannot be deleted counts toward the target, and takes no job. No refresh can do without another.
+      (["jobsWaiting", "outdated"].includes(kind) &&
+        truth.all.some((each) => each.protection && pool.work.mayBeSpent(each, spec))) ||
       // A protected machine that cannot be parked or repaired keeps its place from another.
       (kind === "tooFewParked" && truth.all.some(({ protection, power }) => protection && power !== "deallocated")),
   },

@@ -18,8 +18,12 @@ export function sizesThePool({ kind, named, body }: Write, { agentPool }: View):
 /** No write follows from a read that failed, is partial or contradicts itself. */
 export const noGuess: Checker = ({ sim, fail }) => {
   /** How the capacity and the listing contradict each other, if a growth rests on that. */
-  function contradiction({ pool, commit }: Write, { set, setAsOf = 0, machines }: View): string | undefined {
-    const capacity = set?.capacity ?? 0;
+  function contradiction(
+    { pool, commit }: Write,
+    { set, setAsOf = 0, machines, standbyListed = 0 }: View,
+  ): string | undefined {
+    // Where the capacity counts a standby pool, a client can take off only as many as are listed.
+    const capacity = (set?.capacity ?? 0) + Math.max(0, (set?.standbyInCapacity ?? 0) - standbyListed);
     const listed = new Set(machines.map(({ vmId }) => vmId));
     const staying = machines.filter(({ phase }) => phase !== "deleting");
     const text = `the capacity was ${capacity}, and the listing had ${listed.size}`;

@@ -18,7 +18,7 @@ const LATEST_BINDING = 4.8 * SECOND;
 function run(sim: Simulation, { tolerates = [], ...workload }: Workload, on?: string, bindMs = 0): void {
   sim.trace?.note("user", `runs ${JSON.stringify(workload)} ${tolerates} ${on ?? ""}`);
   sim.kubernetes?.run({ ...workload, tolerates: [...TAINTS_OF_AKS, ...tolerates] }, on, { bindMs });
-  for (const pool of sim.monitor.pools) pool.stirredAt = sim.now;
+  for (const pool of sim.monitor.pools) pool.touchedAt = sim.now;
 }
 
 /** Pods that come at the worst moments of a drain. */
@@ -166,7 +166,7 @@ const runInOneZone: Action = async ({ sim, pause }, pool) => {
   });
   await pause(random.between(8, 15) * MINUTE);
   sim.kubernetes?.delete(name);
-  for (const each of sim.monitor.pools) each.stirredAt = sim.now;
+  for (const each of sim.monitor.pools) each.touchedAt = sim.now;
 };
 
 const scaleService: Action = ({ sim }) => {
@@ -182,7 +182,7 @@ const overlapBudgets: Action = async ({ sim, pause }) => {
   for (const name of names) sim.kubernetes?.setBudget("web", 0, name);
   await pause(sim.random.between(1, 10) * MINUTE);
   for (const name of names) sim.kubernetes?.deleteBudget(name);
-  for (const pool of sim.monitor.pools) pool.stirredAt = sim.now;
+  for (const pool of sim.monitor.pools) pool.touchedAt = sim.now;
 };
 
 function nodesOf({ random }: Simulation, pool: Pool): string[] {
@@ -193,7 +193,7 @@ function flap(sim: Simulation, pool: Pool, node: string, forMs: number): void {
   if (!sim.kubernetes?.findNode(node) || !sim.kubernetes.flap(node, forMs)) return;
   pool.flapsEndAt.push(sim.now + forMs);
   sim.trace?.note("other", `${node} is not Ready for ${Math.round(forMs / SECOND)} s`, pool.label);
-  pool.stirredAt = sim.now;
+  pool.touchedAt = sim.now;
 }
 
 /** Mostly one Node, and briefly. At times most of them, and for longer than the grace period. */
