@@ -83,6 +83,19 @@ describe("a machine without a working agent", () => {
   );
 });
 
+test("the agents of deleted machines are removed after all, if they could not be read when the machines went", async () => {
+  const { organization, linux, machines, advance, until } = await pipelinesWorld({
+    running: 3,
+    spec: { scaleDownMode: "Delete" },
+  });
+  await until(() => machines().deleting === 3);
+  organization.faults.aim("serverError", { call: "agents", times: Infinity });
+  await advance(30 * MINUTE);
+  expect([machines().total, linux.agents.length]).toEqual([0, 3]);
+  organization.faults.clear();
+  await until(() => linux.agents.length === 1);
+});
+
 test("a machine that drains under a long job costs few passes, and goes as soon as that job ends", async () => {
   const { linux, pool, logs, machines, advance, until } = await pipelinesWorld({ running: 1, maxParallel: 1 });
   const job = linux.queueJob(47 * MINUTE);

@@ -86,13 +86,18 @@ function ofLostMachines(facts: Facts, { byMachine }: AgentView): Step<AgentActio
 }
 
 /** With no agent registered Azure Pipelines fails a job instead of queueing it, so the newest stays while it is the last. */
-function ofDeletedMachines(facts: Facts, { byMachine, unmatched }: AgentView): Step<AgentAction[]> {
+function ofDeletedMachines(facts: Facts, { byMachine, unmatched, calls }: AgentView): Step<AgentAction[]> {
+  if (!byMachine) {
+    const listed = new Set(facts.machines.map(({ vmId }) => vmId));
+    const orphans = [...calls.values()].filter(({ isOurs, vmId }) => isOurs && !listed.has(vmId));
+    return step([], orphans.length > (listed.size > 0 ? 0 : 1) && facts.now + RECHECK.afterPerson);
+  }
   const left = unmatched.flatMap((agent) => {
     const call = lastCallFor(facts, agent);
     return call?.isOurs ? { agent, call } : [];
   });
   const [newest] = left.filter(({ call }) => call.kind !== "remove").sort((a, b) => b.agent.id - a.agent.id);
-  const needless = left.filter((each) => byMachine?.size || each !== newest);
+  const needless = left.filter((each) => byMachine.size > 0 || each !== newest);
   // A parked machine that a listing lacks could never register again. An agent that is online has a machine, whatever that says.
   const isListedWhole = !listingInDoubt(facts) && !facts.pacing.gap?.unexplained;
   const dead = needless.filter(({ agent }) => isListedWhole && !agent.isOnline && !agent.isAssigned);
