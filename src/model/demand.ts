@@ -19,6 +19,8 @@ export function queueOf({ demand }: PoolSpec): QueueId | undefined {
 
 /** Half the time between two reads. */
 export const SOURCE_TIMEOUT = 5 * SECOND;
+/** For a list whose pages each come within `SOURCE_TIMEOUT`. Cut off sooner, a long one would never be read. */
+export const LISTED_SOURCE_TIMEOUT = 20 * SECOND;
 
 /** Where ARM said that a storage account's queues are. */
 export interface QueueEndpoint {

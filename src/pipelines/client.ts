@@ -2,7 +2,7 @@
 import type * as z from "zod";
 import { type ArmOptions, attempt } from "../azure/connection.ts";
 import { ArmError, asArmError, unreadable } from "../azure/failures.ts";
-import { SOURCE_TIMEOUT } from "../model/demand.ts";
+import { LISTED_SOURCE_TIMEOUT, SOURCE_TIMEOUT } from "../model/demand.ts";
 import type { CloudFailure, Read } from "../model/failure.ts";
 import type { AgentAction, AgentOutcome, JobRequest, PipelineAgent, PipelinesSource } from "../model/pipelines.ts";
 import type { Pipelines } from "../model/ports/pipelines.ts";
@@ -36,7 +36,7 @@ export class PipelinesClient implements Pipelines {
   }
 
   listJobs(source: PipelinesSource): Promise<Read<JobRequest[]>> {
-    return this.#inPool(source, SOURCE_TIMEOUT, async (poolId, terms) => {
+    return this.#inPool(source, LISTED_SOURCE_TIMEOUT, async (poolId, terms) => {
       // This call is undocumented. With `$top` its reply has another shape, and counts finished jobs.
       const listing = { ...terms, path: `/${poolId}/jobrequests`, query: { completedRequestCount: "0" } };
       const open = (await this.#list(listing, jobRequestReply)).filter(({ result }) => result == null);
@@ -47,7 +47,7 @@ export class PipelinesClient implements Pipelines {
   listAgents(source: PipelinesSource): Promise<Read<PipelineAgent[]>> {
     return this.#inPool(source, AGENTS_TIMEOUT, async (poolId, terms) => {
       const query = { includeAssignedRequest: "true", includeCapabilities: "true", ...VERSION };
-      const agents = await this.#list({ ...terms, path: `/${poolId}/agents`, query }, agentReply);
+      const agents = await this.#list({ ...terms, path: `/${poolId}/agents`, query }, agentReply, AGENTS_TIMEOUT);
       return agents.map(({ id, name, enabled, status, assignedRequest, systemCapabilities }) => ({
         organization: source.organization,
         poolId,
@@ -112,11 +112,16 @@ export class PipelinesClient implements Pipelines {
   }
 
   /** These lists are not known to have pages, but others of Azure DevOps do, and half a list is worse than none. */
-  async #list<Item extends z.ZodType>(listing: Listing, item: Item): Promise<z.output<Item>[]> {
+  async #list<Item extends z.ZodType>(
+    listing: Listing,
+    item: Item,
+    pageMs = SOURCE_TIMEOUT,
+  ): Promise<z.output<Item>[]> {
     const pages: z.output<Item>[][] = [];
     let { query } = listing;
     while (pages.length < MOST_PAGES) {
-      const reply = await this.#connection.call({ ...listing, method: "GET", query });
+      const deadline = Math.min(listing.deadline, this.options.clock.now() + pageMs);
+      const reply = await this.#connection.call({ ...listing, method: "GET", query, deadline });
       pages.push(parsePage(reply, item));
       const continuationToken = reply.headers.get("x-ms-continuationtoken");
       if (!continuationToken) return pages.flat();

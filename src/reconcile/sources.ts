@@ -1,5 +1,5 @@
 // Asks a queue or an Azure Pipelines pool how much work it holds. Nothing is stored here, so a dry run can ask too.
-import { type QueueEndpoint, queueOf, SOURCE_TIMEOUT } from "../model/demand.ts";
+import { LISTED_SOURCE_TIMEOUT, type QueueEndpoint, queueOf, SOURCE_TIMEOUT } from "../model/demand.ts";
 import type { Read } from "../model/failure.ts";
 import { type JobRequest, type PipelinesSource, pipelinesSourceOf } from "../model/pipelines.ts";
 import type { ReadServices } from "../model/ports/services.ts";
@@ -82,7 +82,8 @@ export function readSource(
     const failure = { kind: "transient", code: "NoReply", message: "No answer came in time" } as const;
     return new Promise((resolve) => signal.addEventListener("abort", () => resolve({ ok: false, failure })));
   };
+  const timeoutMs = queue.kind === "azurePipelines" ? LISTED_SOURCE_TIMEOUT : SOURCE_TIMEOUT;
   return clock
-    .within(SOURCE_TIMEOUT, (signal) => Promise.race([countWork(), tooLate(signal)]))
+    .within(timeoutMs, (signal) => Promise.race([countWork(), tooLate(signal)]))
     .then((count) => ({ at, nonce: services.uuid(), count, endpoint, jobs }));
 }

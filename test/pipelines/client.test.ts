@@ -4,7 +4,7 @@ import { readTuning } from "../../src/app/environment.ts";
 import type { PipelinesSource } from "../../src/model/pipelines.ts";
 import { SECRET_CAPABILITY } from "../../src/sandbox/pipelines/render.ts";
 import { serveSandbox } from "../../src/sandbox/server.ts";
-import { MINUTE, World } from "../support/world.ts";
+import { MINUTE, SECOND, World } from "../support/world.ts";
 import { pipelinesWorld } from "./scene.ts";
 
 const source: PipelinesSource = { kind: "azurePipelines", key: "linux", organization: "contoso", pool: "linux" };
@@ -23,6 +23,22 @@ function answering(body: unknown, status = 200, pool: object = {}) {
 }
 
 describe("reads", () => {
+  test("go on while each page comes in time, for 20 seconds at most", async () => {
+    const w = await pipelinesWorld({ running: 1, organization: { switches: { pageSize: 2 } } });
+    const { pipelines } = w.newHost({
+      credential: {
+        getToken: async () => {
+          w.now += SECOND;
+          return { token: "slow", expiresOnTimestamp: 0 };
+        },
+      },
+    });
+    w.queueJobs(20, MINUTE);
+    expect((await pipelines.listJobs(source)).value).toHaveLength(20);
+    w.queueJobs(40, MINUTE);
+    expect(await pipelines.listJobs(source)).toMatchObject({ failure: { code: "DeadlinePassed" } });
+  });
+
   test("cover every page, leave out finished jobs, and fail with any page", async () => {
     const switches = { pageSize: 2, listsFinishedJobs: true } as const;
     const { services, organization, queueJobs, advance } = await pipelinesWorld({
