@@ -218,6 +218,19 @@ describe("with AKS's autoscaler on", () => {
     expect(await pool.condition("Blocked")).toMatchObject({ status: "True", reason: "OtherScaler" });
   });
 
+  test("no setting is written while the pool is above maxCount, since AKS would take a node for it", async () => {
+    const switches = { countFollowsScaleSet: true };
+    const { azure, agentPool, pool, declare, live, advance } = clusterWorld({ properties: autoscaled, switches });
+    const nodes = autoscaled.maxCount + 1;
+    azure.others.resize(agentPool, nodes);
+    await advance(10 * MINUTE);
+    await declare({ properties: { tags: { team: "data" } } });
+    expect([azure.audit.writes(), azure.machines(agentPool).running]).toEqual([[], nodes]);
+    expect(JSON.stringify((await pool.status()).held)).toContain(`has ${nodes} nodes and a maxCount of`);
+    await declare({ properties: { ...autoscaled, maxCount: nodes, tags: { team: "data" } } });
+    expect([live().tags, azure.machines(agentPool).running]).toMatchObject([{ team: "data" }, nodes]);
+  });
+
   test("a spec can turn it off and take the count over", async () => {
     const { azure, agentPool, declare, live } = clusterWorld({ properties: autoscaled });
     await declare({ capacity: { ...capacity, desired: 8 }, properties: { enableAutoScaling: false } });

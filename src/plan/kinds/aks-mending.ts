@@ -1,4 +1,5 @@
 // What is done about an agent pool whose count is below its nodes: it is raised to them, or its owner is told.
+import type { Difference } from "../../model/agent-pool/difference.ts";
 import type { Held } from "../../model/held.ts";
 import type { AgentPool } from "../../model/observation.ts";
 import type { Target } from "../demand/demand.ts";
@@ -32,9 +33,23 @@ export function countMending(facts: Facts, pool: AgentPool, target: Target | und
 }
 
 export function countMismatch(facts: Facts, pool: AgentPool, remedy?: string): Held {
-  const blocked = facts.record.report.conditions.find(({ type, status }) => type === "Blocked" && status === "True");
   const advice = `${remedy ? `${remedy}, or scale` : "Scale"} the pool through AKS to the size that you want.`;
   const message = `${describeCount(facts, pool)}, so any update would resize it. ${advice}`;
+  return mismatch(facts, message);
+}
+
+/** Under AKS's autoscaler any PUT takes the pool down to `maxCount`. Only a change of that setting is meant to. */
+export function heldByMaxCount(facts: Facts, pool: AgentPool, written: readonly Difference[]): Held | undefined {
+  const { enableAutoScaling, maxCount } = pool.properties;
+  const nodes = activeNodes(facts);
+  const isMeant = written.some(({ field }) => ["enableAutoScaling", "maxCount", "powerState.code"].includes(field));
+  if (enableAutoScaling !== true || nodes <= Number(maxCount) || isMeant || facts.found.upgrading) return undefined;
+  const message = `The pool has ${nodes} nodes and a maxCount of ${maxCount}, so any update would make AKS take some away. Raise maxCount, or remove nodes.`;
+  return mismatch(facts, message);
+}
+
+function mismatch(facts: Facts, message: string): Held {
+  const blocked = facts.record.report.conditions.find(({ type, status }) => type === "Blocked" && status === "True");
   return hold("CountMismatch", message, nextPollAt(facts, blocked?.since ?? facts.now));
 }
 

@@ -20,7 +20,7 @@ import { hold, type Step, step } from "../step.ts";
 import { AKS_PUT_REFILL, isStuck, UNKNOWN_REPORTED_AFTER } from "../timing.ts";
 import { updateBody } from "./aks-body.ts";
 import { heldByEviction } from "./aks-eviction.ts";
-import { countMending, countMismatch } from "./aks-mending.ts";
+import { countMending, countMismatch, heldByMaxCount } from "./aks-mending.ts";
 
 /** AKS allows 20 PUTs at once and one more each minute. We leave half of the 20 to the pool's other writers. */
 const PUT_BURST = 10;
@@ -61,7 +61,8 @@ export function planUpdate(facts: Facts, pool: AgentPool, update: Update): Step<
   const takesNodes = lowersBy > 0 || (target && activeNodes(facts) > target.max);
   if (!hasWork || (mending.held.length > 0 && takesNodes)) return step(undefined, postponed, mending);
   const failed = [backoffs.update, retries ? backoffs.grow : undefined].find((backoff) => isWaiting(backoff, now));
-  const held = failed && !change?.growth ? heldByBackoff("update the pool", failed) : putWait(facts, pool, update);
+  const waiting = failed && !change?.growth ? heldByBackoff("update the pool", failed) : putWait(facts, pool, update);
+  const held = waiting ?? heldByMaxCount(facts, pool, differences);
   if (held) return step(undefined, postponed, held);
 
   // A setting that AKS refused must not take the count down with it. The mode decides what a lower count does.

@@ -144,7 +144,8 @@ const LASTING: Record<string, Lasting> = {
     explains: [...NO_GROWTH, ...NO_SCALE_IN, ...NO_REPAIR],
   },
   CountMismatch: {
-    isTrue: ({ pool, truth }) => pool.live()?.count !== truth.total - truth.parked,
+    isTrue: ({ pool, truth: { total, parked } }) =>
+      pool.live()?.count !== total - parked || total - parked > (pool.live()?.maxCount ?? Infinity),
     // A growth states the whole count, and no write may take that above the maximum.
     explains: ({ kind }, { pool, truth }) =>
       ["setting", "countBehind", ...NO_REMOVAL].includes(kind) ||
