@@ -66,6 +66,16 @@ describe("a machine without a working agent", () => {
     expect(await pool.condition("Blocked")).toMatchObject({ status: "True", reason: "AgentUnavailable" });
   });
 
+  test("is reported while a deleted namesake has left it disabled and the agents cannot be read", async () => {
+    const w = await pipelinesWorld({ running: 1, spec: { scaleDownMode: "Delete" } });
+    await w.advance(20 * MINUTE);
+    w.organization.faults.aim("signInPage", { call: "agents", times: Infinity });
+    w.queueJobs(1, MINUTE);
+    await w.advance(5 * MINUTE);
+    expect([w.machines().running, w.linux.agents]).toMatchObject([1, [{ enabled: false }]]);
+    expect(await w.pool.condition("Blocked")).toMatchObject({ status: "True", reason: "AgentsUnreadable" });
+  });
+
   test.each([0, 1])(
     "is not parked before it registers, even if it checks in (%i deleted namesakes)",
     async (running) => {

@@ -56,7 +56,7 @@ export function agentViewOf(input: PlanInput, found: Found): AgentView | undefin
   return { source, byMachine, unmatched, namesMatch, calls };
 }
 
-function hostNamesOf({ computerName, name }: { computerName?: string; name: string }): string[] {
+export function hostNamesOf({ computerName, name }: { computerName?: string; name: string }): string[] {
   const host = computerName?.toLowerCase().replace(/\..*/, "");
   return host ? [host, name.toLowerCase()] : [name.toLowerCase()];
 }

@@ -4,7 +4,7 @@ import { isPoweredOn } from "../../model/machine.ts";
 import type { AgentAction, AgentCall, AgentRef } from "../../model/pipelines.ts";
 import { heldByBackoff, isWaiting } from "../backoff.ts";
 import { settlesAt } from "../facts/agent-calls.ts";
-import { type AgentView, lastCallFor } from "../facts/agents.ts";
+import { type AgentView, hostNamesOf, lastCallFor } from "../facts/agents.ts";
 import { machinesInDoubt } from "../facts/counts.ts";
 import type { Facts, Machine } from "../facts/facts.ts";
 import { listingInDoubt, unexplainedGap } from "../facts/listing.ts";
@@ -54,8 +54,12 @@ function ofMachines(facts: Facts, { byMachine, calls }: AgentView): Step<AgentAc
   const stopping = beingStopped(facts);
   const staysAtWork = ({ vmId, seen }: Machine): boolean => isPoweredOn(seen) && !stopping.has(vmId);
   if (!byMachine) {
-    const disabled = new Set([...calls.values()].flatMap(({ vmId, isOurs }) => (isOurs ? vmId : [])));
-    const waiting = facts.machines.some((machine) => staysAtWork(machine) && disabled.has(machine.vmId));
+    // A new machine that reuses a name takes over that agent, disabled as it is.
+    const ours = [...calls.values()].filter(({ isOurs }) => isOurs);
+    const disabled = new Set(ours.flatMap(({ vmId, agent }) => [vmId, ...hostNamesOf(agent)]));
+    const isDisabled = (machine: Machine): boolean =>
+      [machine.vmId, ...hostNamesOf(machine)].some((name) => disabled.has(name));
+    const waiting = facts.machines.some((machine) => staysAtWork(machine) && isDisabled(machine));
     return step([], waiting && heldByUnreadAgents(facts));
   }
   const actions = facts.machines.flatMap((machine) =>
