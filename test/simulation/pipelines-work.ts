@@ -81,7 +81,9 @@ export class PipelinesWork extends CiWork {
     const ours = agentPool.agents.filter(
       ({ disabledBy, machine }) => disabledBy === "caller" && machine?.setId === pool.setId,
     );
-    const machineOf = (agent: SimulatedAgent) => all.find(({ vmId }) => vmId === agent.machine?.vmId);
+    // No client can tell a deleted machine's agent from that of a namesake which has not registered.
+    const machineOf = ({ machine, name }: SimulatedAgent) =>
+      all.find(({ vmId, computerName }) => vmId === machine?.vmId || computerName === name);
     const atWork = all.filter((machine) => phaseOf(machine) === "running" && !pool.entryOf(machine));
     // A pool gives its agents up when it is forgotten, or is turned away by a service that its spec no longer names.
     const hasGivenUp = pool.wasForgotten || (!this.isDeclared && this.refusedSince < Infinity);
