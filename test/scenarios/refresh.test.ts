@@ -54,6 +54,24 @@ test("a machine that is older than checkIn takes no other's place before it has 
   expect([reached(azure, /delete/i), agents.atWork]).toEqual([[], ["0", "2"]]);
 });
 
+test("a parked replacement stands in for an old machine even after a start of it has failed", async () => {
+  const made = await world({ parked: 2, spec: { refresh: { batch: 2 }, warmUp: "0m" } });
+  const { azure, pool, advance } = made;
+  const old = vmIdsOf(made);
+  await advance(MINUTE);
+  await roll(made);
+  await advance(HOUR, () => azure.machines(pool).parking === 2);
+  await made.whileBusy(pool, async () => {
+    await advance(HOUR, () => azure.machines(pool).parked === 4);
+    azure.faults.aim("startFails");
+    azure.others.start(azure.machine(pool, "2"));
+    await advance(2 * MINUTE);
+  });
+  expect(azure.machine(pool, "2")).toMatchObject({ provisioning: "Failed", power: "deallocated" });
+  await advance(HOUR);
+  expect([left(made, old), azure.machines(pool).everCreated]).toEqual([0, 2]);
+});
+
 test("an outdated parked machine is started if work comes before its replacement is ready", async () => {
   const made = await world({ parked: 1 });
   await roll(made);

@@ -23,7 +23,9 @@ export const replacement: Guard = (facts, removals, { when, target }) => {
 
 /** A batch of parked machines goes together. */
 function areWarmed(facts: Facts, target: Target): boolean {
-  const ready = replacementsMade(facts).filter((machine) => cameUpWell(machine) && !machine.warm && !machine.entry);
+  // A parked machine has come up before, even if a start has failed since.
+  const isSetUp = (machine: Machine): boolean => machine.stage === "parked" || cameUpWell(machine);
+  const ready = replacementsMade(facts).filter((machine) => isSetUp(machine) && !machine.warm && !machine.entry);
   return !warmsReplacements(facts, target) || ready.length >= awaitingReplacement(facts).length;
 }
 
