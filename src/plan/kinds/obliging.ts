@@ -7,7 +7,7 @@ import type { AgentPool, Found, ManagedCluster, Observation } from "../../model/
 import { type Operation, type Write, wasAccepted } from "../../model/operation.ts";
 import { type AgentPoolId, scaleSetId } from "../../model/resource-id.ts";
 import { READ_LAG } from "../../model/time.ts";
-import { isBusy } from "../facts/agent-pool.ts";
+import { hasFailedState, isBusy } from "../facts/agent-pool.ts";
 import { sparesAmong } from "../facts/counts.ts";
 import type { Facts, Machine } from "../facts/facts.ts";
 
@@ -75,13 +75,21 @@ export function afterWrite(before: Observation, write: Write, { growth }: Operat
   }
   const { agentPool } = before;
   if (write.kind === "putPool") return agentPool ? afterPoolPut(before, agentPool, write.properties) : before;
-  if (write.kind === "grow") return grownBy(before, growth?.awaited ?? 0);
+  if (write.kind === "grow") return withoutSurge(grownBy(before, growth?.awaited ?? 0));
   const named = new Set(write.machines.map(({ vmId }) => vmId));
   const isNamed = ({ vmId }: SeenMachine): boolean => named.has(vmId);
-  if (write.kind !== "delete") return changed(before, isNamed, write.kind === "start" ? RUNNING : PARKED);
+  if (write.kind === "start") return withoutSurge(changed(before, isNamed, RUNNING));
+  if (write.kind === "deallocate") return changed(before, isNamed, PARKED);
   const after = without(before, isNamed);
   const gone = activeIn(before).length - activeIn(after).length;
   return agentPool ? { ...after, agentPool: { ...agentPool, count: Math.max(0, agentPool.count - gone) } } : after;
+}
+
+/** In a pool that has failed, machines above the count look like an upgrade's surge, which would hold every stop. */
+function withoutSurge(found: Found): Found {
+  const { agentPool: pool } = found;
+  if (!pool || !hasFailedState(pool)) return found;
+  return { ...found, agentPool: { ...pool, count: Math.max(pool.count, activeIn(found).length) } };
 }
 
 /** AKS forces the scale set to the count. It wakes parked nodes first, or deletes them unless its mode is Deallocate. */

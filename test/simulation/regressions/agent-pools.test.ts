@@ -103,3 +103,24 @@ test("failed nodes that others added past the maximum keep a short pool from gro
   await getsThere(sim);
   expect([broken(), pool.truth()]).toMatchObject([[], { running: 2, total: 2 }]);
 });
+
+test("a preview does not take its own new machine in a failed pool for an upgrade's surge", async () => {
+  const { sim, azure, pool, api } = await story({
+    agentPool: { running: 2, properties: { scaleDownMode: "Deallocate" } },
+    spec: { allowAksManaged: true },
+    switches: { countFollowsScaleSet: true },
+  });
+  azure.faults.aim("operationFails", { target: "red" });
+  azure.handle({
+    caller: "operator",
+    method: "PUT",
+    url: `${azure.origin}${pool.resourceId}?api-version=2026-06-01`,
+    headers: { authorization: "Bearer operator" },
+    body: JSON.stringify({ properties: { count: 2, scaleDownMode: "Deallocate", tags: { a: "b" } } }),
+  });
+  await sim.run(10 * MINUTE);
+  expect(pool.live()).toMatchObject({ provisioningState: "Failed" });
+  const spec = { ...pool.stored?.spec, parked: { min: 1 }, warmUp: "2m" };
+  const { body } = await api("PUT", "previews/pools/red", spec);
+  expect(body).toMatchObject({ previews: [{ create: 1, park: 1 }] });
+});
