@@ -73,9 +73,13 @@ function sizeToKeep(facts: Facts): number {
   const spares = sparesAmong(facts).filter(({ state }) => countsTowardTarget(state)).length;
   const most = Math.max(facts.found.set.capacity, facts.machines.length);
   // A growth that this read already shows owes no more than the capacity has room for. The rest failed and vanished.
-  const mayBeUnshown = facts.operations.some(({ growth }) => growth && growth.etag === facts.found.set.etag);
-  const coming = Math.min(awaited(facts, "work"), mayBeUnshown ? Infinity : most - facts.machines.length);
-  return Math.min(present + rebooting - spares - mayBeStandby(facts), most) + coming;
+  const unshown = facts.operations.flatMap(({ growth }) =>
+    growth && growth.etag === facts.found.set.etag ? growth : [],
+  );
+  const coming = Math.min(awaited(facts, "work"), unshown.length > 0 ? Infinity : most - facts.machines.length);
+  // A growth may fill the very gap that is kept for machines which the listing may lack.
+  const afterGrowth = Math.max(most, ...unshown.map(({ capacity = Infinity }) => capacity));
+  return Math.min(Math.min(present + rebooting - spares - mayBeStandby(facts), most) + coming, afterGrowth);
 }
 
 /** How many machines a resumed pool would remove of its own accord, now or once it is able to. */

@@ -46,3 +46,15 @@ test("a machine that someone adds beside our growth and our later deletes ends a
   await sim.run(30 * MINUTE);
   expect(pool.truth().total).toBe(2);
 });
+
+test("a resume adopts a gap in the capacity only once, while our growth is meant to fill it", async () => {
+  const { sim, pool, api, writes } = await story({
+    set: { mode: "Flexible", running: 1, standbyPool: { size: 3, power: "deallocated" } },
+    spec: { capacity: { min: 0, max: 10, desired: 4 } },
+    switches: { standbyVms: "listedAndCounted" },
+  });
+  await sim.runWhile(() => writes.length === 0, 5 * SECOND);
+  await api("POST", "pools/red/suspend", {});
+  await api("POST", "pools/red/resume", { adopt: true });
+  expect(pool.stored?.desired).toBe(4);
+});
