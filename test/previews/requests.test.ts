@@ -154,6 +154,15 @@ describe("scaling", () => {
     expect(await previewAndSend(w, scale(10), { pools: ["runners"] })).toMatchObject([NOTHING]);
   });
 
+  test("takes a new machine that has failed for the spare, and counts the stop of the other", async () => {
+    const w = await world({ running: 1, overprovision: true });
+    w.azure.faults.aim("createAllocationFails");
+    await w.pool.scaleTo(2);
+    await w.advance(MINUTE, () => w.azure.machines(w.pool).failed === 1);
+    expect(w.azure.machines(w.pool)).toMatchObject({ total: 3, failed: 1 });
+    expect((await preview(w, scale(1))).previews).toMatchObject([{ park: 1 }]);
+  });
+
   test("1,000 machines is not throttled by its own preview", async () => {
     const w = await world({ running: 1000, spec: { capacity: {} } });
     await w.advance(5 * MINUTE);

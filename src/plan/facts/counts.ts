@@ -106,7 +106,9 @@ export function sparesAmong(facts: Tracked): Machine[] {
   const isNew = ({ boot, seen, entry, stage }: Machine): boolean =>
     !entry && stage !== "failed" && (boot?.by === "create" || seen.provisioning === "Creating");
   const newestFirst = facts.machines.filter(isNew).sort((a, b) => (b.boot?.at ?? 0) - (a.boot?.at ?? 0));
-  return overprovisions && mayHaveSpares(facts) ? take(newestFirst, staying(facts) - capacity) : [];
+  // Azure keeps those that come up, so one that failed to is the first to go.
+  const stillborn = facts.machines.filter(({ stage, newborn }) => stage === "failed" && newborn).length;
+  return overprovisions && mayHaveSpares(facts) ? take(newestFirst, staying(facts) - capacity - stillborn) : [];
 }
 
 /** The deficit if none of the machines that may return does. Nothing that could fill it is sent away. */
