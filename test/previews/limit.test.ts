@@ -170,3 +170,17 @@ test("tags that were changed before a request, and are read only after it, stop 
   expect(azure.machines(set).running).toBe(3);
   expect(await made.poolCalled("runners", set.id).condition("Blocked")).toMatchObject({ reason: "MoreThanPreviewed" });
 });
+
+test("a token is not held against a stored read that lacks a machine which another request has named", async () => {
+  const { ok, api, whileBusy, pool, advance, azure } = await world({ running: 2, spec: { scaleDownMode: "Delete" } });
+  await advance(MINUTE);
+  await pool.scaleTo(3);
+  const removal = { instances: ["0"] };
+  const reply = await whileBusy(pool, async () => {
+    const { token } = await ok("POST", "previews/pools/runners/removals", removal);
+    await ok("POST", "pools/runners/removals", { instances: ["2"], keepDesired: true });
+    return api("POST", `pools/runners/removals?expect=${token}`, removal);
+  });
+  await advance(HOUR);
+  expect([reply.body.error?.code, azure.machines(pool).everDeleted]).toEqual(["PreviewChanged", 1]);
+});

@@ -1,3 +1,4 @@
+import { isUnsent } from "../../model/ledger.ts";
 import { isPoweredOn } from "../../model/machine.ts";
 import { hasEnded } from "../../model/operation.ts";
 import type { Plan } from "../../model/plan.ts";
@@ -30,6 +31,12 @@ export function unknownIn(facts: Facts, { held }: Plan): string | undefined {
       stage === "parking" && isPoweredOn(seen) && (reportedParked.has(vmId) || settled?.kind === "deallocate"),
   );
   if (awake.length > 0) return `${namesOf(awake)} was parked and reads as running, so it may have been started again.`;
+  // Another request may have had a later read than the stored one.
+  const listed = new Set(found.machines.map(({ vmId }) => vmId));
+  const newer = facts.record.ledger.flatMap((entry) =>
+    facts.storedAt !== undefined && isUnsent(entry) && !listed.has(entry.machine.vmId) ? entry.machine : [],
+  );
+  if (newer.length > 0) return `${namesOf(newer)} is to be removed, and the last read lacks it. Ask again.`;
   const short = `The scale set of "${spec.name}" lists ${found.machines.length} of a capacity of ${found.set.capacity}.`;
   return mayBeUnlisted(facts) > 0 ? short : undefined;
 }
