@@ -104,6 +104,11 @@ export interface SeenMachine extends MachineName {
   readonly failure?: CloudFailure;
 }
 
+/** A read that leaves its state out changes nothing about that. */
+export function wasLastSeenParked({ stage, parkedAt, boot }: MachineRecord): boolean {
+  return stage === "parked" || (stage === "unknown" && parkedAt !== undefined && !boot);
+}
+
 export function isPoweredOn({ power }: SeenMachine): boolean {
   return power === "running" || power === "starting";
 }

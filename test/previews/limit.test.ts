@@ -184,3 +184,18 @@ test("a token is not held against a stored read that lacks a machine which anoth
   await advance(HOUR);
   expect([reply.body.error?.code, azure.machines(pool).everDeleted]).toEqual(["PreviewChanged", 1]);
 });
+
+test("someone else's start of a parked machine is seen for that, also after a read that left its state out", async () => {
+  const { azure, ok, pool, advance } = await world({ running: 1, parked: 1 });
+  await advance(10 * MINUTE);
+  const { token } = await ok("PUT", "previews/pools/runners/desired", { count: 1 });
+  await ok("PUT", `pools/runners/desired?expect=${token}`, { count: 1 });
+  azure.faults.aim("missingInstanceView", { target: "runners_1", times: Infinity });
+  await ok("POST", "pools/runners/reconcile");
+  expect((await pool.status()).counts).toMatchObject({ unknown: 1 });
+  azure.faults.clear();
+  azure.others.start(azure.machine(pool, "1"));
+  await advance(30 * MINUTE);
+  expect(await pool.history()).toContainEqual(expect.objectContaining({ action: "Started" }));
+  expect(azure.machines(pool)).toMatchObject({ running: 1, parked: 1 });
+});

@@ -1,6 +1,6 @@
 import { sum } from "../../model/collections.ts";
 import { isOpen } from "../../model/ledger.ts";
-import { isPoweredOn, type MachineRecord } from "../../model/machine.ts";
+import { isPoweredOn, type MachineRecord, wasLastSeenParked } from "../../model/machine.ts";
 import { hasFailed, type Operation } from "../../model/operation.ts";
 import type { Absence } from "../../model/pacing.ts";
 import { withReports } from "../operations.ts";
@@ -27,7 +27,7 @@ export function trackMachines(observed: Observed): Step<Tracked> {
     const previous = remembered.get(seen.vmId);
     const operation = latest.get(seen.vmId);
     const isDeleted = deleted.has(seen.vmId);
-    const wokenByAks = found.agentPool && previous?.stage === "parked" && isPoweredOn(seen) && !operation;
+    const wokenByAks = found.agentPool && previous && wasLastSeenParked(previous) && isPoweredOn(seen) && !operation;
     const createdBy = (previous && !wokenByAks) || isDeleted ? undefined : sourceOf(operations, extrasAreSpares);
     if (createdBy) operations = afterDelivery(operations, createdBy);
     return trackMachine(observed, { seen, previous, operation, createdBy, isDeleted, entry: entries.get(seen.vmId) });

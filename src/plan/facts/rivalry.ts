@@ -1,7 +1,7 @@
 // Whether someone else scales the pool.
 
 import { isObject, sum } from "../../model/collections.ts";
-import { countsTowardTarget, type MachineRecord } from "../../model/machine.ts";
+import { countsTowardTarget, type MachineRecord, wasLastSeenParked } from "../../model/machine.ts";
 import { type Pacing, type Rivalry, UNNAMED_RIVAL } from "../../model/pacing.ts";
 import type { PoolRecord } from "../../model/record.ts";
 import { scalerByTag, type Tags } from "../../model/tags.ts";
@@ -80,7 +80,7 @@ export function gainedMachines({ machines, remembered, record }: Tracked): Machi
     if (boot?.by !== "other" || (stage !== "running" && stage !== "starting")) return false;
     const before = remembered.get(vmId);
     // Just after we parked it, a read that shows it running may be stale. One that shows it starting is news.
-    return before ? before.stage === "parked" && (!before.settled || seen.power === "starting") : !weGrew;
+    return before ? wasLastSeenParked(before) && (!before.settled || seen.power === "starting") : !weGrew;
   });
 }
 
