@@ -86,6 +86,8 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
   const decidedAt = new WeakMap<CallRecord, number>();
   /** How many nodes an upgrade has added beyond the pool's count, which AKS takes away again. */
   const surges = new WeakMap<CallRecord, number>();
+  /** A write that resumes a pool's upgrade takes over the surge nodes that are left of it. */
+  const lastUpgrades = new Map<WatchedPool, { call: CallRecord; added: Set<string> }>();
   const [taken, withStops] = [new Set<UserRequest>(), new Set<UserRequest>()];
 
   /** Those whose request was admitted from the record, until a pass has read the pool. */
@@ -128,14 +130,19 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
     fail(pool, `${said} With ${describeMachine(after)}, ${parked} were parked and ${deleted} deleted.`);
   }
 
-  function isSurge(pool: WatchedPool, { before, cause: { by, call } }: MachineChange, stop?: Stop): boolean {
+  function isSurge(pool: WatchedPool, { before, after, cause: { by, call } }: MachineChange, stop?: Stop): boolean {
     if (!call || !pool.isUpgrading()) return false;
-    const surge = surges.get(call) ?? 0;
-    const { running, starting, stopped, failed } = pool.truth();
-    if (!before)
+    const { running, starting, stopped, failed, all } = pool.truth();
+    const { call: earlier = call, added = new Set<string>() } = lastUpgrades.get(pool) ?? {};
+    const surge =
+      surges.get(call) ?? Math.min(surges.get(earlier) ?? 0, all.filter(({ vmId }) => added.has(vmId)).length);
+    if (!before) {
       surges.set(call, Math.min(surge + 1, running + starting + stopped + failed - (pool.live()?.count ?? 0)));
+      lastUpgrades.set(pool, { call, added: added.add(after.vmId) });
+    }
     if (!stop || by !== "aksChoice" || surge <= 0) return false;
     surges.set(call, surge - 1);
+    lastUpgrades.set(pool, { call, added });
     return true;
   }
 
