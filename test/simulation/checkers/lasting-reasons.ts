@@ -137,7 +137,9 @@ const LASTING: Record<string, Lasting> = {
       pool.sim.azure.world.switches.lockedVmInSetDelete !== "deleted" && truth.all.some(({ locked }) => locked),
     // An outdated machine that cannot be deleted keeps its place in the batch, so the others wait behind it.
     explains: ({ kind, machines = [], count = 1 }) =>
-      NO_REMOVAL.includes(kind) && machines.filter(({ locked }) => locked).length >= (kind === "outdated" ? 1 : count),
+      NO_REMOVAL.includes(kind) &&
+      machines.some(({ locked }) => locked) &&
+      (kind === "outdated" || machines.filter(({ locked, protection }) => locked || protection).length >= count),
   },
   OtherScaler: {
     isTrue: ({ pool }) => pool.live()?.enableAutoScaling || pool.hasAutoscaler() || pool.mayHaveRival(),
