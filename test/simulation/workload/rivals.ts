@@ -16,7 +16,9 @@ const runSlowRival: Action = async ({ sim, pause }, pool) => {
   let wasUndone = true;
   sim.monitor.listeners.push({
     wrote(write) {
-      wasUndone ||= write.pool === pool && write.kind === "delete";
+      // Clearing away a machine that Azure could not create takes nothing from the rival.
+      const isRepair = write.named.length > 0 && write.named.every(({ phase }) => phase === "failed");
+      wasUndone ||= write.pool === pool && write.kind === "delete" && !isRepair;
     },
   });
   for (let restores = 0; wasUndone && pool.truth().capacity < size && sim.violations.length === 0; restores++) {
