@@ -199,3 +199,22 @@ test("someone else's start of a parked machine is seen for that, also after a re
   expect(await pool.history()).toContainEqual(expect.objectContaining({ action: "Started" }));
   expect(azure.machines(pool)).toMatchObject({ running: 1, parked: 1 });
 });
+
+test("a call to park a machine that was parked already uses up none of a preview", async () => {
+  const spec = { scaleDownMode: "Delete" };
+  const { azure, ok, whileBusy, pool, advance } = await world({ running: 3, parked: 1, spec });
+  await advance(MINUTE);
+  const hidden = { target: "runners_3", times: Infinity };
+  azure.faults.aim("missingInstanceView", hidden);
+  await ok("POST", "pools/runners/reconcile");
+  await whileBusy(pool, async () => {
+    await ok("POST", "pools/runners/removals", { instances: ["3"], action: "Deallocate", keepDesired: true });
+    azure.faults.clear();
+    const { token, previews } = await ok("PUT", "previews/pools/runners/desired", { count: 1 });
+    expect(previews).toMatchObject([{ park: 0, delete: 2 }]);
+    await ok("PUT", `pools/runners/desired?expect=${token}`, { count: 1 });
+    azure.faults.aim("missingInstanceView", { ...hidden, times: 1 });
+  });
+  await advance(30 * MINUTE);
+  expect(azure.machines(pool)).toMatchObject({ running: 1, parked: 1 });
+});

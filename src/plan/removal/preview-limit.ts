@@ -40,7 +40,12 @@ export function wasSentEarlier({ earlier = [] }: PreviewLimit, stop: Stop): bool
 /** `facts` and `goal` are of the request's own read. A preview does not count calls that were sent before it. */
 export function previewLimitOf(facts: Facts, goal: Goal, shown: Stops): PreviewLimit {
   const sent = facts.ledger.filter((entry) => entry.state === "sent" || needsNoOtherCall(facts, entry));
-  const earlier = [...sent, ...endedEntries(facts)].map(stopOf);
+  // A later read may leave the state out, and the call is then sent for a machine that is parked already.
+  const parked = new Set(facts.machines.flatMap(({ vmId, stage }) => (stage === "parked" ? vmId : [])));
+  const needless = facts.record.ledger.filter(
+    (entry) => isOpen(entry) && entry.action === "Deallocate" && parked.has(entry.machine.vmId),
+  );
+  const earlier = [...sent, ...needless, ...endedEntries(facts)].map(stopOf);
   const left = { ...shown };
   const picked = inState(facts, "parking", "deleting").filter(({ entry }) => !entry).length;
   for (const { put } of facts.operations)
