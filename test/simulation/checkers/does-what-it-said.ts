@@ -92,9 +92,12 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
 
   /** Those whose request was admitted from the record, until a pass has read the pool. */
   const awaitingRead = new Set<WatchedPool["lastAllowance"]>();
+  const fromRecord = new Set<WatchedPool["lastAllowance"]>();
   const held = new Set<WatchedPool["lastAllowance"]>();
 
-  const allowancesOf = (request?: UserRequest) => [...allowances].filter((each) => each.request === request);
+  /** Also those that a change has ended before their request took effect, since the pool may be held to them. */
+  const byRequest = new WeakMap<UserRequest, Allowance[]>();
+  const allowancesOf = (request: UserRequest): Allowance[] => byRequest.get(request) ?? [];
 
   function tookEffect(request: UserRequest): void {
     if (taken.has(request)) return;
@@ -166,14 +169,16 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
             mayProveItself(pool))
         )
           continue;
-        allowances.add({
+        const allowance: Allowance = {
           request,
           pool,
           shown: preview ?? { park: 0, delete: 0 },
           isShown: preview !== undefined,
           hasAnythingChanged: others.watch(pool, request),
           stopped: { Deallocate: new Set(), Delete: new Set() },
-        });
+        };
+        allowances.add(allowance);
+        byRequest.set(request, [...allowancesOf(request), allowance]);
       }
     },
 
@@ -198,7 +203,14 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
       // The row tells that a request took effect even when its reply is lost, or comes only after its first pass.
       if (request?.token && (changesWhatIsAsked(commit) || !request.url.includes("/removals"))) tookEffect(request);
       const latest = commit.pool.lastAllowance;
-      if (latest && request?.token && !commit.view && request.url.endsWith("/removals")) awaitingRead.add(latest);
+      if (latest && request?.token && !commit.view && request.url.endsWith("/removals")) {
+        awaitingRead.add(latest);
+        fromRecord.add(latest);
+      }
+      // Reads lag for up to a lease, so tags that show by then may be older than the request.
+      const isEarly = fromRecord.has(latest) && sim.now < (latest?.since ?? 0) + sim.settings.leaseMs;
+      if (latest && isEarly && commit.after?.source === "tags" && commit.before?.spec !== commit.after.spec)
+        latest.hadUndatedChange = true;
       if (latest && commit.observed && awaitingRead.delete(latest))
         latest.hadUndatedChange ||= latest.hasAnythingChanged();
       if (commit.observed && commit.isHeldToPreview) sim.judged.held = held.add(commit.pool.lastAllowance).size;
