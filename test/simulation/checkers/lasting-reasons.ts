@@ -180,7 +180,10 @@ const LASTING: Record<string, Lasting> = {
     isTrue: ({ pool, truth, spec, desired }) => {
       const staying = truth.all.filter(
         (machine) =>
-          machine.power === "running" && !pool.entryOf(machine) && (!spec.kubernetes || pool.isSetUp(machine)),
+          machine.power === "running" &&
+          !pool.entryOf(machine) &&
+          !pool.work.isUnheard(machine) &&
+          (!spec.kubernetes || pool.isSetUp(machine)),
       );
       return staying.length < (goalAt({ spec, desired }, pool.sim.now)?.min ?? 0);
     },
