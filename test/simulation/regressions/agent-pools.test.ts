@@ -124,3 +124,16 @@ test("a preview does not take its own new machine in a failed pool for an upgrad
   const { body } = await api("PUT", "previews/pools/red", spec);
   expect(body).toMatchObject({ previews: [{ create: 1, park: 1 }] });
 });
+
+test("no preview guesses whether the growth under way or the next one deletes a node that someone parked", async () => {
+  const { sim, azure, pool, api, scaleTo } = await story({
+    agentPool: { running: 2 },
+    spec: { scaleDownMode: "Delete" },
+  });
+  await scaleTo(4);
+  await sim.run(MINUTE);
+  azure.others.deallocate(pool.truth().all[0]);
+  await sim.run(5 * SECOND);
+  const { status, body } = await api("PUT", "previews/pools/red/desired", { count: 4 });
+  expect([status, body?.error?.message]).toEqual([503, expect.stringContaining("AKS is at work")]);
+});
