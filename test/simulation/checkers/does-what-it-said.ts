@@ -71,7 +71,9 @@ function hasUnreadTags(pool: WatchedPool): boolean {
 function picksUnderWay(pool: WatchedPool): number {
   const live = pool.live();
   const { running, starting, stopped, failed } = pool.truth();
-  return live?.provisioningState === "Scaling" ? Math.max(0, running + starting + stopped + failed - live.count) : 0;
+  // A lower count that is written again, after a failure, shows as an update.
+  const isPicking = live?.provisioningState === "Scaling" || live?.provisioningState === "Updating";
+  return isPicking ? Math.max(0, running + starting + stopped + failed - live.count) : 0;
 }
 
 /** A replacement makes one machine to prove itself, whatever its count, and then gives it up. */
