@@ -20,7 +20,13 @@ function objectionToShrinking(commit: Commit, stored: Stored, { machines, readAt
   const { pool, invocation, at } = commit;
   const { spec } = stored;
   const { known } = pool.work;
-  const staying = machines.filter(({ mayWork, entry }) => mayWork && !entry).length;
+  // For each machine that the listing lacks, one that was chosen is held back until it is known which of the two stays.
+  const unlisted = pool
+    .truth()
+    .all.filter(({ vmId, power }) => power === "running" && !machines.some((each) => each.vmId === vmId));
+  const heldBack = machines.filter(({ entry }) => entry?.cause === "scaleIn" && entry.sentAt === undefined);
+  const staying =
+    machines.filter(({ mayWork, entry }) => mayWork && !entry).length + Math.min(unlisted.length, heldBack.length);
   const maxima = [readAt - MINUTE, at + MINUTE].map((time) => goalBetween(stored, time, time)?.max ?? 0);
   const max = Math.min(...maxima);
   if (staying >= max || pool.mayBeRetired()) return undefined;
