@@ -278,3 +278,17 @@ test("no machine is started in place of a warming one that a listing lacks", asy
   expect(azure.audit.writes().filter(({ name }) => name === "scaleSet.start")).toEqual([]);
   expect((await pool.status()).counts).toMatchObject({ running: 2 });
 });
+
+test("a machine that ran between two reads is as young as its last parking", async () => {
+  const { azure, pool, advance, whileBusy } = await world({ parked: 1, spec: { parked: { maxAge: "1h" } } });
+  await advance(40 * MINUTE);
+  await whileBusy(pool, async () => {
+    azure.others.start(azure.machine(pool, "0"));
+    await advance(MINUTE, () => azure.machines(pool).running === 1);
+    azure.others.powerOff(azure.machine(pool, "0"));
+  });
+  await advance(55 * MINUTE);
+  expect(azure.machines(pool)).toMatchObject({ parked: 1, everDeleted: 0 });
+  await advance(30 * MINUTE);
+  expect(azure.machines(pool).everDeleted).toBe(1);
+});

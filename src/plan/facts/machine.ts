@@ -63,6 +63,7 @@ export function trackMachine(facts: Observed, evidence: Evidence): Machine {
   const stillWarm =
     ["running", "starting", "unknown"].includes(stage) || mayBeRebooting({ state: stage, trouble, newborn, seen });
   const warm = (stillWarm && (previous?.warm ?? createdBy?.growth?.forParking)) || undefined;
+  const hasLeftParking = seen.power === "running" || stage === "stopped";
   const createdAt = seen.createdAt ?? previous?.createdAt ?? createdBy?.sentAt ?? now;
   const protection = trackProtection(facts, seen, previous);
 
@@ -92,7 +93,7 @@ export function trackMachine(facts: Observed, evidence: Evidence): Machine {
     boot: boot && stage === "running" && boot.readyAt === undefined ? { ...boot, readyAt: now } : boot,
     newborn,
     warm,
-    parkedAt: seen.power === "running" ? undefined : (previous?.parkedAt ?? (stage === "parked" ? now : undefined)),
+    parkedAt: hasLeftParking ? undefined : (previous?.parkedAt ?? (stage === "parked" ? now : undefined)),
     failedStart,
     settled,
     trouble,
