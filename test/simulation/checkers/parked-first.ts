@@ -22,7 +22,10 @@ export const parkedFirst: Checker = ({ sim, fail }) => ({
     ).length;
     const demand = Math.max(0, goal.most - usable.filter(isUp).length);
     const renewed = goal.parkedMin > 0 && stored.spec.parked?.maxAge ? 1 : 0;
-    const outdated = machines.filter(({ phase, entry }) => phase === "parked" && entry?.cause === "outdated").length;
+    // One that a failed start has left stopped counts as parked.
+    const outdated = machines.filter(
+      (machine) => !isUp(machine) && machine.phase !== "deleting" && machine.entry?.cause === "outdated",
+    ).length;
     const reserve = Math.max(goal.parkedMin + renewed, outdated > 0 ? parked + outdated : 0);
     const needed = Math.max(0, demand + reserve - parked);
     // A write must pass a capacity that still counts machines being deleted, so only what is beyond them was asked for.
