@@ -1,6 +1,6 @@
 import type { GoalRange } from "../declared.ts";
 import type { Checker, PlannedWrite, WriteKind } from "../events.ts";
-import { isActive, isUp } from "../view.ts";
+import { isActive, isUp, type ShownMachine } from "../view.ts";
 
 const namedBy = ({ commit }: PlannedWrite, ...kinds: WriteKind[]) =>
   commit.writes.filter(({ kind }) => kinds.includes(kind)).flatMap(({ named }) => named);
@@ -20,9 +20,13 @@ export const boundsHold: Checker = ({ fail }) => {
   }
 
   function checkMinimum(write: PlannedWrite, { min }: GoalRange) {
+    // An earlier pass was shown it parked, and this read is from before that.
+    const isKnownParked = (machine: ShownMachine): boolean =>
+      (write.pool.lifeOf(machine).shownParkedAt ?? 0) > write.view.asOf;
     const taken = namedBy(write, "delete", "deallocate").filter(
       (machine) =>
         isUp(machine) &&
+        !isKnownParked(machine) &&
         !machine.overdue &&
         !machine.entry?.keepDesired &&
         !["repair", "spent"].includes(machine.entry?.cause ?? ""),
