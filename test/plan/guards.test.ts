@@ -14,6 +14,7 @@ import { protection } from "../../src/plan/removal/guards/protection.ts";
 import { replacement } from "../../src/plan/removal/guards/replacement.ts";
 import { retry } from "../../src/plan/removal/guards/retry.ts";
 import { upgrade } from "../../src/plan/removal/guards/upgrade.ts";
+import { cordonTaint } from "../../src/sandbox/kubernetes/manifests.ts";
 import { kubeWorld } from "../kubernetes/scenarios/kube-world.ts";
 import { HOUR, MINUTE, SECOND, world } from "../support/world.ts";
 import { situationOf } from "./situation.ts";
@@ -201,6 +202,26 @@ describe("doubt", () => {
 });
 
 describe("drain", () => {
+  test("evicts no pod that came back long after the Node's mark, even if the record dates the cordon later", async () => {
+    const { world: made, cluster, pool, advance } = await kubeWorld({ running: 2 });
+    cluster.run({ name: "anchor", cores: 2.5 }, pool.nodes[0]);
+    cluster.run({ name: "job", protected: true }, pool.nodes[1]);
+    await pool.remove([pool.nodes[1]]);
+    await advance(10 * MINUTE);
+    cluster.delete("job");
+    cluster.run({ name: "prober", kind: "Deployment", tolerates: [cordonTaint] }, pool.nodes[1]);
+    await advance(10 * MINUTE);
+    const { facts, removals } = await situationOf(made, "work");
+    const redated = removals(["1"]).map(({ machine, entry }) => ({
+      entry,
+      machine: { ...machine, cordonedAt: facts.now - MINUTE },
+    }));
+    expect(drain(facts, redated, { when: "sending" })).toMatchObject({
+      held: [{ reason: "DrainBlocked" }],
+      drains: [{ actions: [] }],
+    });
+  });
+
   test("cordons a Node, evicts its pod, and lets the machine go once the Node is empty", async () => {
     const { world: made, pool, cluster, advance } = await kubeWorld({ running: 2 });
     cluster.run({ name: "web", kind: "Deployment", replicas: 1 }, pool.nodes[0]);

@@ -7,7 +7,7 @@ import type { Facts } from "../../facts/facts.ts";
 import { describeTenant, type NodeView, type Tenant } from "../../facts/node-view.ts";
 import { isPastGrace, mayHoldPods } from "../../facts/trouble.ts";
 import { hold, type Step, step } from "../../step.ts";
-import { cordonSettlesMs, DRAIN_REPORTED_AFTER } from "../../timing.ts";
+import { cordonSettlesMs, DRAIN_REPORTED_AFTER, doubtWindowMs } from "../../timing.ts";
 import { type Guard, holdBack, type Removal } from "../removal.ts";
 
 /** How far one drain has come. `actions` is absent for a machine that has no Node to drain. */
@@ -45,7 +45,10 @@ function progressOf(facts: Facts, removal: Removal): Progress {
   }
   const settledAt = cordonedAt + cordonSettlesMs(leaseMs);
   if (view.snapshot.readAt < settledAt) return step({ isOver: false, actions: [] }, Math.max(now, settledAt));
-  return moveOut(view, removal.machine.name, node, { cordonedAt, isSlow: now >= node.mark.at + DRAIN_REPORTED_AFTER });
+  // The record forgets when it cordoned a Node that it loses sight of. The mark came with the cordon, and tells.
+  const closedAt = Math.min(cordonedAt, node.mark.at + doubtWindowMs(leaseMs));
+  const isSlow = now >= node.mark.at + DRAIN_REPORTED_AFTER;
+  return moveOut(view, removal.machine.name, node, { cordonedAt: closedAt, isSlow });
 }
 
 function withoutNode(facts: Facts, { machine, entry }: Removal): Progress {
