@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { previewAndSend } from "../previews/outcome.ts";
 import { Agents, agentWorld } from "../support/agents.ts";
 import { callApi } from "../support/api-client.ts";
 import { HOUR, MINUTE, SECOND, world } from "../support/world.ts";
@@ -174,6 +175,15 @@ test("with reuse: false, each machine does one job, and one that did none is par
   await advance(5 * MINUTE);
   expect(azure.machines(pool)).toMatchObject({ everDeleted: 3, everCreated: 3, parked: 2 });
   expect([agents.done, agents.cutShort]).toEqual([3, []]);
+});
+
+test("a preview of reuse: false counts the machines that have had a job already", async () => {
+  const made = await agentWorld({ running: 3 });
+  made.agents.queue = [2 * MINUTE, 2 * MINUTE];
+  await made.advance(10 * MINUTE);
+  const { spec } = await made.ok("GET", "pools/runners");
+  const request = ["PUT", "pools/runners", { ...spec, checkIn: { reuse: false } }];
+  expect(await previewAndSend(made, request, { pools: ["runners"] })).toMatchObject([{ delete: 2, create: 2 }]);
 });
 
 describe("the reply work and a removal exclude each other", () => {

@@ -4,6 +4,7 @@ import type { MachineRecord, SeenMachine } from "../../model/machine.ts";
 import { type AgentsReading, type PipelineAgent, pipelinesSourceOf } from "../../model/pipelines.ts";
 import type { PoolRecord } from "../../model/record.ts";
 import type { Instant } from "../../model/time.ts";
+import { isUsedUp } from "../facts/work.ts";
 import { isWantedAtWork, openEntryOf } from "../requests/check-in.ts";
 
 /** Its removal is counted, since the request's limit keeps a place for it. */
@@ -20,7 +21,8 @@ export function afterCheckingIn(record: PoolRecord, before: CheckIns | undefined
     const isHeard = stage === "running" || stage === "starting" || isSilentAndNamed(record, machine);
     if (!isHeard || work?.isSpent) return checkIn;
     const atWork = { state: work?.state === "busy" ? "busy" : "idle", next: "work" } as const;
-    const said = isWantedAtWork(record, machine) ? atWork : ({ state: "drained", next: "finish" } as const);
+    const isWanted = isWantedAtWork(record, machine) && !isUsedUp(record, checkIn);
+    const said = isWanted ? atWork : ({ state: "drained", next: "finish" } as const);
     return { ...checkIn, isUnreadable: undefined, last: { ...said, seq: 0, at: now } };
   });
   return new Map(checkIns.map((checkIn) => [checkIn.vmId, checkIn]));
