@@ -16,17 +16,19 @@ function isKnownBusy({ pool, invocation, at }: Commit, machine: ShownMachine): b
   return state === "busy" && answeredAt < invocation.startedAt && isSameJob && stays;
 }
 
-function objectionToShrinking(commit: Commit, stored: Stored, { machines, readAt }: View): string | undefined {
+function objectionToShrinking(
+  commit: Commit,
+  stored: Stored,
+  { machines, readAt }: View,
+  isSending: boolean,
+): string | undefined {
   const { pool, invocation, at } = commit;
   const { spec } = stored;
   const { known } = pool.work;
-  // For each machine that the listing lacks, one that was chosen is held back until it is known which of the two stays.
-  const unlisted = pool
-    .truth()
-    .all.filter(({ vmId, power }) => power === "running" && !machines.some((each) => each.vmId === vmId));
-  const heldBack = machines.filter(({ entry }) => entry?.cause === "scaleIn" && entry.sentAt === undefined);
-  const staying =
-    machines.filter(({ mayWork, entry }) => mayWork && !entry).length + Math.min(unlisted.length, heldBack.length);
+  // A call may go out while others that were chosen are held back, in place of machines that may have dropped out.
+  const isHeldBack = ({ entry }: ShownMachine): boolean =>
+    isSending && entry?.cause === "scaleIn" && entry.sentAt === undefined;
+  const staying = machines.filter((machine) => machine.mayWork && (!machine.entry || isHeldBack(machine))).length;
   const maxima = [readAt - MINUTE, at + MINUTE].map((time) => goalBetween(stored, time, time)?.max ?? 0);
   const max = Math.min(...maxima);
   if (staying >= max || pool.mayBeRetired()) return undefined;
@@ -46,10 +48,11 @@ export const followsWork: Checker = ({ fail }) => ({
       const old = before?.ledger.find(({ id }) => id === entry.id);
       return isOpen(entry) && (!old || (old.sentAt === undefined && entry.sentAt !== undefined));
     };
-    const chosen = view.machines.find(
+    const chosen = view.machines.filter(
       (machine) => machine.entry?.cause === "scaleIn" && isUp(machine) && isDecidedNow(machine.entry),
     );
-    const why = chosen && objectionToShrinking(commit, after, view);
-    if (why) fail(pool, `Scale-in took ${chosen.name}, and ${why}.`);
+    const isSending = chosen.every(({ entry }) => before?.ledger.some(({ id }) => id === entry?.id));
+    const why = chosen.length > 0 && objectionToShrinking(commit, after, view, isSending);
+    if (why) fail(pool, `Scale-in took ${chosen[0].name}, and ${why}.`);
   },
 });
