@@ -6,6 +6,7 @@ import { matchesSpec } from "../differences.ts";
 import type { Checker, MachineChange, Previews, UserRequest } from "../events.ts";
 import { describeMachine } from "../trace.ts";
 import type { WatchedPool } from "../watched-pool.ts";
+import { hidesNode } from "./gentle-with-pods.ts";
 import { changesWhatIsAsked, OtherChanges } from "./other-changes.ts";
 
 type Stop = "Deallocate" | "Delete";
@@ -90,6 +91,7 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
   const surges = new WeakMap<CallRecord, number>();
   /** A write that resumes a pool's upgrade takes over the surge nodes that are left of it. */
   const lastUpgrades = new Map<WatchedPool, { call: CallRecord; added: Set<string> }>();
+  const overHiddenNodes = new WeakSet<CallRecord>();
   const [taken, withStops] = [new Set<UserRequest>(), new Set<UserRequest>()];
 
   /** Those whose request was admitted from the record, until a pass has read the pool. */
@@ -199,6 +201,10 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
 
     wrote: (write) => others.wrote(write),
 
+    wroteAsPlanned(write) {
+      if (hidesNode(write)) overHiddenNodes.add(write.call);
+    },
+
     stored(commit) {
       const { request } = commit.invocation;
       others.stored(commit);
@@ -233,6 +239,7 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
         if (pool.lastAllowance) pool.lastAllowance.hadUndatedChange = true;
       }
       if (isSurge(pool, change, stop) || !stop || at === undefined) return;
+      if (change.cause.by === "aksChoice" && change.cause.call && overHiddenNodes.has(change.cause.call)) return;
       dropOutdated();
       const isCounted = ({ since = Infinity, sentEarlier }: Allowance): boolean =>
         at > since && !sentEarlier?.includes(`${stop} ${change.after.vmId}`);

@@ -34,7 +34,7 @@ function cameTooLate(
 }
 
 /** The autoscaler's count takes in the parked nodes, which no read can tell, and so seems to cover one that it does not. */
-function hidesNode({ pool, view: { machines, agentPool } }: PlannedWrite): boolean {
+export function hidesNode({ pool, view: { machines, agentPool } }: PlannedWrite): boolean {
   if (!agentPool?.properties.enableAutoScaling || !pool.sim.azure.world.switches.autoscalerCountsParked) return false;
   const beyondCount = machines.filter(isActive).length - agentPool.properties.count;
   return beyondCount > 0 && beyondCount <= machines.filter(({ phase }) => phase === "parked").length;
