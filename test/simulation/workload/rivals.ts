@@ -1,5 +1,6 @@
 // Other scalers, and Azure's own services, which keep working on a scale set for a long while.
 import { MINUTE } from "../../support/world.ts";
+import type { Write } from "../events.ts";
 import type { Action, Pool, Stage } from "./stage.ts";
 
 export const DEVOPS_TAG = "__AzureDevOpsElasticPool";
@@ -16,9 +17,10 @@ const runSlowRival: Action = async ({ sim, pause }, pool) => {
   let wasUndone = true;
   sim.monitor.listeners.push({
     wrote(write) {
-      // Clearing away a machine that Azure could not create takes nothing from the rival.
-      const isRepair = write.named.length > 0 && write.named.every(({ phase }) => phase === "failed");
-      wasUndone ||= write.pool === pool && write.kind === "delete" && !isRepair;
+      // Clearing away a machine that has failed or is spent takes nothing from the rival.
+      const isUseless = ({ phase, entry }: Write["named"][number]) => phase === "failed" || entry?.cause === "spent";
+      const isClearing = write.named.length > 0 && write.named.every(isUseless);
+      wasUndone ||= write.pool === pool && write.kind === "delete" && !isClearing;
     },
   });
   for (let restores = 0; wasUndone && pool.truth().capacity < size && sim.violations.length === 0; restores++) {
