@@ -88,6 +88,12 @@ export function activeNodes({ machines, unlisted }: Tracked): number {
   return machines.filter(isActive).length + stopped.length + unlisted.filter(isActive).length;
 }
 
+/** Unless its mode is Deallocate, AKS deletes parked nodes when it scales. */
+export function parkedThatAksMayDelete({ found: { agentPool }, machines }: Tracked): MachineRecord[] {
+  const isScaling = agentPool && isBusy(agentPool) && agentPool.properties.scaleDownMode !== "Deallocate";
+  return isScaling ? machines.filter(({ stage }) => stage === "parked" || stage === "parking") : [];
+}
+
 /** A pool PUT is kept until the reads show what it did. */
 export function settlePut(facts: Tracked, operation: Operation, put: PoolPut): Settled {
   const { phase, failure, growth } = operation;

@@ -4,7 +4,7 @@ import { hasEnded } from "../../model/operation.ts";
 import type { Plan } from "../../model/plan.ts";
 import { READ_LAG } from "../../model/time.ts";
 import { namesOf } from "../../model/wording.ts";
-import { isBusy } from "../facts/agent-pool.ts";
+import { parkedThatAksMayDelete } from "../facts/agent-pool.ts";
 import { mayBeUnlisted } from "../facts/counts.ts";
 import type { Facts } from "../facts/facts.ts";
 import { UNKNOWN_REPORTED_AFTER } from "../timing.ts";
@@ -32,10 +32,7 @@ export function unknownIn(facts: Facts, { held }: Plan): string | undefined {
       stage === "parking" && isPoweredOn(seen) && (reportedParked.has(vmId) || settled?.kind === "deallocate"),
   );
   if (awake.length > 0) return `${namesOf(awake)} was parked and reads as running, so it may have been started again.`;
-  // Unless its mode is Deallocate, AKS deletes parked nodes when it scales.
-  const { agentPool } = found;
-  const isScaling = agentPool && isBusy(agentPool) && agentPool.properties.scaleDownMode !== "Deallocate";
-  const doomed = isScaling ? facts.machines.filter(({ stage }) => stage === "parked" || stage === "parking") : [];
+  const doomed = parkedThatAksMayDelete(facts);
   if (doomed.length > 0)
     return `AKS is at work, and may delete ${namesOf(doomed)} now or at the next update. Ask again.`;
   // Another request may have had a later read than the stored one.
