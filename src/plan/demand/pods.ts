@@ -26,10 +26,10 @@ export function podNeeds(input: DemandInput): Step<Claim | undefined> {
   const peers = facts.peers.flatMap(({ nodes, spec: { kubernetes } }) =>
     nodes && nodes.cluster === cluster?.name ? [{ ...nodes, kubernetes }] : [],
   );
-  const away = [{ kubernetes: view.spec, unavailable: unavailableNodes(facts) }, ...peers];
-  const unavailable = away.flatMap((pool) => pool.unavailable);
   const limitedBy = growthBar(facts, authority);
   const own = { ...offerOf(facts, limits.max), ...(limitedBy && { headroom: 0, limitedBy }) };
+  const away = [{ kubernetes: view.spec, unavailable: unavailableNodes(facts), offer: own }, ...peers];
+  const unavailable = away.flatMap((pool) => pool.unavailable);
   const growthWith = (offer: PoolOffer): ReturnType<typeof scaleUp> =>
     scaleUp({ snapshot: view.snapshot, pools: [offer, ...peers.map((peer) => peer.offer)], unavailable });
   const believed = growthWith(own);

@@ -1,6 +1,7 @@
 import { compareText } from "../../model/collections.ts";
 import { digest } from "../../model/digest.ts";
 import { type ClusterSnapshot, type Node, type Pod, podName } from "../../model/kubernetes/objects.ts";
+import type { PoolOffer } from "../../model/kubernetes/offer.ts";
 import type { KubernetesSpec } from "../../model/kubernetes/schema.ts";
 import { GPU } from "../facts/derived-template.ts";
 import { COMES_BACK, drainVerdict, wouldComeBack } from "./drain-verdict.ts";
@@ -20,6 +21,8 @@ export interface RemovalQuestion {
   leaving: readonly string[];
   /** Those of `leaving` whose pods are left to end where they are. */
   lingering?: readonly string[];
+  /** Nodes of any pool that are not at work yet. They may be parked at any moment, so pods try them last. */
+  arriving?: readonly string[];
 }
 
 export interface RemovableNodes {
@@ -63,6 +66,7 @@ export function removableNodes({
   keepsBusy,
   leaving,
   lingering = [],
+  arriving = [],
 }: RemovalQuestion): RemovableNodes {
   const gone = new Set(leaving);
   const podsOn = podsByNode(snapshot.pods);
@@ -91,7 +95,10 @@ export function removableNodes({
     // Pods move to nodes that stay in any case, and then to the candidates that are least likely to go.
     const isCandidate = new Set(emptiestFirst.map(({ node }) => node.name));
     const others = named([...nodes.keys()].filter((name) => !isCandidate.has(name)).sort(compareText));
-    for (const { slot } of [...others, ...emptiestFirst.toReversed()]) {
+    const isArriving = new Set(arriving);
+    const staying = others.filter(({ node }) => !isArriving.has(node.name));
+    const notAtWork = others.filter(({ node }) => isArriving.has(node.name));
+    for (const { slot } of [...staying, ...emptiestFirst.toReversed(), ...notAtWork]) {
       layout.add(slot);
       if (!gone.has(slot.name)) for (const pod of podsOn.get(slot.name) ?? []) layout.put(pod, slot);
     }
@@ -159,10 +166,11 @@ function rehouse(tenancy: Tenancy, layout: Layout, receiving: Set<Slot | undefin
   });
 }
 
-/** One pool's nodes that take no pods. */
+/** One pool's nodes that are not at work: those that take no pods, and those that are still arriving. */
 export interface NodesAway {
   readonly kubernetes?: KubernetesSpec;
   readonly unavailable: readonly string[];
+  readonly offer: Pick<PoolOffer, "arriving">;
 }
 
 /** The removable nodes of one pool, under its spec and beside the other pools of its cluster. */
@@ -180,7 +188,8 @@ export function unneededAmong(
   const lingering = pools.flatMap(({ kubernetes, unavailable }) =>
     kubernetes?.drain === "WhenIdle" ? unavailable : [],
   );
-  return removableNodes({ snapshot, candidates, threshold, keepsBusy, leaving, lingering });
+  const arriving = pools.flatMap(({ offer }) => offer.arriving.flatMap(({ nodeName }) => nodeName ?? []));
+  return removableNodes({ snapshot, candidates, threshold, keepsBusy, leaving, lingering, arriving });
 }
 
 /** Changes when the status would name other kept nodes or waiting pods. */

@@ -143,3 +143,16 @@ test("a Node stays cordoned while a deallocate may still land, though its machin
   await sim.run(5 * MINUTE);
   expect(pool.nodeOf(machine()).cordoned).toBe(false);
 });
+
+test("a warm pool fills once, beside a spare, while a budget holds a drain", async () => {
+  const { sim, pool, api } = await clusterStory({
+    set: { running: 2 },
+    spec: { parked: { min: 2 }, scaleDownMode: "Delete" },
+    kubernetes: { autoscale: true, spareNodes: 1, unneededTime: "3m" },
+  });
+  sim.kubernetes.run({ name: "web", kind: "Deployment", cores: 1 }, "red000000");
+  sim.kubernetes.setBudget("web", 1);
+  await api("POST", "pools/red/removals", { instances: ["0"], action: "Delete" });
+  await sim.run(40 * MINUTE);
+  expect(pool.truth()).toMatchObject({ running: 3, parked: 2, everDeleted: 0 });
+});
