@@ -10,6 +10,8 @@ export type Served = {
   pools?: readonly PoolState[];
   /** The vmIds whose instance view or power state was left out. */
   obscured?: string[];
+  /** Those of them that had no instance view at all. */
+  withoutView?: string[];
   page?: { first: boolean; last: boolean };
 };
 

@@ -26,6 +26,8 @@ export interface ArmReads {
   machines?: ListedMachine[];
   /** The machines of a standby pool that the listing had too. */
   standbyListed?: number;
+  /** Those of them that came without an instance view, and so look like members. */
+  standbyHidden?: number;
   /** The Flexible members that were read one by one, which alone shows their protection. */
   members?: VmState[];
   complete?: boolean;
@@ -57,8 +59,10 @@ export function withReply(reads: ArmReads, { name, query, status, served, at }: 
     phase: phaseOf(machine),
     obscured: served.obscured?.includes(machine.vmId) ?? false,
   }));
+  const hidden = served.machines.filter(({ standby, vmId }) => standby && served.withoutView?.includes(vmId));
   return {
     ...reads,
+    standbyHidden: (earlier.standbyHidden ?? 0) + hidden.length,
     machines: [...(earlier.machines ?? []), ...machines],
     standbyListed: (earlier.standbyListed ?? 0) + served.machines.length - members.length,
     complete: served.page.last,

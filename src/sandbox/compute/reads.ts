@@ -155,6 +155,7 @@ function viewOf({ world, subject }: ArmCall, machine: SimulatedVm, served: Serve
   const missing = world.faults.strikes("missingInstanceView", target);
   if (!missing && !world.faults.strikes("missingPowerState", target)) return "whole";
   served.obscured = [...(served.obscured ?? []), scaleSetStateOf(machine).vmId];
+  if (missing) served.withoutView = [...(served.withoutView ?? []), scaleSetStateOf(machine).vmId];
   return missing ? "none" : "withoutPower";
 }
 
