@@ -33,7 +33,7 @@ export function abilitiesFound(spec: PoolSpec, { parkedMax }: Policy, found: Fou
   const { agentPool, set } = found;
   const abilities = abilitiesOf(spec);
   const parks = (wantedProperties(spec).scaleDownMode ?? agentPool?.properties.scaleDownMode) === "Deallocate";
-  const parkingObstacle = obstacleToParking(abilities, found);
+  const parkingObstacle = obstacleToParking(abilities, found, parks);
   const isAksSet = !agentPool && isAksOwned(set.tags) && !spec.allowAksManaged;
   return {
     ...abilities,
@@ -46,8 +46,10 @@ export function abilitiesFound(spec: PoolSpec, { parkedMax }: Policy, found: Fou
   };
 }
 
-function obstacleToParking({ namesPower }: Abilities, { set, agentPool }: Found): Held | undefined {
+function obstacleToParking({ namesPower }: Abilities, { set, agentPool }: Found, parks: boolean): Held | undefined {
   if (set.ephemeralDisk) return hold("EphemeralDisk", EPHEMERAL_DISK);
   if (!namesPower) return hold("AksManaged", `${NEEDS_SCALE_SET_WRITES}. Or ask for the action Delete.`);
-  return agentPool && agentPool.properties.scaleDownMode !== "Deallocate" ? hold("AksManaged", AKS_DELETES) : undefined;
+  // Also while the spec's Delete has yet to be written, or the fate of a node would hang on which call goes first.
+  const keepsParked = !agentPool || (parks && agentPool.properties.scaleDownMode === "Deallocate");
+  return keepsParked ? undefined : hold("AksManaged", AKS_DELETES);
 }

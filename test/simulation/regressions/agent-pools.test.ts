@@ -137,3 +137,14 @@ test("no preview guesses whether the growth under way or the next one deletes a 
   const { status, body } = await api("PUT", "previews/pools/red/desired", { count: 4 });
   expect([status, body?.error?.message]).toEqual([503, expect.stringContaining("AKS is at work")]);
 });
+
+test("no node is parked while the spec's scaleDownMode: Delete has yet to be written", async () => {
+  const { sim, pool, api } = await story({
+    agentPool: { running: 2, properties: { scaleDownMode: "Deallocate" } },
+    spec: { capacity: { desired: 2 }, scaleDownMode: "Delete", allowAksManaged: true },
+    prepare: ({ azure }) => azure.faults.aim("serverError", { call: "agentPool.put", times: Infinity }),
+  });
+  const { body } = await api("POST", "pools/red/removals", { instances: ["1"], action: "Deallocate", skipDrain: true });
+  await sim.run(10 * MINUTE);
+  expect([body.error?.code, pool.truth().running]).toEqual(["AksManaged", 2]);
+});
