@@ -29,7 +29,7 @@ function objectionToShrinking(
   const isHeldBack = ({ entry }: ShownMachine): boolean =>
     isSending && entry?.cause === "scaleIn" && entry.sentAt === undefined;
   const staying = machines.filter((machine) => machine.mayWork && (!machine.entry || isHeldBack(machine))).length;
-  const maxima = [readAt - MINUTE, at + MINUTE].map((time) => goalBetween(stored, time, time)?.max ?? 0);
+  const maxima = [readAt - MINUTE, readAt, at, at + MINUTE].map((time) => goalBetween(stored, time, time)?.max ?? 0);
   const max = Math.min(...maxima);
   if (staying >= max || pool.mayBeRetired()) return undefined;
   if (known.mostSince(invocation.startedAt) === undefined) return "the work is unknown";
