@@ -225,11 +225,14 @@ function shownMachine(pool: WatchedPool, { spec }: Stored, machine: ListedMachin
 const MOST_STRAYS = 10;
 const mostSinceBatchBegan = new WeakMap<WatchedPool, number>();
 
+const highestMaximum = (spec?: Stored["spec"]): number =>
+  Math.max(spec?.capacity?.max ?? 1000, ...(spec?.schedules ?? []).map(({ max = 0 }) => max));
+
 function goalOf(pool: WatchedPool, stored: Stored, machines: ShownMachine[], readAt: number, cluster?: ClusterReads) {
   const goal = goalBetween(stored, readAt - CLOCK_SKEW, pool.sim.now + CLOCK_SKEW);
   if (!goal) return undefined;
   const { kubernetes, replaces, demand } = stored.spec;
-  const carried = pool.primaries().reduce((total, { stored }) => total + (stored?.spec.capacity?.max ?? 1000), 0);
+  const carried = pool.primaries().reduce((total, { stored }) => total + highestMaximum(stored?.spec), 0);
   // No pod calls for more than one machine, but for a step over the zones.
   const strays = cluster?.awaitedZones.length && pool.sim.azure.scaleSet(pool.setId).zones.length > 1 ? MOST_STRAYS : 0;
   const mayCount = machines.filter((machine) => isUp(machine) || machine.obscured || machine.lastStart).length;
