@@ -4,6 +4,7 @@ import type { Authority } from "../authority.ts";
 import { isWaiting } from "../backoff.ts";
 import { awaited, inState } from "../facts/counts.ts";
 import type { Facts, Machine } from "../facts/facts.ts";
+import { isHeldByProtection } from "../facts/parked.ts";
 import { mayFallBack } from "../peers.ts";
 import { zoneOfferOf } from "./zones.ts";
 
@@ -39,6 +40,8 @@ export function growthBar({ spec, retiredBy }: Facts, { forgetting, refusal, riv
 
 /** Nodes that may still look Ready, and whose machines are stopped or on their way out. */
 export function unavailableNodes({ orphans, machines }: Facts): string[] {
-  const away = machines.filter(({ state }) => state !== "running" && state !== "starting" && state !== "warming");
+  const isThere = (machine: Machine): boolean =>
+    ["running", "starting", "warming"].includes(isHeldByProtection(machine) ? machine.stage : machine.state);
+  const away = machines.filter((machine) => !isThere(machine));
   return [...orphans.map(({ name }) => name), ...away.flatMap(({ node }) => node?.name ?? [])];
 }

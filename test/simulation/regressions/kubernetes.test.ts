@@ -156,3 +156,17 @@ test("a warm pool fills once, beside a spare, while a budget holds a drain", asy
   await sim.run(40 * MINUTE);
   expect(pool.truth()).toMatchObject({ running: 3, parked: 2, everDeleted: 0 });
 });
+
+test("no idle node is kept for the pods of a machine whose removal protection holds", async () => {
+  const { sim, azure, pool, api } = await clusterStory({
+    set: { running: 2 },
+    spec: { capacity: { desired: 0 } },
+    kubernetes: { autoscale: true, unneededTime: "3m" },
+  });
+  sim.kubernetes.run({ name: "web", kind: "Deployment", cores: 1 }, "red000000");
+  sim.kubernetes.setBudget("web", 1);
+  await api("POST", "pools/red/removals", { instances: ["0"] });
+  azure.others.protect(pool.truth().all[0], "scaleIn");
+  await sim.run(30 * MINUTE);
+  expect(pool.truth().all.map(({ power }) => power)).toEqual(["running", "deallocated"]);
+});
