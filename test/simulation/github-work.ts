@@ -67,8 +67,8 @@ export class GitHubWork extends CiWork {
     const { all } = pool.truth();
     for (const [runner, { vmId, name }] of this.handedOut) {
       const machine = all.find((each) => each.vmId === vmId);
-      // A deleted machine's runner cannot be removed while GitHub turns us away, and holds nothing up.
-      const isLeft = machine ? phaseOf(machine) === "parked" : this.refusedSince === Infinity;
+      // No runner can be removed while GitHub turns us away, and that of a machine which is off holds nothing up.
+      const isLeft = (!machine || phaseOf(machine) === "parked") && this.refusedSince === Infinity;
       if (!runner.removed && isLeft)
         yield { kind: "runnerLeft", text: `${name} is ${machine ? "parked" : "gone"}, and its runner is registered` };
     }
