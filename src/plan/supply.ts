@@ -36,12 +36,20 @@ function takeBack(facts: Facts, target: Target): Facts {
   const busyFirst = orderBy(isIdle, ({ stage }) => stage !== "running");
   const warming = count.inState(unparked, "warming").sort(busyFirst);
   const overMaximum = mayHaveSpares(facts) ? 0 : count.counted(unparked).length + warming.length - target.max;
-  const atWork = afterPutToWork(unparked, take(warming, Math.max(count.deficit(unparked, target), overMaximum)));
+  // Machines that can no longer be parked would warm for ever. At work, scale-in deals with them.
+  const unparkable = willNotPark(facts) ? warming.length : 0;
+  const putToWork = Math.max(count.deficit(unparked, target), overMaximum, unparkable);
+  const atWork = afterPutToWork(unparked, take(warming, putToWork));
   const outdated = awaitingReplacement(atWork).filter(({ machine }) => machine.stage === "parked");
   const lacking = count.deficit(atWork, target) - count.inState(atWork, "parked").length;
   const startable = afterCancelling(atWork, take(outdated, lacking), "it is needed before a new one could be ready.");
   const spared = facts.nodes ? "an idle node goes in its place." : "an idle machine goes in its place.";
   return afterCancelling(startable, replaceableByIdle(startable), spared);
+}
+
+/** An obstacle that the spec's own `scaleDownMode` is about to lift does not count. */
+function willNotPark({ abilities: { parkingObstacle, mode, namesPower } }: Facts): boolean {
+  return parkingObstacle !== undefined && (mode === "Delete" || !namesPower);
 }
 
 interface Started {

@@ -148,3 +148,16 @@ test("no node is parked while the spec's scaleDownMode: Delete has yet to be wri
   await sim.run(10 * MINUTE);
   expect([body.error?.code, pool.truth().running]).toEqual(["AksManaged", 2]);
 });
+
+test("a warming node does not run on for ever once the pool no longer parks", async () => {
+  const spec = { capacity: { max: 3, desired: 1 }, allowAksManaged: true };
+  const { sim, pool, apply } = await story({
+    agentPool: { running: 1, properties: { scaleDownMode: "Deallocate" } },
+    spec: { ...spec, parked: { min: 1 }, warmUp: "10m" },
+  });
+  await sim.run(4 * MINUTE);
+  expect(pool.truth().running).toBe(2);
+  await apply({ ...spec, scaleDownMode: "Delete" });
+  await sim.run(30 * MINUTE);
+  expect(pool.truth()).toMatchObject({ running: 1, total: 1 });
+});
