@@ -7,6 +7,14 @@ import { admittedBy, machinesAskedFor } from "./exactly-once.ts";
 
 const clamp = (count: number, { min = 0, max = 1000 }): number => Math.min(max, Math.max(min, count));
 
+const growthsSentAt = new WeakMap<WatchedPool, number[]>();
+
+/** No client can tell someone else's new machine from that of its own growth, while that may still land. */
+function passesForOurs(pool: WatchedPool, { joinedAt }: View["machines"][number]): boolean {
+  const mayLandMs = 2 * pool.sim.settings.leaseMs;
+  return (growthsSentAt.get(pool) ?? []).some((sentAt) => joinedAt >= sentAt && joinedAt <= sentAt + mayLandMs);
+}
+
 /** The controller may not size the pool: its spec, its tags or another scaler forbid that. */
 function isOnlyWatched(pool: WatchedPool, { spec, source }: Stored, { set, agentPool }: View): boolean {
   const tags = set?.tags ?? {};
@@ -56,7 +64,7 @@ function isSizeOf(pool: WatchedPool, stored: Stored, view: View, count: number, 
   const aksCount = agentPool?.properties.count ?? Number.NaN;
   if (isBetween(aksCount, aksCount + parked)) return true;
   const mayBeWarming = (machine: View["machines"][number]) =>
-    pool.hadWarmPool && pool.lifeOf(machine).createdBy === "call";
+    pool.hadWarmPool && (pool.lifeOf(machine).createdBy === "call" || passesForOurs(pool, machine));
   const sure = machines.filter(
     (machine) =>
       machine.phase === "running" &&
@@ -178,6 +186,10 @@ export const countAsAsked: Checker = ({ fail }) => {
       // The pass that reads the end of a tagged suspension still only watches.
       else if (mayBeUnsure(pool, after, view) || before?.spec.suspended) following.set(pool, "may");
       else if (observed || (request?.body?.adopt && after.desired !== before?.desired)) following.delete(pool);
+    },
+
+    wrote({ pool, kind, sentAt }) {
+      if (kind === "grow") growthsSentAt.set(pool, [...(growthsSentAt.get(pool) ?? []), sentAt]);
     },
 
     replied(request, { status }) {
