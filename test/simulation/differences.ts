@@ -145,7 +145,9 @@ function* nodeDifferences(pool: WatchedPool, stored: Stored, truth: Census, goal
   );
   if (!kubernetes.autoscale || !goal) return;
   const idle = running.filter((machine) => pool.podsOn(machine).length === 0);
-  const waiting = pool.sim.kubernetes?.pods().some(({ nodeName, phase }) => phase === "Pending" && !nodeName);
+  // The workload selects only by AKS's labels, which no scale set's Node has.
+  const fitting = pool.sim.kubernetes?.pods().filter(({ workload }) => pool.live() || !workload.nodeSelector);
+  const waiting = fitting?.some(({ nodeName, phase }) => phase === "Pending" && !nodeName);
   const spare = kubernetes.spareNodes ?? 0;
   if (running.length < goal.max && (waiting || idle.length < spare))
     yield { kind: "tooFewRunning", text: "pods or spares call for a machine" };
