@@ -120,6 +120,7 @@ function circumstancesOf(facts: Facts, { target, authority }: Goal): string[] {
     ...byOthers.flatMap(({ action, machines }) => machines?.map(({ vmId }) => `${action} ${vmId}`) ?? action),
     ...broken.map(({ vmId }) => `broken ${vmId}`),
     ...machines.flatMap(({ vmId, seen }) => (seen.provisioning === "Failed" ? `failed ${vmId}` : [])),
+    ...readyAgain(facts).map(({ vmId }) => `ready ${vmId}`),
     ...parkedUnready(facts).map(({ vmId }) => `parked ${vmId}`),
     ...failedCreations(facts).map(({ vmId }) => `failed ${vmId}`),
     ...aged.map(({ vmId }) => `aged ${vmId}`),
@@ -160,6 +161,13 @@ function failedCreations({ machines, remembered, record, found }: Facts): Machin
   const deleted = new Set(record.ledger.flatMap(({ action, machine }) => (action === "Delete" ? machine.vmId : [])));
   const isNew = ({ boot }: MachineRecord): boolean => boot?.by === "create" && boot.readyAt === undefined;
   return [...remembered.values()].filter((each) => isNew(each) && !listed.has(each.vmId) && !deleted.has(each.vmId));
+}
+
+/** Machines that had been given up count again, and can be a surplus. */
+function readyAgain({ machines, remembered }: Facts): Machine[] {
+  return machines.filter(
+    ({ vmId, state, node }) => state === "running" && node && remembered.get(vmId)?.state === "failed",
+  );
 }
 
 /** The history tells only of machines that were at work. One that is evicted while it boots takes a parked place too. */

@@ -1,6 +1,8 @@
 import { expect, test } from "vitest";
 import { MINUTE, SECOND } from "../../support/world.ts";
 import { story } from "../story.ts";
+import { aksCluster } from "../workload/agent-pools.ts";
+import { joinCluster } from "../workload/kubernetes.ts";
 
 test("a resume adopts a machine that a listing lacks, once the capacity has followed our deletes", async () => {
   const { sim, azure, pool, api, scaleTo } = await story({ set: { running: 2 }, spec: { scaleDownMode: "Delete" } });
@@ -57,4 +59,20 @@ test("a resume adopts a gap in the capacity only once, while our growth is meant
   await api("POST", "pools/red/suspend", {});
   await api("POST", "pools/red/resume", { adopt: true });
   expect(pool.stored?.desired).toBe(4);
+});
+
+test("Nodes that are Ready again after they were given up end a preview's limit", async () => {
+  const { sim, pool, api } = await story({
+    set: { running: 4 },
+    spec: (sim) => ({ kubernetes: { cluster: aksCluster(sim).id } }),
+    prepare: (sim, pool) => {
+      joinCluster(sim, [pool]);
+      for (const name of ["red000001", "red000002", "red000003"]) sim.kubernetes.flap(name, 50 * MINUTE);
+    },
+  });
+  await sim.run(40 * MINUTE);
+  const { body } = await api("PUT", "previews/pools/red/desired", { count: 1 });
+  await api("PUT", `pools/red/desired?expect=${body?.token}`, { count: 1 });
+  await sim.run(30 * MINUTE);
+  expect(pool.truth().running).toBe(1);
 });
