@@ -4,6 +4,7 @@ import type { MachineRecord, SeenMachine } from "../../model/machine.ts";
 import { type AgentsReading, type PipelineAgent, pipelinesSourceOf } from "../../model/pipelines.ts";
 import type { PoolRecord } from "../../model/record.ts";
 import type { Instant } from "../../model/time.ts";
+import { isDown } from "../facts/trouble.ts";
 import { isUsedUp } from "../facts/work.ts";
 import { isWantedAtWork, openEntryOf } from "../requests/check-in.ts";
 
@@ -17,7 +18,11 @@ export function afterCheckingIn(record: PoolRecord, before: CheckIns | undefined
   if (!record.spec.checkIn) return undefined;
   const checkIns = record.machines.map((machine): CheckIn => {
     const { vmId, stage, work } = machine;
-    const checkIn = { ...before?.get(vmId), vmId, runner: undefined, runnerFault: undefined };
+    const stored = before?.get(vmId);
+    // A listener that ended with its machine may have had a job, as `afterRunnerCall` will find.
+    const lostListener = stored?.runner?.id !== undefined && (isDown(machine) || work?.voidedAt !== undefined);
+    const hasBeenBusy = stored?.hasBeenBusy || lostListener || undefined;
+    const checkIn = { ...stored, vmId, hasBeenBusy, runner: undefined, runnerFault: undefined };
     const isHeard = stage === "running" || stage === "starting" || isSilentAndNamed(record, machine);
     if (!isHeard || work?.isSpent) return checkIn;
     const atWork = { state: work?.state === "busy" ? "busy" : "idle", next: "work" } as const;
