@@ -54,14 +54,16 @@ export function isCheckInNews(record: PoolRecord, machine: MachineRecord, checkI
   const { last } = checkIn;
   if (!work || isBooked(record)) return false;
   if (showsWrongKey(record, checkIn) && !work.hasWrongKey) return true;
-  if (!last || last.at === work.voidedAt) return false;
+  if (!last) return false;
+  const isNewlySpent = isUsedUp(record, checkIn) && !work.isSpent;
+  if (last.at === work.voidedAt) return isNewlySpent;
   if (work.isSilent && work.silence?.state !== String(last.at)) return true;
   if (work.isUnread && checkIn.wrongKeyAt === undefined) return true;
   if (Boolean(runnerProblemOf(checkIn)) !== Boolean(work.runnerProblem)) return true;
   if (allowsWork(last) || checkIn.runner) return false;
   const entry = openEntryOf(record, machine);
   if (entry) return isUnsent(entry) && Boolean(work.wasToldWork || work.isOlder || work.isUnread || work.isRegistered);
-  return isUsedUp(record, checkIn) && !work.isSpent;
+  return isNewlySpent;
 }
 
 /** For the timer, which makes up for a lost look, and is the one to notice what does not come. */
