@@ -8,6 +8,15 @@ import { isDown } from "../facts/trouble.ts";
 import { isUsedUp } from "../facts/work.ts";
 import { isWantedAtWork, openEntryOf } from "../requests/check-in.ts";
 
+const DRAINED = { state: "drained", next: "finish" } as const;
+
+/** A runner whose listener ended with its machine may have had a job, as `afterRunnerCall` will find. */
+function hasGoneOff(record: PoolRecord, machine: MachineRecord): boolean {
+  const { stage, work } = machine;
+  const isSentOff = openEntryOf(record, machine)?.state === "sent";
+  return isSentOff || isDown(machine) || stage === "parking" || stage === "parked" || work?.voidedAt !== undefined;
+}
+
 /** Its removal is counted, since the request's limit keeps a place for it. */
 export function isSilentAndNamed(record: PoolRecord, machine: MachineRecord): boolean {
   return machine.work?.isSilent === true && openEntryOf(record, machine)?.cause === "request";
@@ -19,15 +28,14 @@ export function afterCheckingIn(record: PoolRecord, before: CheckIns | undefined
   const checkIns = record.machines.map((machine): CheckIn => {
     const { vmId, stage, work } = machine;
     const stored = before?.get(vmId);
-    // A listener that ended with its machine may have had a job, as `afterRunnerCall` will find.
-    const lostListener = stored?.runner?.id !== undefined && (isDown(machine) || work?.voidedAt !== undefined);
-    const hasBeenBusy = stored?.hasBeenBusy || lostListener || undefined;
-    const checkIn = { ...stored, vmId, hasBeenBusy, runner: undefined, runnerFault: undefined };
+    const checkIn = { ...stored, vmId, runner: undefined, runnerFault: undefined };
+    if (stored?.runner?.id !== undefined && hasGoneOff(record, machine))
+      return { ...checkIn, hasBeenBusy: true, last: { ...DRAINED, seq: 0, at: now } };
     const isHeard = stage === "running" || stage === "starting" || isSilentAndNamed(record, machine);
     if (!isHeard || work?.isSpent) return checkIn;
     const atWork = { state: work?.state === "busy" ? "busy" : "idle", next: "work" } as const;
     const isWanted = isWantedAtWork(record, machine) && !isUsedUp(record, checkIn);
-    const said = isWanted ? atWork : ({ state: "drained", next: "finish" } as const);
+    const said = isWanted ? atWork : DRAINED;
     return { ...checkIn, isUnreadable: undefined, last: { ...said, seq: 0, at: now } };
   });
   return new Map(checkIns.map((checkIn) => [checkIn.vmId, checkIn]));

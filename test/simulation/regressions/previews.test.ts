@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { MINUTE, SECOND } from "../../support/world.ts";
+import { gitHubStory } from "../ci-story.ts";
 import { story } from "../story.ts";
 import { aksCluster } from "../workload/agent-pools.ts";
 import { joinCluster } from "../workload/kubernetes.ts";
@@ -75,4 +76,22 @@ test("Nodes that are Ready again after they were given up end a preview's limit"
   await api("PUT", `pools/red/desired?expect=${body?.token}`, { count: 1 });
   await sim.run(30 * MINUTE);
   expect(pool.truth().running).toBe(1);
+});
+
+test("with reuse: false, a preview counts the deletion of a machine that stopped under its runner", async () => {
+  const { sim, azure, pool, api } = await gitHubStory({ spec: { checkIn: { reuse: false } } });
+  azure.others.powerOff(pool.truth().all[1]);
+  await sim.run(30 * SECOND);
+  const { body } = await api("POST", "previews/pools/red/removals", { instances: ["0"] });
+  expect(body?.previews).toMatchObject([{ park: 1, delete: 1 }]);
+});
+
+test("with reuse: false, a preview counts the deletion of a machine that skipDrain parks under its runner", async () => {
+  const { sim, pool, api, agents } = await gitHubStory({ spec: { checkIn: { reuse: false } } });
+  const removal = { instances: ["0"], action: "Deallocate", skipDrain: true };
+  const { body } = await api("POST", "previews/pools/red/removals", removal);
+  await api("POST", `pools/red/removals?expect=${body?.token}`, removal);
+  agents[0].halt();
+  await sim.run(15 * MINUTE);
+  expect([body?.previews, pool.truth().everDeleted]).toMatchObject([[{ park: 1, delete: 1 }], 1]);
 });
