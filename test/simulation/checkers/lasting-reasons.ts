@@ -112,7 +112,8 @@ const LASTING: Record<string, Lasting> = {
   UpgradeInProgress: { isTrue: hasFailedPool },
   AksManaged: {
     isTrue: ({ pool, spec, set }) =>
-      "aks-managed-poolName" in set.tags && (!spec.allowAksManaged || pool.live()?.scaleDownMode === "Delete"),
+      "aks-managed-poolName" in set.tags &&
+      (!spec.allowAksManaged || (!!pool.live() && [pool.live()?.scaleDownMode, spec.scaleDownMode].includes("Delete"))),
     explains: ({ kind }, { pool }) =>
       pool.isLeftToAks() || ["removalOpen", "tooFewParked", "stopped", ...NO_SCALE_IN].includes(kind),
   },
