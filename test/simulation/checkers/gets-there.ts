@@ -72,7 +72,8 @@ function demandOn(pool: WatchedPool): string {
 class Journey {
   #deadline: number;
   #jobsLeft = Infinity;
-  #arrival?: { at: number; demand: string; size?: number; atTarget?: boolean };
+  /** `since` outlasts a change of demand that moves nothing, as when a backlog of jobs runs on one node. */
+  #arrival?: { at: number; since: number; demand: string; size?: number; atTarget?: boolean };
   #wasReconciled = false;
 
   constructor(
@@ -102,7 +103,7 @@ class Journey {
     this.#allowForLateJobs();
     const last = this.#arrival;
     const mayMove = renews(pool) || pool.primaries().length > 0 || last?.demand !== demand;
-    const cameInTime = there && last !== undefined && last.at < this.#deadline;
+    const cameInTime = there && last !== undefined && last.since < this.#deadline;
     const movedAt = Math.max(pool.movedAt, pool.ci?.sharers().length === 0 ? pool.ci.writtenAt : 0);
     if (last?.atTarget && !mayMove && movedAt > last.at + ARRIVED_AFTER)
       sim.violate(PROMISE, pool.label, `It was at its target, and did not stay. ${difference ?? ""}`);
@@ -111,8 +112,10 @@ class Journey {
 
     const size = renews(pool) ? undefined : pool.truth().running;
     if (!there) this.#arrival = undefined;
-    else if (!last || last.demand !== demand || last.size !== size)
-      this.#arrival = { at: sim.now, demand, size, atTarget };
+    else if (!last || last.demand !== demand || last.size !== size) {
+      const since = last && last.size === size && movedAt <= last.at ? last.since : sim.now;
+      this.#arrival = { at: sim.now, since, demand, size, atTarget };
+    }
     const arrival = this.#arrival;
     if (!arrival) return false;
     if (atTarget && sim.now >= arrival.at + staysForMs / 2 && !this.#wasReconciled) {
