@@ -39,10 +39,20 @@ export function staying({ machines }: Pick<Tracked, "machines">): number {
 }
 
 /** A machine that shows as being deleted may or may not still be part of `sku.capacity`. Our word alone explains nothing. */
-function discrepancy({ found: { set, machines } }: Tracked): Discrepancy {
-  if (set.capacity > machines.length) return "capacityHigher";
+function discrepancy(facts: Tracked): Discrepancy {
+  const { set, machines } = facts.found;
+  if (set.capacity > machines.length || maskedGap(facts) > 0) return "capacityHigher";
   const undeleted = machines.filter(({ provisioning }) => provisioning !== "Deleting").length;
   return set.capacity < undeleted ? "capacityLower" : undefined;
+}
+
+/** Machines that have left the capacity, and are still listed as being deleted, can hide a gap that has not closed. */
+function maskedGap({ found: { set, machines }, record, remembered }: Tracked): number {
+  const unexplained = record.pacing.gap?.unexplained ?? 0;
+  if (unexplained === 0) return 0;
+  const appeared = machines.filter(({ vmId }) => !remembered.has(vmId)).length;
+  const undeleted = machines.filter(({ provisioning }) => provisioning !== "Deleting").length;
+  return Math.min(unexplained - appeared, set.capacity - undeleted);
 }
 
 function settlingMs({ found, operations }: Tracked): number {
@@ -56,7 +66,10 @@ function settlingMs({ found, operations }: Tracked): number {
  */
 function trackGap(facts: Tracked): Pacing["gap"] {
   const { found, record, pacing, unlisted, remembered } = facts;
-  const size = found.set.capacity - found.machines.length - unlisted.length;
+  const size = Math.max(
+    found.set.capacity - found.machines.length - unlisted.length,
+    maskedGap(facts) - unlisted.length,
+  );
   if (size <= 0) return undefined;
   const deleted = pacing.absences?.filter((absence) => absence.deleted) ?? [];
   const known = new Set([...found.machines, ...deleted].map(({ vmId }) => vmId));

@@ -283,3 +283,15 @@ test("a growth that was lost and sent again does not claim someone else's machin
   await api("POST", "pools/red/reconcile");
   expect((await api("GET", "pools/red")).body.status.counts).toMatchObject({ warming: 1, starting: 1 });
 });
+
+test("no count is adopted from a short listing that someone's deletes make agree with the capacity", async () => {
+  const { sim, azure, pool, api } = await story({
+    set: { running: 5 },
+    switches: { capacityDrops: "whenAccepted" },
+    prepare: ({ azure }) => azure.faults.aim("shortListing", { instanceIds: ["0", "1"], forMs: 50 * SECOND }),
+  });
+  for (const machine of pool.truth().all.slice(3)) azure.others.delete(machine);
+  await api("POST", "pools/red/reconcile");
+  await sim.run(10 * MINUTE);
+  expect([pool.stored?.desired, pool.truth().running]).toEqual([3, 3]);
+});
