@@ -177,7 +177,12 @@ export function addScaleSet(world: World, setup: ScaleSetSetup, aliases: string[
   set.aliases.push(...aliases);
   registerSet(world, set, cause);
   for (const { attached, ...machine } of machinesOf(setup)) {
-    const origin = attached && { profileCreatedAt: undefined };
+    // A Flexible member tells its model only by these times, so an outdated one must predate the set's profile.
+    const earlier = world.now - 1000;
+    const isOutdated = setup.mode === "Flexible" && machine.latestModelApplied === false;
+    const origin = attached
+      ? { profileCreatedAt: undefined }
+      : isOutdated && { profileCreatedAt: earlier, createdAt: earlier };
     addMachine(world, set, { provisioning: "Succeeded", power: "running", boots: 1, ...origin, ...machine }, cause);
   }
   if (setup.standbyPool) runStandbyPool(world, set, setup.standbyPool);
