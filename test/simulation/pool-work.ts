@@ -25,6 +25,8 @@ export class PoolWork {
   /** Since when the stored spec has had each, without a break. */
   checkInSince = Infinity;
   demandSince = Infinity;
+  /** Other GitHub labels are other work, which has yet to be known for `idleTime`. */
+  #labels?: { text?: string; since: number };
   /** When a job last began or ended. */
   jobsChangedAt = -Infinity;
 
@@ -37,6 +39,8 @@ export class PoolWork {
   declared(spec: PoolSpec | undefined): void {
     const { now } = this.pool.sim;
     this.checkInSince = spec?.checkIn ? Math.min(this.checkInSince, now) : Infinity;
+    const labels = spec?.demand?.github?.labels.join();
+    if (labels !== this.#labels?.text) this.#labels = { text: labels, since: now };
     this.demandSince = spec?.demand ? Math.min(this.demandSince, now) : Infinity;
   }
 
@@ -102,7 +106,8 @@ export class PoolWork {
   calledFor(spec: PoolSpec): { least: number; most: number; mayHold: boolean } {
     const { now } = this.pool.sim;
     const from = now - idleTimeOf(spec) - LATELY;
-    const mayHold = from < this.demandSince || !this.known.isKnownThroughout(from, now);
+    const mayHold =
+      from < Math.max(this.demandSince, this.#labels?.since ?? 0) || !this.known.isKnownThroughout(from, now);
     const work = this.known.mostSince(mayHold ? -Infinity : from) ?? 0;
     const haveWorked = [...this.agents.values()].filter(({ firstSaidAt }) => firstSaidAt.busy !== undefined);
     const busy = haveWorked.filter(({ accepted }) => accepted.at(-1)?.state === "busy");
