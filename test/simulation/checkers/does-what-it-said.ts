@@ -49,10 +49,12 @@ function stopIn({ before, after, cause }: MachineChange): Stop | undefined {
   return cause.call.name === "agentPool.deleteMachines" ? "Delete" : "Deallocate";
 }
 
-/** A fallback above its own count matches its spec whether or not it has yet to hand back. That is its primaries' doing. */
-function mayHandBackToOthers(pool: WatchedPool, previews: Previews["previews"] = []): boolean {
+/** A fallback above its own count matches its spec. That is a request's doing only if it shows a primary that was refused. */
+function hasSurplusOfOthers(pool: WatchedPool, others: OtherChanges, previews: Previews["previews"] = []): boolean {
   const primaries = pool.primaries();
-  if (primaries.length === 0 || primaries.some((each) => previews.some(({ name }) => name === each.name))) return false;
+  const mayBeRelieved = (each: WatchedPool): boolean =>
+    others.wasRefused(each) && previews.some(({ name }) => name === each.name);
+  if (primaries.length === 0 || primaries.some(mayBeRelieved)) return false;
   return pool.truth().running > (pool.goal()?.target ?? Infinity);
 }
 
@@ -168,7 +170,7 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
           !preview &&
           (!matchesSpec(pool) ||
             hasUnreadTags(pool) ||
-            mayHandBackToOthers(pool, previews) ||
+            hasSurplusOfOthers(pool, others, previews) ||
             mayWaitOutNode(pool) ||
             mayProveItself(pool))
         )
