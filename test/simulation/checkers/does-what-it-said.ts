@@ -240,6 +240,10 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
         pool.lifeOf(change.after).restartedIn = pool.entryOf(change.after)?.id;
         if (pool.lastAllowance) pool.lastAllowance.hadUndatedChange = true;
       }
+      // A pool that was left out had work of its own after all, if an earlier call brings a machine up only now.
+      if (at !== undefined && change.after.power === "starting")
+        for (const each of allowances)
+          if (each.pool === pool && !each.isShown && at < (each.since ?? Infinity)) allowances.delete(each);
       if (isSurge(pool, change, stop) || !stop || at === undefined) return;
       if (change.cause.by === "aksChoice" && change.cause.call && overHiddenNodes.has(change.cause.call)) return;
       dropOutdated();
