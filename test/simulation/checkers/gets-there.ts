@@ -68,6 +68,12 @@ function demandOn(pool: WatchedPool): string {
   ]);
 }
 
+/** A pool that has left a CI system which refuses it tries for some ten minutes to undo what it did there. */
+function wroteToCiAt({ ci }: WatchedPool): number {
+  if (!ci || ci.sharers().length > 0) return 0;
+  return !ci.isDeclared && ci.refusedSince < Infinity ? 0 : ci.writtenAt;
+}
+
 /** One pool on its way, looked at every so often. */
 class Journey {
   #deadline: number;
@@ -104,7 +110,7 @@ class Journey {
     const last = this.#arrival;
     const mayMove = renews(pool) || pool.primaries().length > 0 || last?.demand !== demand;
     const cameInTime = there && last !== undefined && last.since < this.#deadline;
-    const movedAt = Math.max(pool.movedAt, pool.ci?.sharers().length === 0 ? pool.ci.writtenAt : 0);
+    const movedAt = Math.max(pool.movedAt, wroteToCiAt(pool));
     if (last?.atTarget && !mayMove && movedAt > last.at + ARRIVED_AFTER)
       sim.violate(PROMISE, pool.label, `It was at its target, and did not stay. ${difference ?? ""}`);
     else if (sim.now > this.#deadline + (there ? 2 * staysForMs : 0) && !cameInTime)
