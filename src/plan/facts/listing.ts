@@ -38,12 +38,15 @@ export function staying({ machines }: Pick<Tracked, "machines">): number {
   return machines.filter(({ stage }) => stage !== "deleting").length;
 }
 
+function undeleted(machines: Tracked["found"]["machines"]): number {
+  return machines.filter(({ provisioning }) => provisioning !== "Deleting").length;
+}
+
 /** A machine that shows as being deleted may or may not still be part of `sku.capacity`. Our word alone explains nothing. */
 function discrepancy(facts: Tracked): Discrepancy {
   const { set, machines } = facts.found;
   if (set.capacity > machines.length || maskedGap(facts) > 0) return "capacityHigher";
-  const undeleted = machines.filter(({ provisioning }) => provisioning !== "Deleting").length;
-  return set.capacity < undeleted ? "capacityLower" : undefined;
+  return set.capacity < undeleted(machines) ? "capacityLower" : undefined;
 }
 
 /** Machines that have left the capacity, and are still listed as being deleted, can hide a gap that has not closed. */
@@ -51,8 +54,7 @@ function maskedGap({ found: { set, machines }, record, remembered }: Tracked): n
   const unexplained = record.pacing.gap?.unexplained ?? 0;
   if (unexplained === 0) return 0;
   const appeared = machines.filter(({ vmId }) => !remembered.has(vmId)).length;
-  const undeleted = machines.filter(({ provisioning }) => provisioning !== "Deleting").length;
-  return Math.min(unexplained - appeared, set.capacity - undeleted);
+  return Math.min(unexplained - appeared, set.capacity - undeleted(machines));
 }
 
 function settlingMs({ found, operations }: Tracked): number {
