@@ -2,6 +2,7 @@ import { sum, take } from "../../model/collections.ts";
 import { type Entry, isUnsent, type RemovalCause } from "../../model/ledger.ts";
 import { countsTowardTarget, isPoweredOn, type MachineRecord, type MachineState } from "../../model/machine.ts";
 import { type Operation, wasAccepted } from "../../model/operation.ts";
+import { UNKNOWN_REPORTED_AFTER } from "../timing.ts";
 import type { Facts, Machine, Tracked } from "./facts.ts";
 import { hasKnownGap, listingInDoubt, mayHaveSpares, staying, unexplainedGap } from "./listing.ts";
 import { hasJustGoneDown, mayBeRebooting } from "./trouble.ts";
@@ -14,6 +15,14 @@ export interface Leaving {
 
 export function inState({ machines }: Tracked, ...states: MachineState[]): Machine[] {
   return machines.filter(({ state }) => states.includes(state));
+}
+
+/** Reads have only just begun to leave out whether these run. One that stays untold must not hold the pool for ever. */
+export function newlyUntold({ machines, now }: Tracked): Machine[] {
+  return machines.filter(
+    ({ stage, seen, stageSince }) =>
+      stage === "unknown" && !isPoweredOn(seen) && now < stageSince + UNKNOWN_REPORTED_AFTER,
+  );
 }
 
 export function counted({ machines }: Tracked): Machine[] {

@@ -2,7 +2,6 @@
 import { describeDifferences } from "../../model/agent-pool/difference.ts";
 import { clamp } from "../../model/collections.ts";
 import type { Held } from "../../model/held.ts";
-import { isPoweredOn } from "../../model/machine.ts";
 import type { AgentPool } from "../../model/observation.ts";
 import type { Growth } from "../../model/operation.ts";
 import type { AksMemory } from "../../model/record.ts";
@@ -11,13 +10,13 @@ import { listed, namesOf } from "../../model/wording.ts";
 import { heldByBackoff, isWaiting } from "../backoff.ts";
 import type { Target } from "../demand/demand.ts";
 import { activeNodes, aksMemoryOf, hasFailedState, settingsOf } from "../facts/agent-pool.ts";
-import { inState } from "../facts/counts.ts";
+import { inState, newlyUntold } from "../facts/counts.ts";
 import type { Facts } from "../facts/facts.ts";
 import { describeGap, listingInDoubt, unexplainedGap } from "../facts/listing.ts";
 import { disruptsNodes, writable } from "../facts/settings/diff.ts";
 import type { PlannedWrite } from "../operations.ts";
 import { hold, type Step, step } from "../step.ts";
-import { AKS_PUT_REFILL, isStuck, UNKNOWN_REPORTED_AFTER } from "../timing.ts";
+import { AKS_PUT_REFILL, isStuck } from "../timing.ts";
 import { updateBody } from "./aks-body.ts";
 import { heldByEviction } from "./aks-eviction.ts";
 import { countMending, countMismatch, heldByMaxCount } from "./aks-mending.ts";
@@ -113,10 +112,8 @@ function putWait(facts: Facts, pool: AgentPool, { target, hasOtherCalls }: Updat
 
 /** AKS would take away a node that the count leaves out, and count a parked one that it takes for active. */
 function countInDoubt(facts: Facts): Held | undefined {
-  const { now, readAt, pacing } = facts;
-  const untold = inState(facts, "unknown").filter(
-    ({ seen, stageSince }) => !isPoweredOn(seen) && now < stageSince + UNKNOWN_REPORTED_AFTER,
-  );
+  const { readAt, pacing } = facts;
+  const untold = newlyUntold(facts);
   if (untold.length > 0)
     return hold("OperationInProgress", `The pool's update waits until Azure tells the state of ${namesOf(untold)}.`);
   const seen = pacing.previewLimit;

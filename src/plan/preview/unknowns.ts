@@ -5,9 +5,8 @@ import type { Plan } from "../../model/plan.ts";
 import { READ_LAG } from "../../model/time.ts";
 import { namesOf } from "../../model/wording.ts";
 import { parkedThatAksMayDelete } from "../facts/agent-pool.ts";
-import { mayBeUnlisted } from "../facts/counts.ts";
+import { mayBeUnlisted, newlyUntold } from "../facts/counts.ts";
 import type { Facts } from "../facts/facts.ts";
-import { UNKNOWN_REPORTED_AFTER } from "../timing.ts";
 
 /** Why no preview can be made from this read and its plan, if none can. */
 export function unknownIn(facts: Facts, { held }: Plan): string | undefined {
@@ -16,11 +15,7 @@ export function unknownIn(facts: Facts, { held }: Plan): string | undefined {
   if (inDoubt) return inDoubt.message;
   const { spec, nodes, found } = facts;
   if (spec.kubernetes?.autoscale && !nodes) return `Pods decide the size of "${spec.name}", and they cannot be read.`;
-  // A machine that stays untold must not rule out every preview, such as that of its own removal.
-  const untold = facts.machines.filter(
-    ({ stage, seen, stageSince }) =>
-      stage === "unknown" && !isPoweredOn(seen) && facts.now < stageSince + UNKNOWN_REPORTED_AFTER,
-  );
+  const untold = newlyUntold(facts);
   if (untold.length > 0) return `Azure's reply left out the state of ${namesOf(untold)}. Ask again.`;
   // A poll may have told of an end that came after a stored read.
   const ended = facts.operations.filter(

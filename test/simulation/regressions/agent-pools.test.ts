@@ -161,3 +161,19 @@ test("a warming node does not run on for ever once the pool no longer parks", as
   await sim.run(30 * MINUTE);
   expect(pool.truth()).toMatchObject({ running: 1, total: 1 });
 });
+
+test("a parked node that is to go is not counted as active when a read leaves out its power state", async () => {
+  const { sim, azure, pool, api, scaleTo } = await story({
+    agentPool: { running: 2, parked: 1, properties: { scaleDownMode: "Deallocate" } },
+    spec: { capacity: { desired: 2 } },
+    switches: { deleteMachinesOnParked: "refused" },
+  });
+  await api("POST", "pools/red/removals", { instances: ["2"], action: "Delete" });
+  await sim.run(10 * MINUTE);
+  const counts = [];
+  azure.audit.callListeners.add(({ name }) => name === "agentPool.put" && counts.push(pool.live().count));
+  azure.faults.aim("missingPowerState", { target: pool.truth().all[2].name });
+  await scaleTo(4);
+  await sim.run(MINUTE);
+  expect(counts).toEqual([4]);
+});
