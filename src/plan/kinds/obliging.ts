@@ -56,6 +56,8 @@ function settled({ seen, stage, parkedAt, boot, entry }: Machine): SeenMachine[]
   if (stage === "deleting") return [];
   const isUntold = stage === "unknown" && seen.power !== "running";
   if (stage === "parking" || (isUntold && parkedAt !== undefined && !boot && !entry)) return [{ ...seen, ...PARKED }];
+  // One that has failed and still has no power state is about to be taken for down, and repaired.
+  if (isUntold && seen.power === "none" && seen.provisioning === "Failed") return [seen];
   if (stage === "starting" || isUntold) return [{ ...seen, ...RUNNING }];
   const provisioning = seen.provisioning === "Failed" ? "Failed" : "Succeeded";
   return [{ ...seen, provisioning, power: seen.power === "stopping" ? "stopped" : seen.power }];

@@ -95,3 +95,15 @@ test("with reuse: false, a preview counts the deletion of a machine that skipDra
   await sim.run(15 * MINUTE);
   expect([body?.previews, pool.truth().everDeleted]).toMatchObject([[{ park: 1, delete: 1 }], 1]);
 });
+
+test("a preview counts the repair of a failed machine whose power state was missing before an outage too", async () => {
+  const { sim, azure, api } = await story({
+    set: { running: 1, machines: [{ provisioning: "Failed", power: undefined }] },
+    spec: { scaleDownMode: "Delete" },
+  });
+  azure.faults.aim("serverError", { times: Infinity });
+  await sim.run(10 * MINUTE);
+  azure.faults.clear();
+  const { body } = await api("PUT", "previews/pools/red/desired", { count: 2 });
+  expect(body?.previews).toMatchObject([{ delete: 1 }]);
+});
