@@ -302,6 +302,20 @@ describe("adding checkIn to a live pool", () => {
     expect(reached(azure, /deallocate|delete/i)).toEqual(["0"]);
   });
 
+  test("stops no machine without an agent either if it was taken away and put back between two passes", async () => {
+    const { azure, pool, advance, agents } = await agentWorld({ running: 1 });
+    agents.isMute = ({ instanceId }) => instanceId === "1";
+    await pool.scaleTo(2);
+    await advance(3 * MINUTE);
+    azure.faults.aim("serverError", { call: "scaleSet.get", times: Infinity });
+    await pool.apply({ ...spec, checkIn: undefined });
+    await pool.apply(spec);
+    azure.faults.clear();
+    await pool.remove(["1"]);
+    await advance(HOUR);
+    expect(reached(azure, /deallocate|delete/i)).toEqual([]);
+  });
+
   test("lets scale-in go on once the machines have agents", async () => {
     const made = await world({ running: 2 });
     await made.pool.apply(spec);

@@ -34,12 +34,15 @@ export function declare(record: PoolRecord | undefined, { spec, source, by }: De
   const namesAnew = !goesOn || record.spec.replaces !== spec.replaces;
   const earlier = record && statesNewCount(spec, record) ? withCountReclaimed(record, moment.now) : record;
   const fresh = earlier ? withFreshStart(earlier) : newRecord(spec, moment.now);
+  const addsCheckIn = record && spec.checkIn && !record.spec.checkIn;
   const next: PoolRecord = {
     ...fresh,
+    // No pass may have come since an earlier `checkIn` was taken away, and any machine can have gone to work meanwhile.
+    machines: addsCheckIn ? fresh.machines.map((machine) => ({ ...machine, work: undefined })) : fresh.machines,
     pacing: {
       ...fresh.pacing,
       checkInSince: spec.checkIn && (fresh.pacing.checkInSince ?? moment.now),
-      mayLackAgents: spec.checkIn && (fresh.pacing.mayLackAgents || (record && !record.spec.checkIn) || undefined),
+      mayLackAgents: spec.checkIn && (fresh.pacing.mayLackAgents || addsCheckIn || undefined),
     },
     spec,
     source,
