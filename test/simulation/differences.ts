@@ -89,7 +89,9 @@ function mostWithoutPods(pool: WatchedPool, { spec }: Stored, goal: Goal, chain:
     const wanted = !stored || stored.spec.kubernetes?.autoscale ? 1000 : asked;
     // A machine whose removal is held up runs, and is none of the primary's.
     const staying = counting(primary, primary.truth()).filter((machine) => !primary.entryOf(machine));
-    return Math.max(0, wanted - staying.length);
+    // Nobody can tell whether a machine works while Azure Pipelines refuses to list its agent.
+    const isBlind = stored?.spec.demand?.azurePipelines && (primary.ci?.refusedSince ?? Infinity) < Infinity;
+    return Math.max(0, wanted - (isBlind ? 0 : staying.length));
   });
   const isSettled = chain.length === 0 && pool.ci?.isDeclared && pool.ci.isSteadySince(pool.sim.now);
   const settled = isSettled && { most: machinesFor(spec, pool.ci?.openJobs().length ?? 0), mayHold: false };

@@ -20,7 +20,11 @@ function mayBeAtWork({ pool }: Commit, { spec }: Stored, machine: ShownMachine):
   if (spec.kubernetes) return machine.node?.ready === true && !machine.node.cordoned;
   if (!spec.checkIn) return true;
   const agent = pool.work.agents.get(machine.vmId);
-  return agent !== undefined && (agent.underWay > 0 || agent.offeredWorkAt >= (pool.lifeOf(machine).activeAt ?? 0));
+  // A late check-in that arrives once the start has been sent passes for one of the new boot.
+  const { activeAt = 0, starts = [] } = pool.lifeOf(machine);
+  const sent = starts.map(({ sentAt }) => sentAt).filter((at) => at >= activeAt - 2 * pool.sim.settings.leaseMs);
+  const wokenAt = Math.min(activeAt, ...sent);
+  return agent !== undefined && (agent.underWay > 0 || agent.offeredWorkAt >= wokenAt);
 }
 
 function leastTarget({ pool, invocation, at }: Commit, { spec }: Stored, { goal }: View): number {
