@@ -136,6 +136,16 @@ describe("a short listing", () => {
     expect(callsOf(azure)).toEqual([]);
   });
 
+  test("is no proof that a machine which no read has shown yet does not exist", async () => {
+    const { azure, pool, advance } = await world({ running: 3 });
+    await advance(HOUR);
+    azure.others.resize(pool, 4);
+    azure.faults.aim("shortListing", { instanceIds: ["3"], forMs: 45 * SECOND });
+    expect(await pool.remove(["3"])).toMatchObject({ status: 503, body: { error: { code: "AzureUnavailable" } } });
+    await advance(20 * MINUTE);
+    expect(await pool.remove(["9"])).toMatchObject({ status: 404, body: { error: { code: "InstanceNotFound" } } });
+  });
+
   test("holds back a scale-in that counted on the machine that it lacks", async () => {
     const { azure, pool, advance } = await world({ running: 4 });
     await advance(HOUR);

@@ -11,7 +11,7 @@ import { machineKey } from "../../model/resource-id.ts";
 import { listed, namesOf, quoted } from "../../model/wording.ts";
 import { adoptionOf } from "../authority.ts";
 import type { Target } from "../demand/demand.ts";
-import { counted } from "../facts/counts.ts";
+import { counted, mayBeUnlisted } from "../facts/counts.ts";
 import type { Facts, Machine } from "../facts/facts.ts";
 import { asOfRead } from "../facts/last-read.ts";
 import { unreadAmong } from "../facts/members.ts";
@@ -116,9 +116,11 @@ export function membersNamed(record: PoolRecord, found: Found, request: RemovalR
 function resolveNames(facts: Facts, instances: readonly string[]): Machine[] {
   const find = indexByAlias(facts.machines, (machine) => [...aliasesOf(machine), machine.seen.key]);
   const missing = instances.filter((instance) => find(instance).length === 0);
-  const mayExist = facts.unlisted.filter(({ stage }) => stage !== "deleting");
-  const findUnlisted = indexByAlias(mayExist, aliasesOf);
-  if (missing.length > 0 && missing.every((instance) => findUnlisted(instance).length > 0)) {
+  const dropped = facts.unlisted.filter(({ stage }) => stage !== "deleting");
+  const findDropped = indexByAlias(dropped, aliasesOf);
+  // A listing can also lack machines that no read has shown yet, whose names are unknown.
+  const lacksStrangers = mayBeUnlisted(facts) > dropped.length;
+  if (missing.length > 0 && (lacksStrangers || missing.every((instance) => findDropped(instance).length > 0))) {
     const message = `Azure's listing lacks ${listed(missing.map(quoted))}, which may still exist. Nothing was removed; ask again in a minute.`;
     throw new Refusal("AzureUnavailable", message);
   }
