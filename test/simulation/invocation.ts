@@ -12,6 +12,7 @@ import { answerRequest, sandboxCredential } from "../../src/sandbox/http-client.
 import { isForPipelines } from "../../src/sandbox/pipelines/service.ts";
 import { isForStorage } from "../../src/sandbox/queues.ts";
 import { LEASE_PREFIX } from "../../src/store/leases.ts";
+import { POOL_PREFIX } from "../../src/store/pool-rows.ts";
 import type { Table, TableWrite } from "../../src/store/table.ts";
 import { SECOND } from "../support/world.ts";
 import type { ArmExchange, UserRequest } from "./events.ts";
@@ -163,7 +164,8 @@ export class Invocation {
       const result = await table.transact(partition, writes);
       if (name !== "state" || result === "conflict") return result;
       // A removal is stored inside its pass and on that pass's read. Unlike the pass's own writes, it needs no lease.
-      const isAdmission = caller !== this && this.isRemoval && !writes.some(({ key }) => key.startsWith(LEASE_PREFIX));
+      const touches = (prefix: string): boolean => writes.some(({ key }) => key.startsWith(prefix));
+      const isAdmission = caller !== this && this.isRemoval && touches(POOL_PREFIX) && !touches(LEASE_PREFIX);
       if (isAdmission) monitor.shareReads(caller, this);
       monitor.stored(isAdmission ? this : caller, writes);
       return result;
