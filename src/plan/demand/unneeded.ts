@@ -5,7 +5,7 @@ import type { Facts, Machine } from "../facts/facts.ts";
 import type { NodeView } from "../facts/node-view.ts";
 import { explanationDigest, type NodesAway, unneededAmong } from "../scheduling/removable-nodes.ts";
 import { type Step, soonestAhead, step } from "../step.ts";
-import { DEFAULT_UNNEEDED_TIME } from "../timing.ts";
+import { DEFAULT_UNNEEDED_TIME, RECHECK } from "../timing.ts";
 import { isStray } from "./zones.ts";
 
 interface Unneeded {
@@ -46,5 +46,7 @@ export function trackUnneeded(facts: Facts, view: NodeView, away: readonly Nodes
     else if (now < dueAt(machine)) kept.set(machine.vmId, `it must stay unneeded until ${timeOfDay(dueAt(machine))}`);
   }
   const explained = explanationDigest(view.snapshot, found);
-  return step({ due, idle, unneededSince, kept, explained }, soonestAhead(unneeded.map(dueAt), now));
+  // The sweep cannot see protection being lifted.
+  const recheckAt = unneeded.length < removable.length && now + RECHECK.afterPerson;
+  return step({ due, idle, unneededSince, kept, explained }, soonestAhead(unneeded.map(dueAt), now), recheckAt);
 }

@@ -170,3 +170,17 @@ test("no idle node is kept for the pods of a machine whose removal protection ho
   await sim.run(30 * MINUTE);
   expect(pool.truth().all.map(({ power }) => power)).toEqual(["running", "deallocated"]);
 });
+
+test("an idle node goes once its protection is lifted, though no event says so", async () => {
+  const { sim, azure, pool } = await clusterStory({
+    set: { running: 1, machines: [{ protection: "scaleIn" }] },
+    spec: { capacity: { desired: 0 } },
+    kubernetes: { autoscale: true, unneededTime: "3m" },
+  });
+  await sim.run(30 * MINUTE);
+  expect(pool.truth().running).toBe(1);
+  azure.faults.aim("eventLost", { times: Infinity });
+  azure.others.protect(pool.truth().all[1], undefined);
+  await sim.run(20 * MINUTE);
+  expect(pool.truth().running).toBe(0);
+});
