@@ -1,3 +1,4 @@
+import { MARK } from "../../../src/kubernetes/nodes.ts";
 import type { PoolSpec } from "../../../src/model/spec/schema.ts";
 import { CLOCK_SKEW } from "../../../src/model/time.ts";
 import type { CallRecord } from "../../../src/sandbox/audit.ts";
@@ -43,7 +44,7 @@ export function hidesNode({ pool, view: { machines, agentPool } }: PlannedWrite)
 /** No pod that must stay is evicted, by us or by AKS at our word, and none is left on a machine that we stop. */
 export const gentleWithPods: Checker = ({ sim, fail }) => {
   const writes = new WeakMap<CallRecord, PlannedWrite>();
-  /** By ledger entry. */
+  /** By ledger entry and cordon, since a drain begins anew on a Node that has lost its cordon. */
   const firstEvictedAt = new Map<string, number>();
 
   /** The pod was made well after this drain's first eviction, and came to the cordoned Node all the same. */
@@ -52,8 +53,9 @@ export const gentleWithPods: Checker = ({ sim, fail }) => {
       ({ machine, state }) => state === "draining" && machine.nodeName === pod.nodeName,
     );
     if (!entry) return false;
-    const first = firstEvictedAt.get(entry.id) ?? sim.now;
-    firstEvictedAt.set(entry.id, first);
+    const drain = `${entry.id} ${sim.kubernetes?.findNode(pod.nodeName ?? "")?.annotations[MARK]}`;
+    const first = firstEvictedAt.get(drain) ?? sim.now;
+    firstEvictedAt.set(drain, first);
     return pod.createdAt > first + 2 * CLOCK_SKEW;
   }
 
