@@ -78,7 +78,8 @@ export function limitAfterEndings(facts: Facts): PreviewLimit | undefined {
   const limit = facts.pacing.previewLimit;
   if (!limit) return undefined;
   const ended = endedEntries(facts);
-  const over = new Set(ended.map(stopOf));
+  // The preview took a machine for deleted that AKS has only parked, so its delete may be sent again.
+  const over = new Set(ended.filter(({ state, action }) => state === "done" || action !== "Delete").map(stopOf));
   const left = minusStops(
     limit.left,
     ended.filter((entry) => !wasSentEarlier(limit, entry)),

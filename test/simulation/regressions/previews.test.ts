@@ -107,3 +107,19 @@ test("a preview counts the repair of a failed machine whose power state was miss
   const { body } = await api("PUT", "previews/pools/red/desired", { count: 2 });
   expect(body?.previews).toMatchObject([{ delete: 1 }]);
 });
+
+test("a delete that was sent before a preview, and that AKS turned into parking, is sent again", async () => {
+  const { sim, pool, api, scaleTo, writes } = await story({
+    agentPool: { running: 2, properties: { scaleDownMode: "Deallocate" } },
+    spec: { capacity: { desired: 2 }, parked: { max: 0 }, kubernetes: {} },
+    prepare: (sim, pool) => joinCluster(sim, [pool]),
+    switches: { deleteMachinesInDeallocateMode: "parks" },
+  });
+  await scaleTo(1);
+  await sim.runWhile(() => !writes.includes("agentPool.deleteMachines"), SECOND);
+  const { body } = await api("PUT", "previews/pools/red/desired", { count: 1 });
+  expect(body?.previews).toMatchObject([{ park: 0, delete: 0 }]);
+  await api("PUT", `pools/red/desired?expect=${body?.token}`, { count: 1 });
+  await sim.run(30 * MINUTE);
+  expect(pool.truth()).toMatchObject({ running: 1, total: 1 });
+});
