@@ -46,7 +46,9 @@ function brokenMachines({ pool, spec, truth }: Facts): VmState[] {
   // One that stopped before any read showed its boot end looks like one that never came up.
   const neverCameUp = (machine: VmState) => {
     const { bootingAt, shownRunningAt = 0 } = pool.lifeOf(machine);
-    return machine.power === "stopped" && bootingAt !== undefined && shownRunningAt < bootingAt;
+    if (machine.power !== "stopped" || bootingAt === undefined) return false;
+    const heardAt = pool.work.agents.get(machine.vmId)?.accepted.at(-1)?.answeredAt ?? 0;
+    return shownRunningAt < bootingAt || (spec.checkIn !== undefined && heardAt < bootingAt);
   };
   return truth.all.filter(
     (machine) =>
