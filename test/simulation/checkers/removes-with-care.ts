@@ -66,6 +66,8 @@ export const removesWithCare: Checker = ({ fail }) => {
       pasts.set(commit.pool, past);
       noteListing(past, commit);
       checkRate(past, commit);
+      // A new count and a retry end the pool's backoffs.
+      if (!commit.observed && /\/(desired|retry)$/.test(commit.invocation.request?.url ?? "")) past.triedAt.clear();
     },
 
     wroteAsPlanned(write) {
