@@ -27,7 +27,7 @@ export interface ArmReads {
   /** The machines of a standby pool that the listing had too. */
   standbyListed?: number;
   /** Those of them that came without an instance view, and so look like members. */
-  standbyHidden?: number;
+  standbyHidden?: VmState[];
   /** The Flexible members that were read one by one, which alone shows their protection. */
   members?: VmState[];
   complete?: boolean;
@@ -62,7 +62,7 @@ export function withReply(reads: ArmReads, { name, query, status, served, at }: 
   const hidden = served.machines.filter(({ standby, vmId }) => standby && served.withoutView?.includes(vmId));
   return {
     ...reads,
-    standbyHidden: (earlier.standbyHidden ?? 0) + hidden.length,
+    standbyHidden: [...(earlier.standbyHidden ?? []), ...hidden],
     machines: [...(earlier.machines ?? []), ...machines],
     standbyListed: (earlier.standbyListed ?? 0) + served.machines.length - members.length,
     complete: served.page.last,

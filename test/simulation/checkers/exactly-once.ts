@@ -3,16 +3,16 @@ import type { VmState } from "../../../src/sandbox/compute/model.ts";
 import { type Checker, type Commit, stopsMachines, type UserRequest } from "../events.ts";
 import type { Invocation } from "../invocation.ts";
 import { describeMachine } from "../trace.ts";
-import type { ShownMachine } from "../view.ts";
 import { isOpen } from "../watched-pool.ts";
 
 export const aliasesOf = ({ instanceId, vmId, name, computerName, id }: VmState): string[] =>
   [instanceId, vmId, name, computerName, `azure://${id}`].map((alias) => alias.toLowerCase());
 
 /** The machines that the commit's removal request names, in its own view or in that of the pool's last pass. */
-export function machinesAskedFor({ invocation, view, lastPassView }: Commit): ShownMachine[] {
+export function machinesAskedFor({ invocation, view, lastPassView }: Commit): VmState[] {
   const asked = invocation.request?.body?.instances?.map((instance) => instance.toLowerCase()) ?? [];
-  const shown = new Map([lastPassView, view].flatMap((each) => each?.machines ?? []).map((each) => [each.vmId, each]));
+  const listed = [lastPassView, view].flatMap((each) => [...(each?.machines ?? []), ...(each?.standbyHidden ?? [])]);
+  const shown = new Map(listed.map((each) => [each.vmId, each]));
   return [...shown.values()].filter((machine) => aliasesOf(machine).some((alias) => asked.includes(alias)));
 }
 

@@ -20,7 +20,7 @@ export const noGuess: Checker = ({ sim, fail }) => {
   /** How the capacity and the listing contradict each other, if a growth rests on that. */
   function contradiction(
     { pool, commit }: Write,
-    { set, setAsOf = 0, machines, standbyListed = 0, standbyHidden = 0 }: View,
+    { set, setAsOf = 0, machines, standbyListed = 0, standbyHidden = [] }: View,
   ): string | undefined {
     // Where the capacity counts a standby pool, a client can take off only as many as are listed.
     const capacity = (set?.capacity ?? 0) + Math.max(0, (set?.standbyInCapacity ?? 0) - standbyListed);
@@ -34,7 +34,7 @@ export const noGuess: Checker = ({ sim, fail }) => {
       .all.some(
         ({ vmId, joinedAt, provisioning }) => !listed.has(vmId) && joinedAt <= setAsOf && provisioning !== "Deleting",
       );
-    const seemingMembers = set?.standbyInCapacity ? 0 : standbyHidden;
+    const seemingMembers = set?.standbyInCapacity ? 0 : standbyHidden.length;
     return capacity > listed.size + seemingMembers && missed ? text : undefined;
   }
 
