@@ -66,6 +66,17 @@ describe("a machine without a working agent", () => {
     expect(await pool.condition("Blocked")).toMatchObject({ status: "True", reason: "AgentUnavailable" });
   });
 
+  test("is reported once the agents can be read again, though no job waits", async () => {
+    const w = await pipelinesWorld({ running: 1, spec: { capacity: { min: 1, max: 2 } } });
+    await w.advance(20 * MINUTE);
+    w.linux.setEnabled(w.linux.agents[0], false);
+    w.organization.faults.aim("signInPage", { call: "agents", times: Infinity });
+    await w.pool.reconcile();
+    w.organization.faults.clear();
+    await w.advance(15 * MINUTE);
+    expect(await w.pool.condition("Blocked")).toMatchObject({ status: "True", reason: "AgentUnavailable" });
+  });
+
   test("is reported while a deleted namesake has left it disabled and the agents cannot be read", async () => {
     const w = await pipelinesWorld({ running: 1, spec: { scaleDownMode: "Delete" } });
     await w.advance(20 * MINUTE);

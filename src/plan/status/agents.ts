@@ -32,9 +32,11 @@ export function awaitedAgents({ agentView, machines }: Facts): number[] | undefi
 
 /** Reports the machines that count toward the target and can take no job. */
 export function watchAgents(facts: Facts): Wait {
-  const { agentView, machines, now } = facts;
-  if (!agentView?.byMachine) return undefined;
+  const { agentView, machines, spec, now } = facts;
   const running = machines.filter(({ state }) => state === "running");
+  // Nothing tells when agents can be read again, and one of these may be down.
+  if (!agentView?.byMachine)
+    return spec.demand?.azurePipelines !== undefined && running.length > 0 && now + RECHECK.afterPerson;
   const disabled = running.filter(({ agent }) => agent?.isDisabledByOthers);
   const offline = running.filter(({ agent }) => !agent?.isOnline);
   const late = offline.filter((machine) => now >= agentDueAt(facts, machine));
