@@ -77,6 +77,15 @@ describe("a machine without a working agent", () => {
     expect(await w.pool.condition("Blocked")).toMatchObject({ status: "True", reason: "AgentUnavailable" });
   });
 
+  test("that is new is put down to the agents that cannot be read", async () => {
+    const w = await pipelinesWorld({ running: 1, spec: { capacity: { min: 1, max: 2 } } });
+    await w.advance(20 * MINUTE);
+    w.organization.faults.aim("signInPage", { call: "agents", times: Infinity });
+    await w.pool.scaleTo(2);
+    await w.advance(20 * MINUTE);
+    expect(await w.pool.condition("Blocked")).toMatchObject({ status: "True", reason: "AgentsUnreadable" });
+  });
+
   test("is reported while a deleted namesake has left it disabled and the agents cannot be read", async () => {
     const w = await pipelinesWorld({ running: 1, spec: { scaleDownMode: "Delete" } });
     await w.advance(20 * MINUTE);

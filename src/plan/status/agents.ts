@@ -4,7 +4,7 @@ import type { Instant } from "../../model/time.ts";
 import { namesOf } from "../../model/wording.ts";
 import type { Facts, Machine } from "../facts/facts.ts";
 import { hold, soonestAhead, type Wait } from "../step.ts";
-import { RECHECK, shortestPollMs } from "../timing.ts";
+import { RECHECK, shortestPollMs, UNKNOWN_REPORTED_AFTER } from "../timing.ts";
 
 /** By when the machine's agent should have come online. */
 export function agentDueAt({ policy }: Facts, { boot, stageSince }: Machine): Instant {
@@ -34,9 +34,7 @@ export function awaitedAgents({ agentView, machines }: Facts): number[] | undefi
 export function watchAgents(facts: Facts): Wait {
   const { agentView, machines, spec, now } = facts;
   const running = machines.filter(({ state }) => state === "running");
-  // Nothing tells when agents can be read again, and one of these may be down.
-  if (!agentView?.byMachine)
-    return spec.demand?.azurePipelines !== undefined && running.length > 0 && now + RECHECK.afterPerson;
+  if (!agentView?.byMachine) return spec.demand?.azurePipelines && watchUnreadAgents(facts, running);
   const disabled = running.filter(({ agent }) => agent?.isDisabledByOthers);
   const offline = running.filter(({ agent }) => !agent?.isOnline);
   const late = offline.filter((machine) => now >= agentDueAt(facts, machine));
@@ -50,4 +48,12 @@ export function watchAgents(facts: Facts): Wait {
       now,
     ),
   ];
+}
+
+function watchUnreadAgents(facts: Facts, running: readonly Machine[]): Wait {
+  const { machines, now } = facts;
+  const isUntoldForLong = ({ stage, seen, stageSince }: Machine): boolean =>
+    stage === "unknown" && seen.power === "running" && now >= stageSince + UNKNOWN_REPORTED_AFTER;
+  // Nothing tells when agents can be read again, and that of a running machine may be down.
+  return machines.some(isUntoldForLong) ? heldByUnreadAgents(facts) : running.length > 0 && now + RECHECK.afterPerson;
 }
