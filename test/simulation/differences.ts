@@ -87,8 +87,10 @@ function mostWithoutPods(pool: WatchedPool, { spec }: Stored, goal: Goal, chain:
     const its = primary.goal();
     const asked = stored && its ? Math.min(its.max, mostWithoutPods(primary, stored, its, [...chain, pool])) : 0;
     const wanted = !stored || stored.spec.kubernetes?.autoscale ? 1000 : asked;
-    // A machine whose removal is held up runs, and is none of the primary's.
-    const staying = counting(primary, primary.truth()).filter((machine) => !primary.entryOf(machine));
+    // A machine whose removal is held up, or that never came to work, runs and is none of the primary's.
+    const works = (machine: VmState): boolean =>
+      (!stored?.spec.kubernetes || primary.isSetUp(machine)) && !primary.ci?.isAwaited(machine);
+    const staying = counting(primary, primary.truth()).filter((machine) => !primary.entryOf(machine) && works(machine));
     // Nobody can tell whether a machine works while Azure Pipelines refuses to list its agent.
     const isBlind = stored?.spec.demand?.azurePipelines && (primary.ci?.refusedSince ?? Infinity) < Infinity;
     return Math.max(0, wanted - (isBlind ? 0 : staying.length));
