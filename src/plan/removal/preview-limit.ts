@@ -164,11 +164,13 @@ function failedCreations({ machines, remembered, record, found }: Facts): Machin
   return [...remembered.values()].filter((each) => isNew(each) && !listed.has(each.vmId) && !deleted.has(each.vmId));
 }
 
-/** Machines that had been given up count again, and can be a surplus. */
+/** Machines that had been given up count again and can be a surplus, and a refresh may have waited for any of these. */
 function readyAgain({ machines, remembered }: Facts): Machine[] {
-  return machines.filter(
-    ({ vmId, state, node }) => state === "running" && node && remembered.get(vmId)?.state === "failed",
-  );
+  return machines.filter(({ vmId, state, node }) => {
+    const before = remembered.get(vmId);
+    if (!before || !node || state !== "running") return false;
+    return before.state === "failed" || (isUnready(before) && node.ready);
+  });
 }
 
 /** The history tells only of machines that were at work. One that is evicted while it boots takes a parked place too. */

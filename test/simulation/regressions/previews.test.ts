@@ -123,3 +123,18 @@ test("a delete that was sent before a preview, and that AKS turned into parking,
   await sim.run(30 * MINUTE);
   expect(pool.truth()).toMatchObject({ running: 1, total: 1 });
 });
+
+test("a Node that is Ready again ends a preview's limit, which a refresh that waited for it would pass", async () => {
+  const { sim, pool, api } = await story({
+    set: { running: 1, machines: [{ protection: "scaleIn" }] },
+    spec: (sim) => ({ capacity: { max: 2 }, kubernetes: { cluster: aksCluster(sim).id } }),
+    prepare: (sim, pool) => joinCluster(sim, [pool]),
+  });
+  sim.kubernetes.flap("red000001", 10 * MINUTE);
+  await sim.run(MINUTE);
+  const { body } = await api("POST", "previews/pools/red/roll");
+  expect(body?.previews).toMatchObject([{ delete: 0 }]);
+  await api("POST", `pools/red/roll?expect=${body?.token}`);
+  await sim.run(40 * MINUTE);
+  expect(pool.truth().everDeleted).toBe(1);
+});
