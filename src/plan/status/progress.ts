@@ -19,6 +19,13 @@ import { watchCheckIns } from "./check-ins.ts";
 const TRIES_REPORTED = 3;
 /** What ends these waits may be nothing that the sweep can see. */
 const ENDED_UNSEEN: readonly Held["reason"][] = ["InstanceProtected", "AwaitingIdle", "DrainBlocked"];
+/** Each says why a setting is not written, and holds no machine back. */
+const OF_SETTINGS: readonly Held["reason"][] = [
+  "NeedsNewPool",
+  "VersionRefused",
+  "SettingRefused",
+  "DifferencePersists",
+];
 
 /** The next pass for whatever is under way, and a report of what has taken too long. */
 export function watchProgress(facts: Facts, goal: Goal, held: readonly Held[]): Wait {
@@ -43,7 +50,9 @@ export function watchProgress(facts: Facts, goal: Goal, held: readonly Held[]): 
     // A capacity that is known to be off must not be in doubt again each time that the blocked work is tried.
     facts.pacing.disagreement && blocker && !ASKED_FOR.includes(blocker.reason) && now + KEEP_ALIVE,
     held.some(({ reason }) => ENDED_UNSEEN.includes(reason)) && now + RECHECK.afterPerson,
-    overdue(facts, { isBlocked: blocker !== undefined }),
+    overdue(facts, {
+      isBlocked: firstBlocker(held.filter(({ reason }) => !OF_SETTINGS.includes(reason))) !== undefined,
+    }),
   ];
 }
 

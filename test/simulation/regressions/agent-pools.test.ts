@@ -46,16 +46,19 @@ test("a failed upgrade is not resumed with a count above a maximum that has been
   expect([broken(), pool.live()]).toMatchObject([[], { count: 2, provisioningState: "Succeeded" }]);
 });
 
-test("a removal that AKS keeps failing blocks the pool also while it is tried again", async () => {
-  const { sim, azure, api } = await story({ agentPool: { running: 2 } });
-  azure.faults.aim("operationFails", { times: 3 });
-  await api("POST", "pools/red/removals", { instances: ["1"], action: "Delete", skipDrain: true });
-  while (azure.faults.fired.operationFails !== 3) await sim.run(5 * SECOND);
-  azure.faults.aim("operationHangs");
-  while (!azure.faults.fired.operationHangs) await sim.run(5 * SECOND);
-  await sim.run(MINUTE);
-  expect((await api("GET", "pools/red")).body.status.held.map(({ reason }) => reason)).toContain("WriteFailed");
-});
+test.each([{}, { osDiskSizeGB: 77 }])(
+  "a removal that AKS keeps failing is reported during its next try, with %j",
+  async (properties) => {
+    const { sim, azure, api } = await story({ agentPool: { running: 2 }, spec: { properties } });
+    azure.faults.aim("operationFails", { times: 3 });
+    await api("POST", "pools/red/removals", { instances: ["1"], action: "Delete", skipDrain: true });
+    while (azure.faults.fired.operationFails !== 3) await sim.run(5 * SECOND);
+    azure.faults.aim("operationHangs");
+    while (!azure.faults.fired.operationHangs) await sim.run(5 * SECOND);
+    await sim.run(MINUTE);
+    expect((await api("GET", "pools/red")).body.status.held.map(({ reason }) => reason)).toContain("WriteFailed");
+  },
+);
 
 test("a node whose start failed is not deallocated, so it stays in AKS's count", async () => {
   const spec = { capacity: { min: 3, max: 5 }, allowAksManaged: true };
