@@ -7,6 +7,7 @@ import { orderBy } from "../../choice.ts";
 import { leaving, worstDeficit } from "../../facts/counts.ts";
 import type { Facts, Machine } from "../../facts/facts.ts";
 import { awaitingReplacement, isDueForRefresh } from "../../facts/refresh.ts";
+import { hasStayedDown } from "../../facts/trouble.ts";
 import { canBeAsked } from "../../facts/work.ts";
 import { hold, type Step, soonestAhead, step } from "../../step.ts";
 import type { Proposal, Reason } from "../removal.ts";
@@ -37,6 +38,8 @@ export const outdated: Reason = {
     if (!isDueForRefresh(facts, machine)) return "it need not be replaced now.";
     if (facts.pacing.refreshHalt && awaitsReplacement(entry)) return "the new machines did not become ready.";
     if (machine.stage === "parked") return undefined;
+    // Without its entry it is started again, or at least no longer billed.
+    if (awaitsReplacement(entry) && machine.stage === "stopped" && hasStayedDown(machine)) return "it has stopped.";
     const kept = keptBecause(facts, machine);
     return goesOnlyByName(facts) ? "running machines now go only when they are named." : kept && `${kept}.`;
   },
