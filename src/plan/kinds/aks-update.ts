@@ -15,6 +15,7 @@ import type { Facts } from "../facts/facts.ts";
 import { describeGap, listingInDoubt, unexplainedGap } from "../facts/listing.ts";
 import { disruptsNodes, writable } from "../facts/settings/diff.ts";
 import type { PlannedWrite } from "../operations.ts";
+import { previewed } from "../removal/guards/previewed.ts";
 import { hold, type Step, step } from "../step.ts";
 import { AKS_PUT_REFILL, isStuck } from "../timing.ts";
 import { updateBody } from "./aks-body.ts";
@@ -68,6 +69,9 @@ export function planUpdate(facts: Facts, pool: AgentPool, update: Update): Step<
   const mended = differences.filter(({ field }) => !(change && backoffs.update) || field === "scaleDownMode");
   const size = countToWrite(facts, pool, update);
   const properties = updateBody({ ...settingsOf(facts, pool), differences: mended, count: size });
+  const endsParking = pool.properties.scaleDownMode === "Deallocate" && properties.scaleDownMode === "Delete";
+  const unshown = endsParking && parkedBeyondPreview(facts);
+  if (unshown) return step(undefined, postponed, unshown);
   const { count } = properties;
   const why = "Our last write left the pool failed.";
   const reason = [change?.reason, mended.length > 0 && describeDifferences(mended)].filter(Boolean).join(" ") || why;
@@ -75,6 +79,13 @@ export function planUpdate(facts: Facts, pool: AgentPool, update: Update): Step<
   const write = { kind: "putPool", pool: pool.resource, properties, count, from: pool, fields } as const;
   const put = { count, lowers: lowersBy > 0, etag: pool.etag, differences: mended };
   return step({ write, reason, growth: change?.growth, put, lowersBy }, postponed);
+}
+
+/** AKS deletes the parked nodes of a pool that it is told to stop parking. A preview may have had them started first. */
+function parkedBeyondPreview(facts: Facts): Held | undefined {
+  const entry = { action: "Delete", cause: "parkedLimit", reason: "The pool no longer parks." } as const;
+  const doomed = inState(facts, "parked").map((machine) => ({ machine, entry }));
+  return previewed(facts, doomed, { when: "chosen" }).held[0];
 }
 
 export function afterPut(memory: AksMemory, now: Instant): AksMemory {

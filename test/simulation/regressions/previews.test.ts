@@ -138,3 +138,17 @@ test("a Node that is Ready again ends a preview's limit, which a refresh that wa
   await sim.run(40 * MINUTE);
   expect(pool.truth().everDeleted).toBe(1);
 });
+
+test("scaleDownMode: Delete waits for the parked nodes that a preview had started, since AKS would delete them", async () => {
+  const { sim, azure, pool, api } = await story({
+    agentPool: { running: 1, parked: 2, properties: { scaleDownMode: "Deallocate" } },
+    spec: { capacity: { desired: 1 }, allowAksManaged: true },
+  });
+  const spec = { ...pool.stored?.spec, capacity: { max: 10, desired: 3 }, scaleDownMode: "Delete" };
+  const { body } = await api("PUT", "previews/pools/red", spec);
+  expect(body?.previews).toMatchObject([{ delete: 0 }]);
+  azure.faults.aim("conflict", { call: "scaleSet.start", times: 3 });
+  await api("PUT", `pools/red?expect=${body?.token}`, spec);
+  await sim.run(20 * MINUTE);
+  expect([pool.truth(), pool.live()]).toMatchObject([{ running: 3, everDeleted: 0 }, { scaleDownMode: "Delete" }]);
+});
