@@ -189,6 +189,19 @@ test("nothing grows for two leases after a delete that got no answer, since it c
   expect(azure.machines(pool)).toMatchObject({ running: 3, total: 3, everDeleted: 1 });
 });
 
+test("nothing grows beside the stop of a machine that is still being created, since Azure may free its id", async () => {
+  const { azure, pool, advance, settle } = await world({ running: 1 });
+  await pool.scaleTo(2);
+  await advance(30 * SECOND);
+  azure.faults.aim("errorAfterWrite", { call: "scaleSet.deallocate" });
+  await pool.remove(["1"], { keepDesired: true });
+  await settle();
+  const [, stop, next] = writes(azure);
+  expect(stop.name).toBe("scaleSet.deallocate");
+  expect(minutesBetween([stop, next])[0]).toBeGreaterThanOrEqual(2);
+  expect(azure.machines(pool).running).toBe(2);
+});
+
 test("a machine is not started for two leases after a deallocate that got no answer", async () => {
   const { azure, pool, advance, settle } = await world({ running: 2 });
   azure.faults.aim("errorAfterWrite", { call: "scaleSet.deallocate" });

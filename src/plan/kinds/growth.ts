@@ -33,8 +33,8 @@ export function planGrowth({ facts, create }: Intent, target: Target | undefined
   if (!create || !target) return step({});
   if (create.count <= 0) return step({ pacing: { growthStep: undefined, growthWaitingSince: undefined } });
   const what = plural(create.count, "machine");
-  const earlierCall = heldByEarlierCall(facts, what);
-  if (earlierCall) return step({}, earlierCall);
+  const otherCall = heldByEarlierCall(facts, what) ?? heldByStopOfNewMachine(facts, route, what);
+  if (otherCall) return step({}, otherCall);
 
   const deadlines = inState(facts, "deleting").map(({ stageSince }) => stageSince + DELETE_WAIT);
   const isDeleting = deadlines.some((at) => at > now) || route.after.some(({ write }) => write.kind === "delete");
@@ -66,6 +66,15 @@ function heldByEarlierCall(facts: Facts, what: string): Held | undefined {
   }
   if (awaited(facts, "work") + awaited(facts, "parking") === 0) return undefined;
   return hold("OperationInProgress", `Waiting to create ${what} until Azure lists the last ones.`);
+}
+
+/** Azure may take away a machine that it is still creating. A growth would then reuse the id that the stop names. */
+function heldByStopOfNewMachine({ machines, now }: Facts, { after }: GrowthPath, what: string): Held | undefined {
+  const creating = new Set(machines.flatMap(({ vmId, seen }) => (seen.provisioning === "Creating" ? vmId : [])));
+  const stopped = after.flatMap(({ write }) => ("machines" in write && write.kind !== "start" ? write.machines : []));
+  if (!stopped.some(({ vmId }) => creating.has(vmId))) return undefined;
+  const message = `Waiting to create ${what} until Azure has answered the stop of one that it is still creating.`;
+  return hold("OperationInProgress", message, now + RECHECK.atOnce);
 }
 
 function heldByListing(facts: Facts, what: string): Held | undefined {
