@@ -97,6 +97,14 @@ export function addedAmongOurs({ machines, record, found }: Tracked): Machine[] 
     : [];
 }
 
+/** AKS works on another count than our last call's. The history takes the nodes that this brings for that call's. */
+export function isScaledOverOurs({ found: { agentPool }, record, readAt, leaseMs }: Tracked): boolean {
+  const last = record.operations.at(-1);
+  if (!last?.put || ["unanswered", "refused"].includes(last.phase) || readAt < last.sentAt + leaseMs) return false;
+  const { provisioningState, count, properties } = agentPool ?? {};
+  return provisioningState === "Scaling" && count !== last.put.count && properties?.enableAutoScaling !== true;
+}
+
 /** A delete that was first sent once Azure had answered every growth cannot have made one overshoot. */
 function deletedAfterGrowths({ operations, ledger }: PoolRecord): Set<string> {
   const answeredAt = operations.flatMap(({ growth, phase, sentAt }) =>

@@ -18,7 +18,7 @@ import { isUnderWay } from "../facts/entries.ts";
 import type { Facts, Machine } from "../facts/facts.ts";
 import { agedAt } from "../facts/parked.ts";
 import { isDueForRefresh } from "../facts/refresh.ts";
-import { addedAmongOurs } from "../facts/rivalry.ts";
+import { addedAmongOurs, isScaledOverOurs } from "../facts/rivalry.ts";
 import { isUnready } from "../facts/trouble.ts";
 import { mayReplace } from "../peers.ts";
 import { AT_REST_AFTER } from "../timing.ts";
@@ -120,6 +120,8 @@ function circumstancesOf(facts: Facts, { target, authority }: Goal): string[] {
   return [
     ...byOthers.flatMap(({ action, machines }) => machines?.map(({ vmId }) => `${action} ${vmId}`) ?? action),
     ...broken.map(({ vmId }) => `broken ${vmId}`),
+    // One that was broken at the request can be parked, started and break again.
+    ...broken.flatMap(({ vmId, boot }) => (boot?.by === "start" ? `broken ${vmId} ${boot.at}` : [])),
     ...machines.flatMap(({ vmId, seen }) => (seen.provisioning === "Failed" ? `failed ${vmId}` : [])),
     ...readyAgain(facts).map(({ vmId }) => `ready ${vmId}`),
     ...parkedUnready(facts).map(({ vmId }) => `parked ${vmId}`),
@@ -133,6 +135,7 @@ function circumstancesOf(facts: Facts, { target, authority }: Goal): string[] {
     // A preview plays the pool's replacements too, so its retirement is no news.
     ...facts.peers.flatMap((peer) => (mayReplace(peer, facts.record) ? `replaced by ${peer.spec.name}` : [])),
     ...addedAmongOurs(facts).map(({ vmId }) => `Added ${vmId}`),
+    ...(isScaledOverOurs(facts) ? [`count ${facts.found.agentPool?.count}`] : []),
     ...(isKnown ? [`kept ${digest(kept.map(({ vmId }) => vmId).sort())}`] : []),
     ...(nodes
       ? [

@@ -152,3 +152,41 @@ test("scaleDownMode: Delete waits for the parked nodes that a preview had starte
   await sim.run(20 * MINUTE);
   expect([pool.truth(), pool.live()]).toMatchObject([{ running: 3, everDeleted: 0 }, { scaleDownMode: "Delete" }]);
 });
+
+test("someone's count ends a preview's limit, although the nodes that it starts pass for those of our failed write", async () => {
+  const { sim, azure, pool, api, scaleTo } = await story({
+    agentPool: { running: 0, parked: 4, properties: { scaleDownMode: "Deallocate" } },
+    spec: { capacity: { desired: 0 } },
+  });
+  azure.faults.aim("operationFails", { call: "agentPool.put" });
+  await scaleTo(4);
+  await sim.runWhile(() => pool.live()?.provisioningState !== "Failed", SECOND);
+  const { body } = await api("PUT", "previews/pools/red/desired", { count: 0 });
+  expect(body?.previews).toMatchObject([{ park: 0, delete: 0 }]);
+  await api("PUT", `pools/red/desired?expect=${body?.token}`, { count: 0 });
+  await sim.run(20 * SECOND);
+  azure.aks.updatePool(pool.resourceId, { count: 2 });
+  await sim.run(30 * MINUTE);
+  expect(pool.truth()).toMatchObject({ running: 0, parked: 4 });
+});
+
+test("a machine that was unready at a preview ends its limit when it is started and breaks again", async () => {
+  const { sim, pool, api } = await story({
+    set: { running: 2 },
+    spec: (sim) => ({ capacity: { max: 2 }, kubernetes: { cluster: aksCluster(sim).id } }),
+    prepare: (sim, pool) => joinCluster(sim, [pool]),
+  });
+  sim.azure.setSubnetSize(pool.setId, 2);
+  sim.kubernetes.flap("red000001", 120 * MINUTE);
+  await sim.run(2 * MINUTE);
+  const removal = { instances: ["1"], keepDesired: true, skipDrain: true };
+  const { body } = await api("POST", "previews/pools/red/removals", removal);
+  expect(body?.previews).toMatchObject([{ park: 1, delete: 0 }]);
+  await api("POST", `pools/red/removals?expect=${body?.token}`, removal);
+  await sim.runWhile(() => pool.truth().parked === 0, SECOND);
+  await sim.runWhile(() => pool.truth().running < 2, SECOND);
+  await sim.run(MINUTE);
+  expect(sim.kubernetes.flap("red000001", 120 * MINUTE)).toBe(true);
+  await sim.run(60 * MINUTE);
+  expect(pool.truth()).toMatchObject({ running: 2, everDeleted: 1 });
+});
