@@ -118,7 +118,10 @@ function putWait(facts: Facts, pool: AgentPool, { target, hasOtherCalls }: Updat
   // AKS forces the scale set to the count that a PUT carries. Under its autoscaler, a count above the nodes is only lag.
   const nodes = activeNodes(facts);
   const resizes = pool.properties.enableAutoScaling === true ? pool.count < nodes : pool.count !== nodes;
-  return !target && resizes && !pool.stopped && !facts.found.upgrading ? countMismatch(facts, pool) : undefined;
+  // What a failed upgrade's count leaves out is its surge, unless another scaler may have added it.
+  const mayBeOfRival = pool.count < nodes && (facts.pacing.autoscaler || facts.pacing.rivalry.rival);
+  const isOfUpgrade = facts.found.upgrading && !mayBeOfRival;
+  return !target && resizes && !pool.stopped && !isOfUpgrade ? countMismatch(facts, pool) : undefined;
 }
 
 /** AKS would take away a node that the count leaves out, and count a parked one that it takes for active. */

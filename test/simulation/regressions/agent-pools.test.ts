@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { MINUTE, SECOND } from "../../support/world.ts";
 import { getsThere } from "../checkers/gets-there.ts";
 import { story } from "../story.ts";
+import { joinCluster } from "../workload/kubernetes.ts";
 
 test("AKS is not asked again and again for a count below its protected nodes", async () => {
   const { sim, pool, writes, api } = await story({
@@ -44,6 +45,25 @@ test("a failed upgrade is not resumed with a count above a maximum that has been
   await apply({ capacity: { max: 2 }, properties });
   await sim.run(30 * MINUTE);
   expect([broken(), pool.live()]).toMatchObject([[], { count: 2, provisioningState: "Succeeded" }]);
+});
+
+test("a failed upgrade is not resumed with a count that leaves out a Cluster Autoscaler's node", async () => {
+  const { sim, azure, pool, writes } = await story({
+    agentPool: { running: 2, properties: { orchestratorVersion: "1.32" } },
+    spec: { properties: { orchestratorVersion: "1.33" }, kubernetes: {} },
+    switches: { failedCreateLeaves: "nothing" },
+    prepare: async (sim, pool) => {
+      await joinCluster(sim, [pool]);
+      sim.azure.faults.aim("createAllocationFails", { times: Infinity });
+    },
+  });
+  pool.autoscaler = { until: Infinity, shown: false };
+  sim.kubernetes.setAutoscaler([pool.groupName()]);
+  await sim.runWhile(() => pool.live()?.provisioningState !== "Failed", SECOND);
+  azure.faults.clear();
+  azure.others.resize(pool.setId, 3);
+  await sim.run(30 * MINUTE);
+  expect([writes, pool.truth().running]).toEqual([["agentPool.put"], 3]);
 });
 
 test.each([{}, { osDiskSizeGB: 77 }])(
