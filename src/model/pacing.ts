@@ -43,6 +43,8 @@ export interface PreviewLimit {
   readonly undatedUntil?: Instant;
   readonly readAt: Instant;
   readonly activeNodes: number;
+  /** The request's read listed fewer machines than the capacity. */
+  readonly hadGap?: boolean;
 }
 
 /** Our last growth for pods that need a certain zone, which Azure may have put elsewhere. */

@@ -8,6 +8,7 @@ import type { MachineRecord } from "../../model/machine.ts";
 import type { PreviewLimit } from "../../model/pacing.ts";
 import type { PoolRecord } from "../../model/record.ts";
 import type { Stops } from "../../model/tally.ts";
+import { CLOCK_SKEW } from "../../model/time.ts";
 import { shortfallsFor } from "../demand/fallback.ts";
 import type { Goal } from "../demand/target.ts";
 import { workCalledFor } from "../demand/work.ts";
@@ -53,7 +54,8 @@ export function previewLimitOf(facts: Facts, goal: Goal, shown: Stops): PreviewL
       left[facts.abilities.mode === "Delete" ? "delete" : "park"] +=
         picked + Math.max(0, activeNodes(facts) - put.count);
   const circumstances = facts.storedAt === undefined ? circumstancesOf(facts, goal) : undefined;
-  return { left, earlier, circumstances, readAt: facts.readAt, activeNodes: activeNodes(facts) };
+  const hadGap = facts.found.set.capacity > facts.machines.length || undefined;
+  return { left, earlier, circumstances, readAt: facts.readAt, activeNodes: activeNodes(facts), hadGap };
 }
 
 /** Its call seemed to fail, and the machine is going or gone all the same. */
@@ -68,9 +70,14 @@ export function withPreviewLimit(facts: Facts, goal: Goal): Facts {
   if (!limit) return facts;
   const present = circumstancesOf(facts, goal);
   const { circumstances = present } = limit;
-  const known = new Set(circumstances);
+  const known = new Set([...circumstances, ...listedLate(facts, limit).map(({ vmId }) => `Added ${vmId}`)]);
   const isOver = hasRested(facts.record, facts.now) || present.some((each) => !known.has(each));
   return { ...facts, pacing: { ...facts.pacing, previewLimit: isOver ? undefined : { ...limit, circumstances } } };
+}
+
+/** They were there at the request, whose listing left them out. */
+function listedLate({ machines }: Facts, { hadGap, readAt }: PreviewLimit): Machine[] {
+  return hadGap ? machines.filter(({ seen }) => (seen.createdAt ?? readAt) < readAt - CLOCK_SKEW) : [];
 }
 
 /** The limit less the removals that have ended in this pass. */
@@ -90,8 +97,11 @@ export function limitAfterEndings(facts: Facts): PreviewLimit | undefined {
 function endedEntries({ ledger, record, machines }: Facts): Entry[] {
   const endedBefore = new Set(record.ledger.filter((entry) => !isOpen(entry)).map(({ id }) => id));
   // AKS may park a node that it is told to delete, and the entry then lapses.
-  const wasParked = ({ state, machine }: Entry): boolean =>
-    state === "cancelled" && machines.some(({ vmId, stage }) => vmId === machine.vmId && stage === "parked");
+  const wasParked = ({ state, machine, requestedAt }: Entry): boolean =>
+    state === "cancelled" &&
+    machines.some(
+      ({ vmId, stage, parkedAt = 0 }) => vmId === machine.vmId && stage === "parked" && parkedAt > requestedAt,
+    );
   return ledger.filter(
     (entry) => !endedBefore.has(entry.id) && entry.sentAt !== undefined && (entry.state === "done" || wasParked(entry)),
   );

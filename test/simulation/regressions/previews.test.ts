@@ -190,3 +190,41 @@ test("a machine that was unready at a preview ends its limit when it is started 
   await sim.run(60 * MINUTE);
   expect(pool.truth()).toMatchObject({ running: 2, everDeleted: 1 });
 });
+
+test("a machine that a listing lacked at the request does not end a preview's limit when it shows", async () => {
+  const { sim, azure, pool, api, scaleTo } = await story({
+    set: { running: 2 },
+    spec: { capacity: { max: 2 }, scaleDownMode: "Delete" },
+    deliversEvents: false,
+  });
+  // The gap passes for that of our delete, so the preview is made.
+  azure.faults.aim("laggingCapacity", { forMs: 10 * MINUTE });
+  await scaleTo(1);
+  await sim.run(90 * SECOND);
+  await api("POST", "suspend", {});
+  azure.others.resize(pool.setId, 3);
+  azure.faults.aim("shortListing", { instanceIds: [pool.truth().all[2].instanceId], forMs: 40 * SECOND });
+  await sim.run(15 * SECOND);
+  const { body } = await api("POST", "previews/resume", { adopt: true });
+  expect(body).toMatchObject({ previews: [{ park: 0, delete: 0 }] });
+  await api("POST", `resume?expect=${body?.token}`, { adopt: true });
+  await sim.run(10 * MINUTE);
+  expect(pool.truth().running).toBe(3);
+  expect((await api("GET", "pools/red")).body).toMatchObject({ status: { held: [{ reason: "MoreThanPreviewed" }] } });
+});
+
+test("a refused delete of a parked node that a request cancels uses up none of its preview", async () => {
+  const { sim, pool, api, writes } = await story({
+    agentPool: { running: 2, parked: 1, properties: { scaleDownMode: "Deallocate" } },
+    spec: { parked: { max: 0 }, allowAksManaged: true },
+    switches: { deleteMachinesOnParked: "refused" },
+  });
+  await sim.runWhile(() => !writes.includes("agentPool.deleteMachines"), SECOND);
+  await sim.run(2 * SECOND);
+  const spec = { ...pool.stored?.spec, parked: undefined, capacity: { min: 0, max: 10, desired: 0 } };
+  const { body } = await api("PUT", "previews/pools/red", spec);
+  expect(body?.previews).toMatchObject([{ park: 2, delete: 0 }]);
+  await api("PUT", `pools/red?expect=${body?.token}`, spec);
+  await sim.run(10 * MINUTE);
+  expect(pool.truth()).toMatchObject({ running: 0, parked: 3 });
+});
