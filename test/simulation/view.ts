@@ -8,9 +8,12 @@ import type { ScaleSetState, VmState } from "../../src/sandbox/compute/model.ts"
 import type { SimulatedCluster } from "../../src/sandbox/kubernetes/cluster.ts";
 import type { SimulatedPod } from "../../src/sandbox/kubernetes/state.ts";
 import { type Phase, phaseOf } from "../../src/sandbox/truth.ts";
+import { MINUTE } from "../support/world.ts";
 import { type GoalRange, goalBetween, startTimeoutOf, WRONG_CLUSTER } from "./declared.ts";
 import { matchesSpec } from "./differences.ts";
 import type { Life, Stored, WatchedPool } from "./watched-pool.ts";
+
+export const LONGEST_CACHE_STALL = 2 * MINUTE;
 
 export const isActive = ({ phase }: { phase: Phase }): boolean => !["parked", "parking", "deleting"].includes(phase);
 export const isUp = ({ phase }: { phase: Phase }): boolean => phase === "running" || phase === "starting";
@@ -94,6 +97,8 @@ export class ClusterReads {
   source?: SimulatedCluster;
   /** After the commit: when the pods of each Node were listed, and when the Nodes were, under "". */
   readonly lastLookAt = new Map<string, number>();
+  /** A stalled watch cache still shows a pod waiting that was bound after this. */
+  #unheardSince = Infinity;
   #shownPods: (SimulatedPod & { isNodeAlive?: boolean })[] = [];
 
   get complete(): boolean {
@@ -118,24 +123,25 @@ export class ClusterReads {
       this.nodes = new Map(cluster.nodes().map((node) => [node.name, shown(node)]));
       this.#placePods();
     } else if (resource.endsWith("/pods")) {
-      this.#addPods(cluster);
+      this.#addPods(cluster, now);
       this.#placePods();
     } else if (resource.endsWith("autoscaler-status")) {
       this.autoscalerGroups = [...String(Object(body).data?.status).matchAll(/- name: (.+)/g)].map(([, name]) => name);
     }
   }
 
-  #addPods(cluster: SimulatedCluster): void {
+  #addPods(cluster: SimulatedCluster, now: number): void {
     const pods = cluster.pods().filter(({ workload, phase }) => workload.kind !== "DaemonSet" && phase !== "Succeeded");
     this.pods = pods.filter(({ nodeName }) => nodeName);
     this.#shownPods = pods.map((pod) => ({ ...pod, isNodeAlive: cluster.findNode(pod.nodeName ?? "")?.alive }));
+    this.#unheardSince = cluster.api.watchCache.isStalled ? now - LONGEST_CACHE_STALL : Infinity;
   }
 
   /** Nodes and pods are read side by side, so either may come last. */
   #placePods(): void {
     this.unplaced = 0;
-    this.awaitedZones = this.#shownPods.flatMap(({ nodeName, workload }) =>
-      nodeName ? [] : Object.values(workload.disk ?? {}),
+    this.awaitedZones = this.#shownPods.flatMap(({ nodeName, boundAt = 0, workload }) =>
+      nodeName && boundAt < this.#unheardSince ? [] : Object.values(workload.disk ?? {}),
     );
     for (const node of this.nodes.values()) Object.assign(node, { hasPods: undefined, cores: 0 });
     for (const { nodeName = "", workload, goneBy, isNodeAlive } of this.#shownPods) {

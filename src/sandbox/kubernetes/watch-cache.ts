@@ -50,6 +50,10 @@ export class WatchCache {
     };
   }
 
+  get isStalled(): boolean {
+    return this.stalledAt !== undefined;
+  }
+
   versionOf({ revisions, oldest }: Collection): number {
     const latest = this.stalledAt ?? this.journal.version;
     if (this.hearsOfProgress) return Math.max(latest, oldest);

@@ -5,6 +5,7 @@ import type { SimulatedNode } from "../../../src/sandbox/kubernetes/state.ts";
 import { MINUTE, SECOND } from "../../support/world.ts";
 import { WRONG_CLUSTER } from "../declared.ts";
 import type { Simulation } from "../simulation.ts";
+import { LONGEST_CACHE_STALL } from "../view.ts";
 import type { WatchedPool } from "../watched-pool.ts";
 import { aksCluster } from "./agent-pools.ts";
 import { beDown } from "./faults.ts";
@@ -63,7 +64,8 @@ function troubleWatches(sim: Simulation, { api }: SimulatedCluster): void {
   api.watchCache.hearsOfProgress = random.chance(0.5);
   api.watchCache.fault = () => {
     if (sim.strikes("watchCompacted")) api.journal.compact();
-    if (sim.strikes("watchCacheStalls")) scheduler.after(random.between(SECOND, 2 * MINUTE), api.watchCache.stall());
+    if (sim.strikes("watchCacheStalls"))
+      scheduler.after(random.between(SECOND, LONGEST_CACHE_STALL), api.watchCache.stall());
     if (sim.strikes("watchCut")) return "cut";
     if (sim.strikes("watchSilent")) return "silent";
     return sim.strikes("watchGone") ? "gone" : undefined;
