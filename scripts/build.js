@@ -22,7 +22,7 @@ async function buildCommandLine() {
     outExtension: { ".js": ".cjs" },
     define: { "import.meta.url": "chunkUrl" },
     // The package's ES module build, from which esbuild can drop what is not used.
-    alias: { yaml: "./node_modules/yaml/browser/index.js" },
+    alias: { ...common.alias, yaml: "./node_modules/yaml/browser/index.js" },
   });
   return Promise.all(outputFiles.map(async ({ path, text }) => ({ path, contents: await toCommonJs(text) })));
 }

@@ -9,6 +9,8 @@ export const common = {
   platform: "node",
   format: "esm",
   target: "node20",
+  // The Kubernetes client's node-fetch asks for Node's own punycode, which warns that it is deprecated. The slash names the package.
+  alias: { punycode: "punycode/" },
   write: false,
   metafile: true,
 };
