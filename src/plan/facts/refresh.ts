@@ -1,7 +1,7 @@
 // How far the replacing of outdated machines has come.
 
 import { awaitsReplacement } from "../../model/ledger.ts";
-import { type MachineState, stateOf } from "../../model/machine.ts";
+import { isPoweredOn, type MachineState, stateOf } from "../../model/machine.ts";
 import type { RefreshHalt } from "../../model/pacing.ts";
 import type { Report } from "../../model/record.ts";
 import { tellsWhoIsBusy } from "../../model/spec/policy.ts";
@@ -56,8 +56,14 @@ export function trackRefreshHalt(facts: Tracked): RefreshHalt | undefined {
   const stored = pacing.refreshHalt?.image === image ? pacing.refreshHalt : undefined;
   const since = stored?.since ?? batchBeganAt(facts);
   const made = madeSince(facts, since);
-  if (made.some(cameUpWell)) return undefined;
-  const failed = made.find(cameUpBadly);
+  // A parked machine may be from a bad image too, if it was parked before it ever worked.
+  const started = machines.filter(
+    (each) => each.boot?.by === "start" && each.boot.at >= since && !isDueForRefresh(facts, each),
+  );
+  const cameToWork = started.filter(({ boot }) => boot?.readyAt !== undefined);
+  if (made.some(cameUpWell) || cameToWork.some(({ name }) => name === stored?.machine)) return undefined;
+  const overdue = started.find(({ stage, seen }) => stage === "failed" && isPoweredOn(seen));
+  const failed = made.find(cameUpBadly) ?? (cameToWork.length === 0 ? overdue : undefined);
   return stored ?? (failed && { since, machine: failed.name, image });
 }
 

@@ -2,6 +2,8 @@ import { expect, test } from "vitest";
 import { MINUTE } from "../../support/world.ts";
 import { getsThere } from "../checkers/gets-there.ts";
 import { story } from "../story.ts";
+import { aksCluster } from "../workload/agent-pools.ts";
+import { joinCluster } from "../workload/kubernetes.ts";
 
 test("a roll on a host whose clock is ahead does not take its own first replacement", async () => {
   const { sim, pool, api, broken } = await story({ hosts: 1, set: { running: 1 } });
@@ -19,4 +21,25 @@ test("an outdated machine that stops while Azure refuses its replacement is star
   azure.others.powerOff(pool.truth().all[0]);
   await sim.run(15 * MINUTE);
   expect(pool.truth()).toMatchObject({ running: 1, total: 1 });
+});
+
+test("a refresh stops when the parked machine that it starts does not come to work, and tries no other", async () => {
+  const { sim, pool, api, scaleTo, writes } = await story({
+    set: { running: 1 },
+    spec: (sim) => ({ startTimeout: "5m", kubernetes: { cluster: aksCluster(sim).id } }),
+    prepare: (sim, pool) => joinCluster(sim, [pool]),
+  });
+  await api("POST", "suspend", {});
+  await api("POST", "pools/red/roll");
+  await sim.run(MINUTE);
+  sim.azure.others.resize(pool.setId, 4);
+  for (const { vmId } of pool.truth().all.slice(1)) pool.work.duds.add(vmId);
+  await sim.run(3 * MINUTE);
+  for (const machine of pool.truth().all.slice(1)) sim.azure.others.deallocate(machine);
+  await sim.run(3 * MINUTE);
+  await scaleTo(1);
+  await api("POST", "resume", { confirm: true });
+  await sim.run(60 * MINUTE);
+  expect(writes.filter((name) => name === "scaleSet.start")).toHaveLength(1);
+  expect((await api("GET", "pools/red")).body).toMatchObject({ status: { held: [{ reason: "RefreshHalted" }] } });
 });
