@@ -21,11 +21,22 @@ export const carefulWithRunners: Checker = ({ sim, fail }) => {
       fail(undefined, `${name} put a runner's config in ${where}.`);
   }
 
+  /** Their machine was parked under them, which was judged then. GitHub keeps one that it takes for busy. */
+  const ended = new WeakSet<RegisteredRunner>();
+  const stops = onGuardedStop(({ pool, stored }, machine) => {
+    const runners = pool.ci instanceof GitHubWork && stored.spec.checkIn ? pool.ci.runnersOf(machine) : [];
+    const runner = runners.find((each) => !ended.has(each));
+    if (runner) fail(pool, `${describeMachine(machine)} was stopped while its runner ${runner.name} was registered.`);
+  });
+
   return {
-    ...onGuardedStop(({ pool, stored }, machine) => {
-      const [runner] = pool.ci instanceof GitHubWork && stored.spec.checkIn ? pool.ci.runnersOf(machine) : [];
-      if (runner) fail(pool, `${describeMachine(machine)} was stopped while its runner ${runner.name} was registered.`);
-    }),
+    ...stops,
+
+    changed(pool, change) {
+      stops.changed?.(pool, change);
+      if (pool.ci instanceof GitHubWork && change.after.power === "deallocated")
+        for (const runner of pool.ci.runnersOf(change.after)) ended.add(runner);
+    },
 
     calledCi({ invocation: { services }, url, response }) {
       if (!url.endsWith("/generate-jitconfig") || response.status !== 201) return;
