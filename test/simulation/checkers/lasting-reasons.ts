@@ -101,6 +101,10 @@ function hasUsedUpPreview(facts: Facts): boolean {
 const hadKeyRefused = ({ work }: WatchedPool, { vmId }: VmState): boolean =>
   work.agents.get(vmId)?.refusedAt !== undefined;
 
+/** A machine that is not heard keeps its place under the maximum, so none can be set up for the warm pool. */
+const lacksRoomToWarm = (kind: DifferenceKind, { pool, truth }: Facts): boolean =>
+  ["tooFewParked", "aged"].includes(kind) && truth.running >= (pool.goal()?.max ?? Infinity);
+
 const hearsNone = ({ pool, truth }: Facts): boolean =>
   truth.all.every((machine) => machine.power !== "running" || pool.work.isUnheard(machine));
 
@@ -241,15 +245,15 @@ const LASTING: Record<string, Lasting> = {
     explains: ({ kind, machines = [] }, facts) =>
       (["removalOpen", "silent", "notRetired"].includes(kind) &&
         machines.some((each) => facts.pool.work.isUnheard(each))) ||
-      // A silent machine keeps its place under the maximum, so none can be set up for the warm pool.
-      (["tooFewParked", "aged"].includes(kind) && facts.truth.running >= (facts.pool.goal()?.max ?? Infinity)) ||
+      lacksRoomToWarm(kind, facts) ||
       // While no machine has checked in, new ones may work without an agent, and are not replaced.
       (NO_GROWTH.includes(kind) && hearsNone(facts)),
   },
   WrongCheckInKey: {
     isTrue: ({ pool, truth }) => truth.all.some((machine) => hadKeyRefused(pool, machine)),
-    explains: ({ kind, machines = [] }, { pool }) =>
-      NO_REMOVAL.includes(kind) && machines.some((machine) => hadKeyRefused(pool, machine)),
+    explains: ({ kind, machines = [] }, facts) =>
+      (NO_REMOVAL.includes(kind) && machines.some((machine) => hadKeyRefused(facts.pool, machine))) ||
+      lacksRoomToWarm(kind, facts),
   },
   DemandUnknown: {
     isTrue: ({ pool }) => !pool.work.known.isKnownThroughout(pool.sim.now, pool.sim.now),
