@@ -97,12 +97,13 @@ export function addedAmongOurs({ machines, record, found }: Tracked): Machine[] 
     : [];
 }
 
-/** AKS works on another count than our last call's. The history takes the nodes that this brings for that call's. */
-export function isScaledOverOurs({ found: { agentPool }, record, readAt, leaseMs }: Tracked): boolean {
+/** The count that AKS works on, if it is not our last call's. The history takes the nodes that it brings for that call's. */
+export function countOverOurs({ found: { agentPool }, record, readAt, leaseMs }: Tracked): number | undefined {
   const last = record.operations.at(-1);
-  if (!last?.put || ["unanswered", "refused"].includes(last.phase) || readAt < last.sentAt + leaseMs) return false;
+  if (!last?.put || ["unanswered", "refused"].includes(last.phase) || readAt < last.sentAt + leaseMs) return undefined;
   const { provisioningState, count, properties } = agentPool ?? {};
-  return provisioningState === "Scaling" && count !== last.put.count && properties?.enableAutoScaling !== true;
+  const isScaledByHand = provisioningState === "Scaling" && properties?.enableAutoScaling !== true;
+  return isScaledByHand && count !== last.put.count ? count : undefined;
 }
 
 /** A delete that was first sent once Azure had answered every growth cannot have made one overshoot. */

@@ -19,7 +19,7 @@ import { isUnderWay } from "../facts/entries.ts";
 import type { Facts, Machine } from "../facts/facts.ts";
 import { agedAt } from "../facts/parked.ts";
 import { isDueForRefresh } from "../facts/refresh.ts";
-import { addedAmongOurs, isScaledOverOurs } from "../facts/rivalry.ts";
+import { addedAmongOurs, countOverOurs } from "../facts/rivalry.ts";
 import { isUnready } from "../facts/trouble.ts";
 import { mayReplace } from "../peers.ts";
 import { AT_REST_AFTER } from "../timing.ts";
@@ -125,6 +125,7 @@ function circumstancesOf(facts: Facts, { target, authority }: Goal): string[] {
   const broken = machines.filter((each) => each.stage === "failed" || each.stage === "stopped" || isUnready(each));
   const aged = inState(facts, "parked").filter((machine) => now >= agedAt(facts, machine));
   const kept = machines.filter((machine) => machine.seen.protected || isKeptWithoutProtectedPod(facts, machine));
+  const foreignCount = countOverOurs(facts);
   // What a cluster that cannot be read would show is unknown, and no change.
   const isKnown = !spec.kubernetes || nodes;
   return [
@@ -145,7 +146,7 @@ function circumstancesOf(facts: Facts, { target, authority }: Goal): string[] {
     // A preview plays the pool's replacements too, so its retirement is no news.
     ...facts.peers.flatMap((peer) => (mayReplace(peer, facts.record) ? `replaced by ${peer.spec.name}` : [])),
     ...addedAmongOurs(facts).map(({ vmId }) => `Added ${vmId}`),
-    ...(isScaledOverOurs(facts) ? [`count ${facts.found.agentPool?.count}`] : []),
+    ...(foreignCount === undefined ? [] : [`count ${foreignCount}`]),
     ...(isKnown ? [`kept ${digest(kept.map(({ vmId }) => vmId).sort())}`] : []),
     ...(nodes
       ? [
