@@ -3,7 +3,7 @@ import type { VmState } from "../../../src/sandbox/compute/model.ts";
 import { quotaOf } from "../../../src/sandbox/compute/room.ts";
 import { sizeNamed } from "../../../src/sandbox/compute/sizes.ts";
 import { goalAt } from "../declared.ts";
-import type { Difference } from "../differences.ts";
+import type { Difference, DifferenceKind } from "../differences.ts";
 import { mayBeOutdated } from "../staleness.ts";
 import { isOpen, type Stored, type WatchedPool } from "../watched-pool.ts";
 import {
