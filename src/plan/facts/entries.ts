@@ -71,5 +71,7 @@ function retryEvent(facts: Tracked, entry: Entry, machine: Machine, operation?: 
   const wasParkedInstead =
     entry.action === "Delete" && machine.stage === "parked" && (machine.parkedAt ?? 0) > (entry.sentAt ?? Infinity);
   const retry = { ...backoff, until: hasWaited || wasParkedInstead ? now : until };
-  return { type: "retry", retry, inDoubtUntil: now + READ_LAG };
+  // Parking was all that a finished call did. An entry that has lapsed meanwhile ends now, before a growth wakes its node.
+  const isOver = wasParkedInstead && operation?.phase === "succeeded";
+  return { type: "retry", retry, inDoubtUntil: isOver ? undefined : now + READ_LAG };
 }

@@ -200,3 +200,17 @@ test("a parked node that is to go is not counted as active when a read leaves ou
   await sim.run(MINUTE);
   expect(counts).toEqual([4]);
 });
+
+test("a stopped node that AKS parked in place of deleting it counts once a growth has woken it", async () => {
+  const { sim, azure, pool, writes, broken, scaleTo } = await story({
+    agentPool: { running: 3, properties: { scaleDownMode: "Deallocate" } },
+    spec: { capacity: { desired: 3 } },
+    switches: { deleteMachinesInDeallocateMode: "parks" },
+  });
+  for (const machine of pool.truth().all.slice(0, 1)) azure.others.shutDownGuest(machine);
+  await sim.runWhile(() => !writes.includes("agentPool.deleteMachines"), SECOND);
+  await scaleTo(4);
+  await sim.run(30 * MINUTE);
+  expect(pool.truth()).toMatchObject({ running: 4, total: 4 });
+  expect([writes, broken()]).toEqual([["agentPool.put", "agentPool.deleteMachines", "agentPool.put"], []]);
+});
