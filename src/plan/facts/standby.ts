@@ -12,8 +12,8 @@ export function countsStandby(input: PlanInput, found: Found): Pacing["countsSta
   if (!standby) return pacing.countsStandby;
   const gap = set.capacity - machines.length;
   // A capacity that lags, or has dropped for a machine that is still being deleted, could agree with the listing by chance.
-  const isMoving =
-    operations.length > 0 || set.updating || machines.some(({ provisioning }) => provisioning === "Deleting");
+  const isResizing = operations.some(({ kind }) => kind === "grow" || kind === "delete");
+  const isMoving = isResizing || set.updating || machines.some(({ provisioning }) => provisioning === "Deleting");
   const isAtRest = !isMoving && (!lastRead || pairOf(lastRead) === pairOf({ found }));
   if (isAtRest && gap === 0) return false;
   if (gap < standby.length) return isAtRest && pacing.countsStandby ? undefined : pacing.countsStandby;

@@ -295,3 +295,21 @@ test("no count is adopted from a short listing that someone's deletes make agree
   await sim.run(10 * MINUTE);
   expect([pool.stored?.desired, pool.truth().running]).toEqual([3, 3]);
 });
+
+test("a capacity is seen to leave out the standby pool also while a machine is being parked", async () => {
+  const { sim, azure, pool, api, scaleTo, broken } = await story({
+    set: { mode: "Flexible", running: 2, standbyPool: { size: 1, power: "deallocated" } },
+    spec: { capacity: { desired: 3, max: 5 } },
+    prepare: (sim, pool) => sim.azure.others.resize(pool.name, 3),
+    switches: { standbyVms: "listed", failedCreateLeaves: "capacityOnly" },
+    timings: { deallocateMs: 8 * MINUTE },
+  });
+  await api("POST", "pools/red/removals", { instances: [pool.truth().all[0]?.vmId] });
+  await sim.run(5 * MINUTE);
+  azure.faults.aim("createAllocationFails", { times: 1 });
+  await scaleTo(4);
+  await sim.run(30 * MINUTE);
+  await scaleTo(5);
+  await sim.run(30 * MINUTE);
+  expect([pool.truth().total, broken()]).toEqual([5, []]);
+});
