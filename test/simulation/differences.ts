@@ -245,9 +245,9 @@ export function matchesSpec(pool: WatchedPool): boolean {
   // Until a pass has been shown that its replacement works, an old pool rightly keeps to its own size.
   if (pool.mayBeRetired() !== isReplaced(pool)) return false;
   if (pool.mayBeRetired() && pool.truth().total > 0) return false;
-  // A replacement may run one machine above its target, and gives it up once that has worked.
+  // A replacement asks for one machine above its target, and gives it up once that has worked.
   const target = pool.goal()?.target;
-  if (pool.stored.spec.replaces && target === 0 && pool.truth().running === 1) return false;
+  if (pool.stored.spec.replaces && target === 0 && (!pool.hasWorked || pool.truth().running === 1)) return false;
   const { spec } = pool.stored;
   if (spec.demand && pool.truth().running !== target) return false;
   const mayGo = (machine: VmState): boolean =>
