@@ -82,8 +82,8 @@ export interface Pacing {
   readonly absences?: readonly Absence[];
   /** `sku.capacity` at the last read. */
   readonly lastCapacity?: number;
-  /** Whether `sku.capacity` counts the machines of the set's standby pool, once that has been seen. */
-  readonly countsStandby?: boolean;
+  /** Whether `sku.capacity` counts the machines of the set's standby pool, once that has been seen. A gap alone is a guess. */
+  readonly countsStandby?: boolean | "guessed";
   /** The reads in which `sku.capacity` and the listing disagreed in the same way. */
   readonly disagreement?: Streak;
   /** The reads in which an agent pool's count was below its nodes. */

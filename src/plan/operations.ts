@@ -29,8 +29,10 @@ export interface Settled {
   readonly backoffs: readonly (readonly ["start" | "grow" | "update", CloudFailure | undefined])[];
 }
 
+export const NO_EFFECT = "NoEffect";
+
 export function noEffect(message: string): CloudFailure {
-  return { kind: "transient", code: "NoEffect", message };
+  return { kind: "transient", code: NO_EFFECT, message };
 }
 
 /** Gives each write its id, and the operation that is committed before the write is sent. */

@@ -217,7 +217,8 @@ test("a capacity that counts the standby pool is still known to while someone el
   await advance(20 * MINUTE);
   await pool.scaleTo(6);
   await advance(20 * MINUTE);
-  expect(writes(azure).map(({ body }) => body.sku.capacity)).toEqual([4, 7]);
+  // The first write repeats the capacity, to test the guess.
+  expect(writes(azure).map(({ body }) => body.sku.capacity)).toEqual([3, 4, 7]);
 });
 
 test.each(switchTable.lockedVmInSetDelete)("a locked machine whose delete is %s keeps no other", async (answer) => {

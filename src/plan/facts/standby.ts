@@ -2,6 +2,7 @@
 import { type Found, isLargeGap } from "../../model/observation.ts";
 import type { Pacing } from "../../model/pacing.ts";
 import type { PlanInput } from "../../model/plan.ts";
+import { NO_EFFECT } from "../operations.ts";
 import { extendStreak, hasLasted } from "../streak.ts";
 import { LISTING_SETTLES, UNEXPLAINED_GAP_WAIT } from "../timing.ts";
 import { pairOf } from "./listing.ts";
@@ -16,9 +17,14 @@ export function countsStandby(input: PlanInput, found: Found): Pacing["countsSta
   const isMoving = isResizing || set.updating || machines.some(({ provisioning }) => provisioning === "Deleting");
   const isAtRest = !isMoving && (!lastRead || pairOf(lastRead) === pairOf({ found }));
   if (isAtRest && gap === 0) return false;
-  if (gap < standby.length) return isAtRest && pacing.countsStandby ? undefined : pacing.countsStandby;
-  // The gap may also be a failed growth's. Then a few machines too many are created, which is better than Azure's picking victims.
-  return pacing.countsStandby ?? (isListingBelieved(input, found) || undefined);
+  // The growth that tested the guess has brought every machine.
+  const wasWrong = pacing.countsStandby === "guessed" && operations.at(-1)?.growth?.capacity === machines.length;
+  const isRefuted = wasWrong || (isAtRest && pacing.countsStandby);
+  if (gap < standby.length) return isRefuted ? undefined : pacing.countsStandby;
+  // The gap may also be a failed growth's, unless it has outlasted a growth that Azure accepted and found no fault with.
+  const hasOutlastedGrowth = !isMoving && pacing.backoffs.grow?.failure.code === NO_EFFECT;
+  if (hasOutlastedGrowth && pacing.countsStandby !== false) return true;
+  return pacing.countsStandby ?? (isListingBelieved(input, found) ? "guessed" : undefined);
 }
 
 /** As `listing.ts` is about to find. From then on a gap would be mended, by a lower capacity. */

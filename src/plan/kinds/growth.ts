@@ -118,5 +118,9 @@ function raiseBy(facts: Facts, target: Target, create: Creation, { wakesParked }
   const growth = { asked, awaited: adds, forParking, reduced, etag: set.etag, capacity };
   const { standbyInCapacity } = facts;
   const asRead = { ...set, capacity: set.capacity + standbyInCapacity };
-  return step({ write: { kind: "grow", set: asRead, capacity: capacity + standbyInCapacity }, reason, growth });
+  // A wrong guess would create too many, so it is tested where that takes no lower capacity, which lets Azure pick victims.
+  const testsGuess =
+    facts.pacing.countsStandby === "guessed" && capacity >= Math.max(asRead.capacity, stay + standbyInCapacity);
+  const written = testsGuess ? capacity : capacity + standbyInCapacity;
+  return step({ write: { kind: "grow", set: asRead, capacity: written }, reason, growth });
 }

@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { MINUTE, SECOND } from "../../support/world.ts";
 import { story } from "../story.ts";
 
@@ -312,4 +312,35 @@ test("a capacity is seen to leave out the standby pool also while a machine is b
   await scaleTo(5);
   await sim.run(30 * MINUTE);
   expect([pool.truth().total, broken()]).toEqual([5, []]);
+});
+
+describe.each([2, 3])("a gap of a standby pool's size, and a need for %i more machines", (more) => {
+  test.each([
+    { standbyVms: "listed", extraCapacity: 2, growths: 1 },
+    { standbyVms: "listedAndCounted", extraCapacity: 0, growths: 2 },
+  ] as const)(
+    "lead to no machine too many or too few ($standbyVms)",
+    async ({ standbyVms, extraCapacity, growths }) => {
+      const { sim, pool, writes, broken, scaleTo } = await story({
+        set: { mode: "Flexible", running: 20, extraCapacity, standbyPool: { size: 2, power: "deallocated" } },
+        spec: { capacity: { desired: 20, max: 20 + more } },
+        switches: { standbyVms },
+      });
+      await sim.run(70 * MINUTE);
+      await scaleTo(20 + more);
+      await sim.run(10 * MINUTE);
+      expect(pool.truth()).toMatchObject({ running: 20 + more, total: 20 + more, everDeleted: 0 });
+      expect([writes, broken()]).toEqual([Array(growths).fill("scaleSet.update"), []]);
+    },
+  );
+});
+
+test("a growth from the first read on learns within minutes that the capacity counts the standby pool", async () => {
+  const { sim, pool, writes, broken } = await story({
+    set: { mode: "Flexible", running: 4, standbyPool: { size: 2, power: "deallocated" } },
+    spec: { capacity: { desired: 7, max: 7 } },
+    switches: { standbyVms: "listedAndCounted" },
+  });
+  await sim.run(15 * MINUTE);
+  expect([pool.truth().running, writes.length, broken()]).toEqual([7, 2, []]);
 });
