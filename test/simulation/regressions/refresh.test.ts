@@ -1,8 +1,10 @@
 import { expect, test } from "vitest";
-import { MINUTE } from "../../support/world.ts";
+import { MINUTE, SECOND } from "../../support/world.ts";
 import { getsThere } from "../checkers/gets-there.ts";
+import { gitHubStory } from "../ci-story.ts";
 import { story } from "../story.ts";
 import { aksCluster } from "../workload/agent-pools.ts";
+import { installAgent } from "../workload/agents.ts";
 import { joinCluster } from "../workload/kubernetes.ts";
 
 test("a roll on a host whose clock is ahead does not take its own first replacement", async () => {
@@ -42,4 +44,16 @@ test("a refresh stops when the parked machine that it starts does not come to wo
   await sim.run(60 * MINUTE);
   expect(writes.filter((name) => name === "scaleSet.start")).toHaveLength(1);
   expect((await api("GET", "pools/red")).body).toMatchObject({ status: { held: [{ reason: "RefreshHalted" }] } });
+});
+
+test("a replacement whose runner is still being registered is not yet at work", async () => {
+  const { sim, pool, api, broken } = await gitHubStory({ set: { running: 1 } });
+  const [old] = pool.truth().all;
+  sim.holdUps.add((_, { link, writes }) => (link === "ci" && writes ? 4 * SECOND : 0));
+  sim.rates.ciRequestLost = (_, { writes }) => writes === true;
+  await api("POST", "pools/red/roll");
+  await sim.runWhile(() => pool.truth().running < 2, SECOND);
+  for (const machine of pool.truth().all) if (machine.vmId !== old?.vmId) installAgent(pool, machine).boot(0);
+  for (let pass = 0; pass < 40; pass++) await api("POST", "pools/red/reconcile");
+  expect([pool.stored?.ledger.map(({ state }) => state), broken()]).toEqual([["pending"], []]);
 });

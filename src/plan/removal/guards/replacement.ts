@@ -31,6 +31,8 @@ function areWarmed(facts: Facts, target: Target): boolean {
 
 function isAtWork(machine: Machine): boolean {
   const { stage, seen, node, work, agent } = machine;
+  // The row says `work` before GitHub has answered the registration, which may yet fail.
+  if (work?.isRegistered && work.state === "drained") return false;
   const takesWork = (work ? work.wasToldWork : !node?.unschedulable) && (!agent || (agent.isOnline && agent.isEnabled));
   return stage === "running" && seen.provisioning !== "Creating" && !isUnready(machine) && takesWork === true;
 }
