@@ -71,11 +71,14 @@ function hasUnreadTags(pool: WatchedPool): boolean {
   return pool.stored?.source === "tags" && declared !== undefined && !isDeepStrictEqual(declared, pool.stored.spec);
 }
 
-function picksUnderWay(pool: WatchedPool): number {
+function picksUnderWay(pool: WatchedPool, lastShownState?: string): number {
   const live = pool.live();
   const { running, starting, stopped, failed } = pool.truth();
   // A lower count that is written again, after a failure, shows as an update.
-  const isPicking = live?.provisioningState === "Scaling" || live?.provisioningState === "Updating";
+  const isWorking = (state?: string): boolean => state === "Scaling" || state === "Updating";
+  // Until a pass has seen it fail, it is a call that was sent before the request.
+  const failedUnseen = live?.provisioningState === "Failed" && lastShownState !== "Failed";
+  const isPicking = live && (isWorking(live.provisioningState) || failedUnseen);
   return isPicking ? Math.max(0, running + starting + stopped + failed - live.count) : 0;
 }
 
@@ -93,6 +96,7 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
   const surges = new WeakMap<CallRecord, number>();
   /** A write that resumes a pool's upgrade takes over the surge nodes that are left of it. */
   const lastUpgrades = new Map<WatchedPool, { call: CallRecord; added: Set<string> }>();
+  const lastShownStates = new Map<WatchedPool, string | undefined>();
   const overHiddenNodes = new WeakSet<CallRecord>();
   const [taken, withStops] = [new Set<UserRequest>(), new Set<UserRequest>()];
 
@@ -115,7 +119,7 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
       // A machine that is down already becomes overdue later, which is no news to the pool.
       const isDown = allowance.pool.truth().all.some(({ power }) => power === "stopped");
       allowance.hadUndatedChange = wasRestarted || isDown;
-      allowance.picksEarlier = picksUnderWay(allowance.pool);
+      allowance.picksEarlier = picksUnderWay(allowance.pool, lastShownStates.get(allowance.pool));
       if (allowance.isShown) {
         // The user has agreed to newer counts, even if the request states again what is so already.
         for (const earlier of allowances)
@@ -212,6 +216,7 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
       others.stored(commit);
       // The row tells that a request took effect even when its reply is lost, or comes only after its first pass.
       if (request?.token && (changesWhatIsAsked(commit) || !request.url.includes("/removals"))) tookEffect(request);
+      if (commit.observed) lastShownStates.set(commit.pool, commit.view?.agentPool?.properties.provisioningState);
       const latest = commit.pool.lastAllowance;
       if (latest && request?.token && !commit.view && request.url.endsWith("/removals")) {
         awaitingRead.add(latest);
