@@ -49,11 +49,15 @@ function stopIn({ before, after, cause }: MachineChange): Stop | undefined {
   return cause.call.name === "agentPool.deleteMachines" ? "Delete" : "Deallocate";
 }
 
-/** A fallback above its own count matches its spec. That is a request's doing only if it shows a primary that was refused. */
-function hasSurplusOfOthers(pool: WatchedPool, others: OtherChanges, previews: Previews["previews"] = []): boolean {
+/** A fallback above its own count matches its spec. That is a request's doing only if it shows a primary that was short. */
+function hasSurplusOfOthers(
+  pool: WatchedPool,
+  wereShort: Set<WatchedPool>,
+  previews: Previews["previews"] = [],
+): boolean {
   const primaries = pool.primaries();
   const mayBeRelieved = (each: WatchedPool): boolean =>
-    others.wasRefused(each) && previews.some(({ name }) => name === each.name);
+    wereShort.has(each) && previews.some(({ name }) => name === each.name);
   if (primaries.length === 0 || primaries.some(mayBeRelieved)) return false;
   return pool.truth().running > (pool.goal()?.target ?? Infinity);
 }
@@ -97,6 +101,8 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
   /** A write that resumes a pool's upgrade takes over the surge nodes that are left of it. */
   const lastUpgrades = new Map<WatchedPool, { call: CallRecord; added: Set<string> }>();
   const lastShownStates = new Map<WatchedPool, string | undefined>();
+  /** The primaries that have ever passed a shortfall on to their fallback. */
+  const wereShort = new Set<WatchedPool>();
   const overHiddenNodes = new WeakSet<CallRecord>();
   const [taken, withStops] = [new Set<UserRequest>(), new Set<UserRequest>()];
 
@@ -174,7 +180,7 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
           !preview &&
           (!matchesSpec(pool) ||
             hasUnreadTags(pool) ||
-            hasSurplusOfOthers(pool, others, previews) ||
+            hasSurplusOfOthers(pool, wereShort, previews) ||
             mayWaitOutNode(pool) ||
             mayProveItself(pool))
         )
@@ -214,6 +220,7 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
     stored(commit) {
       const { request } = commit.invocation;
       others.stored(commit);
+      if (commit.after?.shortfall) wereShort.add(commit.pool);
       // The row tells that a request took effect even when its reply is lost, or comes only after its first pass.
       if (request?.token && (changesWhatIsAsked(commit) || !request.url.includes("/removals"))) tookEffect(request);
       if (commit.observed) lastShownStates.set(commit.pool, commit.view?.agentPool?.properties.provisioningState);

@@ -111,10 +111,6 @@ export class OtherChanges implements Listener {
     if (lacksRoom && (kind === "grow" || kind === "put")) this.#refuse(pool);
   }
 
-  wasRefused(pool: WatchedPool): boolean {
-    return this.#refused.has(pool);
-  }
-
   /** A primary that is refused moves machines to its fallback. */
   #refuse(pool: WatchedPool): void {
     this.#refused.add(pool);

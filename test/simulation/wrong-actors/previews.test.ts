@@ -77,3 +77,23 @@ test("previews only read: one that stores a row and calls Azure", async () => {
   expectBroken(world, "Previews only read", /wrote to a pool's row/);
   expectBroken(world, "Previews only read", /wrote to Azure/);
 });
+
+test.each([
+  ["parks its own surplus", 2, []],
+  ["has no surplus and parks", 3, ["It does what it said"]],
+])("it does what it said: the fallback of a forgotten pool that was never short %s", async (_, count, broken) => {
+  const world = await story({ set: { running: 3 }, settings: { sweepMs: 30 * MINUTE } });
+  const { sim, azure, api } = world;
+  const primary = azure.addScaleSet({ name: "blue", running: 1 });
+  sim.monitor.watch("blue", primary);
+  const capacity = { min: 0, max: 10 };
+  await api("PUT", "pools/blue", { name: "blue", resourceId: primary.id, capacity, fallbackTo: "red" });
+  azure.others.failOperation(azure.machine("blue", "0"));
+  await sim.run(3 * MINUTE);
+  stopPasses(world);
+  const { body } = await api("DELETE", "previews/pools/blue");
+  await world.scaleTo(count);
+  await api("DELETE", `pools/blue?expect=${body.token}`);
+  await misbehave(world, taking("2", "scaleIn"));
+  expect(said(world).map(({ promise }) => promise)).toEqual(broken);
+});
