@@ -91,6 +91,9 @@ test.each([
   azure.others.failOperation(azure.machine("blue", "0"));
   await sim.run(3 * MINUTE);
   stopPasses(world);
+  // With its primary below the target, a fallback that runs above its own count still matches its spec.
+  azure.others.deallocate(azure.machine("blue", "0"));
+  await sim.run(2 * MINUTE);
   const { body } = await api("DELETE", "previews/pools/blue");
   await world.scaleTo(count);
   await api("DELETE", `pools/blue?expect=${body.token}`);
