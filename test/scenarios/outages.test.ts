@@ -131,3 +131,17 @@ test.each([
   expect(await pool.status()).toMatchObject({ desired: 3 });
   expect((await pool.history()).filter(({ action }) => action === "Remove")).toHaveLength(2);
 });
+
+test("a stopped machine whose start never reached Azure is started after an outage, however long", async () => {
+  const w = await world({ running: 3 });
+  const { azure, pool } = w;
+  azure.others.powerOff(azure.machine(pool, "0"));
+  azure.faults.aim("serverError", { call: "scaleSet.start", status: 503 });
+  while (writes(azure).length === 0) await w.advance(SECOND);
+  await pool.reconcile();
+  azure.faults.aim("serverError", { call: "member.list", times: Infinity });
+  await w.advance(HOUR);
+  azure.faults.clear();
+  await w.advance(HOUR);
+  expect(azure.machines(pool)).toMatchObject({ running: 3, everDeleted: 0, everCreated: 0 });
+});

@@ -193,7 +193,9 @@ function bootOf(facts: Observed, evidence: Evidence, inEffect?: MachineVerb): Bo
   if (seen.power === "running") return boot ?? begin();
   if (seen.power === "unknown" || seen.power === "none") return boot ?? (booting || createdBy ? begin() : undefined);
   if (booting) return boot && boot.readyAt === undefined ? boot : begin();
-  return facts.now >= readyBy(facts, boot) && seen.power === "stopped" ? boot : undefined;
+  // A start that Azure may never have received says nothing against the machine, however long ago it was sent.
+  const wasTried = operation?.kind !== "start" || wasAccepted(operation);
+  return wasTried && facts.now >= readyBy(facts, boot) && seen.power === "stopped" ? boot : undefined;
 }
 
 function failedStartOf(facts: Observed, { seen, previous, operation }: Evidence): FailedStart | undefined {
