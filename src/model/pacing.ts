@@ -35,7 +35,7 @@ export interface Absence {
 export interface PreviewLimit {
   /** Open entries are yet to be taken from it. `park` goes below zero if a machine is parked instead of deleted. */
   readonly left: Stops;
-  /** The stops that were sent before the request, which it does not count, until each has ended. */
+  /** The stops that are not counted again until each has ended: those sent before the request, and deletes that only parked. */
   readonly earlier?: readonly string[];
   /** Of the request's own read, or else of the next. The limit ends when a read shows one that is not among them. */
   readonly circumstances?: readonly string[];

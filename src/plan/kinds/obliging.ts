@@ -39,7 +39,9 @@ export function afterWorkUnderWay(facts: Facts, operations: readonly Operation[]
   const agentPool = { ...pool, ...idle(pool), cluster: { ...pool.cluster, ...idle(pool.cluster) } };
   if (count !== undefined) return afterPoolPut({ ...found, agentPool }, agentPool, { count });
   // The count may be mended for the nodes that were added behind AKS's back, and then whatever they held back goes ahead.
-  const taken = pool.stopped ? 0 : activeIn(found).length;
+  // Where that write would delete parked nodes, it is left for a played pass to make, so that they are counted.
+  const deletesParked = pool.properties.scaleDownMode !== "Deallocate" && found.machines.some(isDeallocated);
+  const taken = pool.stopped || deletesParked ? 0 : activeIn(found).length;
   return { ...found, agentPool: { ...agentPool, count: Math.max(pool.count, taken) } };
 }
 

@@ -86,12 +86,11 @@ export function limitAfterEndings(facts: Facts): PreviewLimit | undefined {
   if (!limit) return undefined;
   const ended = endedEntries(facts);
   // The preview took a machine for deleted that AKS has only parked, so its delete may be sent again.
-  const over = new Set(ended.filter(({ state, action }) => state === "done" || action !== "Delete").map(stopOf));
-  const left = minusStops(
-    limit.left,
-    ended.filter((entry) => !wasSentEarlier(limit, entry)),
-  );
-  return { ...limit, left, earlier: limit.earlier?.filter((stop) => !over.has(stop)) };
+  const isOver = ({ state, action }: Entry): boolean => state === "done" || action !== "Delete";
+  const over = new Set(ended.filter(isOver).map(stopOf));
+  const charged = ended.filter((entry) => !wasSentEarlier(limit, entry));
+  const earlier = [...(limit.earlier ?? []), ...charged.map(stopOf)].filter((stop) => !over.has(stop));
+  return { ...limit, left: minusStops(limit.left, charged), earlier };
 }
 
 function endedEntries({ ledger, record, machines }: Facts): Entry[] {

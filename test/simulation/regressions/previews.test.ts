@@ -228,3 +228,33 @@ test("a refused delete of a parked node that a request cancels uses up none of i
   await sim.run(10 * MINUTE);
   expect(pool.truth()).toMatchObject({ running: 0, parked: 3 });
 });
+
+test("a node that AKS parks when it is told to delete it uses up one delete of a preview, not two", async () => {
+  const { sim, azure, pool, api } = await story({
+    agentPool: { running: 3, parked: 1, properties: { scaleDownMode: "Deallocate" } },
+    switches: { deleteMachinesInDeallocateMode: "parks" },
+  });
+  await api("POST", "pools/red/suspend", {});
+  azure.others.powerOff(pool.truth().all[2]);
+  await sim.run(10 * MINUTE);
+  await api("PUT", "pools/red", { ...pool.stored?.spec, scaleDownMode: "Delete", capacity: { max: 2, desired: 2 } });
+  const { body } = await api("POST", "previews/pools/red/resume", { confirm: true });
+  expect(body?.previews).toMatchObject([{ park: 0, delete: 2 }]);
+  await api("POST", `pools/red/resume?expect=${body?.token}`, { confirm: true });
+  await sim.run(15 * MINUTE);
+  expect(pool.truth()).toMatchObject({ running: 2, total: 2 });
+});
+
+test("a preview counts the parked nodes that AKS deletes when its count is mended", async () => {
+  const { sim, azure, pool, api } = await story({
+    agentPool: { running: 1, parked: 2, properties: { scaleDownMode: "Delete" } },
+    spec: { scaleDownMode: "Delete", scaleIn: "OnRequest", allowAksManaged: true },
+  });
+  azure.others.start(pool.truth().all[1]);
+  await sim.run(MINUTE);
+  const { body } = await api("PUT", "previews/pools/red/desired", { count: 2 });
+  expect(body?.previews).toMatchObject([{ park: 0, delete: 1 }]);
+  await api("PUT", `pools/red/desired?expect=${body?.token}`, { count: 2 });
+  await sim.run(10 * MINUTE);
+  expect(pool.truth()).toMatchObject({ running: 2, total: 2 });
+});
