@@ -40,7 +40,11 @@ export const boundsHold: Checker = ({ fail }) => {
     const { count } = write.body.properties;
     if (agentPool?.properties.enableAutoScaling) return;
     const change = count - machines.filter((machine) => isActive(machine) || machine.obscured).length;
-    if (change > 0) checkMaximum(write, goal, change);
+    // AKS wakes parked nodes before it creates any, and one that is to be removed is leaving still.
+    const parked = machines.filter(({ phase, obscured }) => phase === "parked" && !obscured);
+    const isWoken = write.body.properties.scaleDownMode === "Deallocate" && change >= parked.length;
+    const leaving = isWoken ? parked.filter(({ entry }) => entry).length : 0;
+    if (change > 0) checkMaximum(write, goal, change - leaving);
     if (change < 0 && count < goal.min)
       fail(write.pool, `The count was taken to ${count}, below the minimum of ${goal.min}.`);
   }

@@ -17,6 +17,7 @@ import {
   NO_TRIMMING,
 } from "./lasting.ts";
 import { LASTING_WITH_CI } from "./lasting-ci-reasons.ts";
+import { mayNoticeImageAfter } from "./other-changes.ts";
 
 function isOutOfRoom({ pool, truth, set }: Facts): boolean {
   const { world } = pool.sim.azure;
@@ -81,7 +82,10 @@ function hasUsedUpPreview(facts: Facts): boolean {
   if (!pool.lastAllowance) return false;
   const { shown, stopped, hasAnythingChanged, hadUndatedChange, since = 0 } = pool.lastAllowance;
   // No checker can tell what a pool knew of its jobs in the middle of the faults.
-  const isUndated = hadUndatedChange || (pool.ci?.isDeclared && !pool.ci.isKnownThroughout(since));
+  const hadUnknownJobs = pool.ci?.isDeclared && !pool.ci.isKnownThroughout(since);
+  // An image that was published before the request may have been noticed before it, too.
+  const hadNewImage = pool.imagePublishedAt < since && mayNoticeImageAfter(pool, since);
+  const isUndated = hadUndatedChange || hadUnknownJobs || hadNewImage;
   if (hasAnythingChanged() && !isUndated) return false;
   const parksAll = (spec.scaleDownMode ?? pool.live()?.scaleDownMode) === "Deallocate" && !spec.parked;
   const deletes =

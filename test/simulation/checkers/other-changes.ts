@@ -28,6 +28,10 @@ const NO_ROOM = /Quota|OperationNotAllowed|SubnetIsFull|AllocationFailed/;
 /** A machine becomes outdated when the hourly lookup shows the new version. */
 const IMAGE_NOTICED_WITHIN = 65 * MINUTE;
 
+export function mayNoticeImageAfter({ stored, imagePublishedAt }: WatchedPool, since: number): boolean {
+  return stored?.spec.refresh?.outdated === true && imagePublishedAt + IMAGE_NOTICED_WITHIN > since;
+}
+
 const isAutoscaled = ({ stored }: WatchedPool): boolean => stored?.spec.kubernetes?.autoscale === true;
 
 function names({ stored }: WatchedPool, { name }: WatchedPool): boolean {
@@ -196,7 +200,7 @@ function workChanged(pool: WatchedPool, since: number): boolean {
   if (!stored) return false;
   const { spec } = stored;
   if (spec.demand && !work.known.isSteadySince(since, sim.now)) return true;
-  if (spec.refresh?.outdated && pool.imagePublishedAt + IMAGE_NOTICED_WITHIN > since) return true;
+  if (mayNoticeImageAfter(pool, since)) return true;
   const hasAged = (machine: VmState): boolean =>
     agesAt(machine, spec) > since - CLOCK_SKEW && agesAt(machine, spec) < sim.now + CLOCK_SKEW;
   if (spec.refresh?.maxLifetime && pool.truth().all.some(hasAged)) return true;
