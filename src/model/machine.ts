@@ -142,6 +142,8 @@ export type Staleness = "roll" | "age" | "model" | "image";
 export interface MachineRecord extends MachineName, Pick<SeenMachine, "zone" | "spot" | "imageVersion"> {
   /** Where Azure does not say, the first that we knew of it. */
   readonly createdAt?: Instant;
+  /** When our growth took it, if that was after its creation, as from a standby pool. */
+  readonly joinedAt?: Instant;
   readonly outdated?: Staleness;
   /** Present under `checkIn`. */
   readonly work?: MachineWork;
@@ -167,7 +169,7 @@ export interface MachineRecord extends MachineName, Pick<SeenMachine, "zone" | "
   readonly suspectSince?: Instant;
   /** When it was first listed, or first seen powered on after it was parked. */
   readonly activeSince?: Instant;
-  /** When our cordon was first known to be on its Node. */
+  /** When our cordon was first known to be on its Node to stay. That lies ahead while an uncordon may still land. */
   readonly cordonedAt?: Instant;
   readonly unneededSince?: Instant;
   /** Why it stays although its Node looks unneeded. */

@@ -33,7 +33,7 @@ import { shortfallOf } from "./status/shortfall.ts";
 import { describeResuming, heldBySuspension } from "./status/suspension.ts";
 import { keptMachines, workloadReport } from "./status/workloads.ts";
 import { type Step, step, type Wait } from "./step.ts";
-import { RECHECK, shortestPollMs } from "./timing.ts";
+import { doubtWindowMs, RECHECK, shortestPollMs } from "./timing.ts";
 
 export interface Decision extends Writes {
   /** The facts with the decision's entries opened or cancelled, and its machines starting. */
@@ -69,7 +69,7 @@ export function recordPlan(before: Facts, goal: Goal, decided: Step<Decision>, m
     nextPollAt: nextPollOf(facts.operations, facts),
     stopCallsRestoredAt: afterStopCalls(facts, acts ? decision.writes : []),
     lastRead: lastReadOf(facts),
-    machines: machineRecords(facts, goal, kept),
+    machines: machineRecords(facts, goal, kept, nodeActions),
     operations: facts.operations,
     ledger: facts.ledger,
     pacing: {
@@ -142,7 +142,12 @@ function afterWrites(decision: Decision): { facts: Facts; actions: Action[] } {
 /** Which way a decision moves the pool's size, so that a rival's answer to it can be told. */
 function correctionIn({ facts, writes }: Decision): Rivalry["lastCorrection"] {
   const opened = facts.ledger.slice(facts.record.ledger.length);
-  const scalesIn = opened.some(({ cause, state }) => cause === "scaleIn" && state !== "done");
+  // A machine from a standby pool can be outdated as it comes, and then a refresh takes it before scale-in does.
+  const ofOthers = new Set(facts.machines.flatMap(({ vmId, boot }) => (boot?.by === "other" ? vmId : [])));
+  const scalesIn = opened.some(
+    ({ cause, state, machine }) =>
+      state !== "done" && (cause === "scaleIn" || (cause === "outdated" && ofOthers.has(machine.vmId))),
+  );
   if (writes.some(({ growth }) => growth && !growth.forParking)) return { direction: "up", at: facts.now };
   // A rival's machines may also have gone into the warm pool, and pushed others out of it.
   const { reversals, lastCorrection } = facts.pacing.rivalry;
@@ -152,18 +157,22 @@ function correctionIn({ facts, writes }: Decision): Rivalry["lastCorrection"] {
 }
 
 function machineRecords(
-  { record, machines, now }: Facts,
+  { record, machines, now, leaseMs }: Facts,
   { target }: Goal,
   kept: ReadonlyMap<string, string>,
+  nodeActions: readonly NodeAction[],
 ): MachineRecord[] {
   const before = new Map(record.machines.map(({ vmId, state }) => [vmId, state]));
   const unneeded = target?.pods?.unneededSince;
+  const uncordoned = new Set(nodeActions.flatMap(({ kind, node }) => (kind === "unmark" ? node.name : [])));
   // A copy with fields blanked is several times faster than one that leaves them out, and stores the same.
   return machines.map((machine) => ({
     ...machine,
     state: shownStateOf(machine),
     since: before.get(machine.vmId) === shownStateOf(machine) ? machine.since : now,
     unneededSince: unneeded ? unneeded.get(machine.vmId) : machine.unneededSince,
+    // An uncordon can land late, and no drain may rest on a cordon that it would take off.
+    cordonedAt: uncordoned.has(machine.nodeName ?? "") ? now + doubtWindowMs(leaseMs) : machine.cordonedAt,
     keptBecause: kept.get(machine.vmId),
     seen: undefined,
     node: undefined,

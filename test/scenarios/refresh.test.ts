@@ -210,3 +210,18 @@ test("a new spec does not inherit the target that a batch began with", async () 
   await advance(10 * MINUTE);
   expect(running.most).toBeLessThanOrEqual(3);
 });
+
+test("a machine that waited in a standby pool before the batch began counts as a replacement", async () => {
+  const spec = { scaleDownMode: "Deallocate", warmUp: "0m", refresh: { maxLifetime: "2d", batch: 1 } };
+  const made = await world({ mode: "Flexible", parked: 1, standbyPool: { size: 1, power: "running" }, spec });
+  const { azure, pool, advance } = made;
+  const old = vmIdsOf(made);
+  await advance(DAY);
+  // The standby pool refills, so its machine is then a day younger than the parked one.
+  await pool.scaleTo(2);
+  await advance(10 * MINUTE);
+  await pool.remove([azure.machines(pool).all.at(-1).instanceId], { action: "Delete" });
+  await pool.scaleTo(0);
+  await advance(DAY + HOUR);
+  expect([left(made, old), azure.machines(pool).total]).toEqual([0, 1]);
+});

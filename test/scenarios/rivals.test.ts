@@ -30,6 +30,19 @@ describe("a scaler that undoes our size", () => {
     expect(writes(azure)).toHaveLength(3);
   });
 
+  test("with standby machines that are outdated as they come is given way to as well", async () => {
+    const spec = { capacity: { desired: 0 }, scaleDownMode: "Delete", refresh: { maxLifetime: "2h" } };
+    const standbyPool = { size: 9, power: "running" };
+    const { azure, pool, advance } = await world({ mode: "Flexible", standbyPool, spec });
+    await advance(3 * HOUR);
+    for (let round = 0; round < 6; round++) {
+      azure.others.resize(pool, 1);
+      await advance(35 * MINUTE);
+    }
+    expect(await blocker(pool)).toEqual(blockedBy("OtherScaler", "undone"));
+    expect(azure.machines(pool)).toMatchObject({ running: 1, everDeleted: 3 });
+  });
+
   test.each([
     ["retry", ({ ok }) => ok("POST", "pools/runners/retry"), 3],
     ["scale", ({ pool }) => pool.scaleTo(4), 4],

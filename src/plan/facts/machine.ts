@@ -83,6 +83,7 @@ export function trackMachine(facts: Observed, evidence: Evidence): Machine {
     spot: seen.spot,
     imageVersion: seen.imageVersion,
     createdAt,
+    joinedAt: previous ? previous.joinedAt : createdBy && createdBy.sentAt > createdAt ? createdBy.sentAt : undefined,
     outdated: stalenessOf(facts, seen, { previous, createdAt }),
     work,
     agent,

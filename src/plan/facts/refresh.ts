@@ -30,11 +30,11 @@ function batchBeganAt(facts: Tracked): Instant {
 }
 
 function madeSince(facts: Tracked, since: Instant): Machine[] {
-  const isNew = ({ createdAt = 0 }: Machine): boolean => createdAt >= since - CLOCK_SKEW;
+  const isNew = ({ createdAt = 0, joinedAt = createdAt }: Machine): boolean => joinedAt >= since - CLOCK_SKEW;
   return facts.machines.filter((machine) => isNew(machine) && !isDueForRefresh(facts, machine));
 }
 
-/** The machines that have been created since the present batch began. */
+/** The machines that have come since the present batch began. */
 export function replacementsMade(facts: Tracked): Machine[] {
   return madeSince(facts, batchBeganAt(facts));
 }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { MINUTE, SECOND } from "../../support/world.ts";
+import { HOUR, MINUTE, SECOND } from "../../support/world.ts";
 import { story } from "../story.ts";
 import { aksCluster } from "../workload/agent-pools.ts";
 import { joinCluster } from "../workload/kubernetes.ts";
@@ -121,6 +121,22 @@ test("the wait after a cordon runs from when it is known to have landed", async 
   await api("POST", "pools/red/removals", { instances: ["1"] });
   await sim.run(10 * MINUTE);
   expect([broken(), sim.fired.podBindsLate, pool.truth().parked]).toEqual([[], 1, 1]);
+});
+
+test("no machine is stopped while an uncordon of its Node may still land", async () => {
+  const { sim, pool, api, writes } = await clusterStory({ set: { running: 2 }, kubernetes: {} });
+  sim.kubernetes.run({ name: "job", kind: "Pod", protected: true, runMs: HOUR }, "red000001");
+  const { body } = await api("POST", "pools/red/removals", { instances: ["1"] });
+  await sim.run(MINUTE);
+  sim.rates = { clusterRequestLost: (_, { writes }) => writes };
+  await api("DELETE", `pools/red/removals/${body.removals[0].id}`);
+  await sim.run(SECOND);
+  sim.kubernetes.delete("job");
+  await api("POST", "pools/red/removals", { instances: ["1"] });
+  await sim.run(2 * MINUTE);
+  expect([sim.fired.clusterRequestLost > 0, writes]).toEqual([true, []]);
+  await sim.run(3 * MINUTE);
+  expect(pool.truth().parked).toBe(1);
 });
 
 test("a Node stays cordoned while a deallocate may still land, though its machine was parked and started since", async () => {
