@@ -290,6 +290,22 @@ describe("a spec", () => {
     expect(previews).toMatchObject([{ create: 2 }, { name: "runners", delete: 4, target: { from: 3, to: 0 } }]);
   });
 
+  test("lists the pool that has taken the name of one that it retired earlier", async () => {
+    const w = await world({ running: 1 });
+    const next = w.azure.addScaleSet({ name: "next", running: 1 });
+    const spec = { capacity: { desired: 1 }, replaces: "runners" };
+    await w.manage(next, spec);
+    await w.advance(10 * MINUTE);
+    await w.ok("DELETE", "pools/runners");
+    await w.manage(w.azure.addScaleSet({ name: "later", running: 2 }), { name: "runners", capacity: { desired: 2 } });
+    const { previews } = await w.whileBusy({ resourceId: next.id }, async () => {
+      await w.ok(...apply(next, { capacity: { desired: 1 } }));
+      const [method, path, body] = apply(next, spec);
+      return w.ok(method, `previews/${path}`, body);
+    });
+    expect(previews).toMatchObject([{ name: "next" }, { name: "runners", delete: 2 }]);
+  });
+
   test("that creates an agent pool counts its nodes, and those of the pool that it retires", async () => {
     const { world: w, pool } = await kubeWorld({ aks: true, running: 2 });
     await comeToRest(w);

@@ -190,11 +190,13 @@ function readyAgain({ machines, remembered }: Facts): Machine[] {
 function parkedUnready({ machines, remembered, record }: Facts): Machine[] {
   if (record.operations.some(({ put }) => put?.lowers)) return [];
   const entered = new Set(record.ledger.map(({ machine }) => machine.vmId));
-  return machines.filter(({ vmId, stage }) => {
+  return machines.filter(({ vmId, stage, seen }) => {
     const before = remembered.get(vmId);
     const wasBooting =
       before?.activeSince !== undefined && before.boot !== undefined && before.boot.readyAt === undefined;
-    return wasBooting && !entered.has(vmId) && (stage === "parked" || stage === "parking");
+    // A start that got no answer counts as under way until it expires, even once it has failed.
+    const hasFallenBack = stage === "starting" && seen.power === "deallocated" && seen.provisioning === "Failed";
+    return wasBooting && (hasFallenBack || (!entered.has(vmId) && (stage === "parked" || stage === "parking")));
   });
 }
 

@@ -51,6 +51,8 @@ export function declare(record: PoolRecord | undefined, { spec, source, by }: De
     declaredAt: moment.now,
     declarationId: goesOn && record.spec.name === spec.name ? record.declarationId : moment.nonce,
     replacedId: spec.replaces && (namesAnew ? UNBOUND : record.replacedId),
+    // The name may be another pool's by now, whose retirement is news to it and to the preview.
+    retires: namesAnew ? undefined : record.retires,
     tagProblem: undefined,
     forgettingSince: undefined,
   };
