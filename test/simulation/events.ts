@@ -61,6 +61,8 @@ export interface Commit {
   observed: boolean;
   /** Its status says that a removal would be more than a preview showed. */
   isHeldToPreview?: boolean;
+  /** It asks its fallback to carry machines. */
+  hasShortfall?: boolean;
   /** Those that have landed so far. */
   writes: Write[];
 }

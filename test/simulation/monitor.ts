@@ -146,6 +146,7 @@ export class Monitor {
       if (last && invocation.startedAt < last.readAt + READ_ADMITS_FOR) known.commit.lastPassView = last;
       if (observed && view) this.#lastPassViews.set(pool, view);
       known.commit.isHeldToPreview = record?.report.held.some(({ reason }) => reason === "MoreThanPreviewed");
+      known.commit.hasShortfall = record?.shortfall !== undefined;
       this.sim.trace?.note(
         invocation.name,
         `stores ${pool.describeStored()}`,

@@ -112,10 +112,12 @@ export class PoolWork {
     const haveWorked = [...this.agents.values()].filter(({ firstSaidAt }) => firstSaidAt.busy !== undefined);
     const busy = haveWorked.filter(({ accepted }) => accepted.at(-1)?.state === "busy");
     const jobs = this.jobsChangedAt > from || mayHold ? haveWorked.length : busy.length;
+    // A peak of busy machines lasts for `idleTime`, also when `checkIn` is taken away meanwhile.
+    const wereHeard = haveWorked.some(({ accepted }) => (accepted.at(-1)?.answeredAt ?? now) > from);
     const least = this.known.leastSince(now, now);
     return {
       least: least === undefined ? 0 : machinesFor(spec, least),
-      most: Math.max(machinesFor(spec, work), spec.checkIn ? jobs : 0),
+      most: Math.max(machinesFor(spec, work), spec.checkIn || wereHeard ? jobs : 0),
       mayHold,
     };
   }

@@ -39,6 +39,8 @@ export interface Life {
   bootedAt?: number;
   /** When it last came out of parking, or into being. */
   activeAt?: number;
+  /** When its provisioning first failed since it last succeeded. */
+  failedAt?: number;
   shownParkedAt?: number;
   shownRunningAt?: number;
   isRebooting?: boolean;
@@ -188,6 +190,8 @@ export class WatchedPool {
     if (after.power === "running" || before?.power === "running") life.ranAt = now;
     if (phaseOf(after) === "starting" && (!before || phaseOf(before) !== "starting")) life.bootingAt = now;
     if (!before || (phaseOf(before) === "parked" && phaseOf(after) !== "parked")) life.activeAt = now;
+    if (after.provisioning === "Failed") life.failedAt ??= now;
+    else if (after.provisioning === "Succeeded") life.failedAt = undefined;
     if (after.provisioning !== before?.provisioning)
       life.isDeletedByOthers = after.provisioning === "Deleting" && cause.by !== "call";
     if (after.boots > (before?.boots ?? 0)) life.bootedAt = now;
@@ -356,6 +360,11 @@ export class WatchedPool {
   isUpgrading(): boolean {
     const pool = this.live() && resolvePool(this.sim.azure.world, this.resourceId);
     return pool?.operation !== undefined && pool.operation === pool.lastUpgrade;
+  }
+
+  hasFailedUpgrade(): boolean {
+    const pool = this.live()?.provisioningState === "Failed" && resolvePool(this.sim.azure.world, this.resourceId);
+    return !!pool && pool.lastUpgrade?.ended?.status === "Failed";
   }
 
   isSetUp(machine: VmState): boolean {

@@ -146,6 +146,7 @@ export function run(state: KubernetesState, pod: SimulatedPod): void {
 export function succeed(state: KubernetesState, pod: SimulatedPod): void {
   pod.runs++;
   pod.phase = "Succeeded";
+  pod.succeededAt = state.world.now;
   pod.workload.succeeded++;
   state.nodes.get(pod.nodeName ?? "")?.pods.delete(pod);
   wake(state);

@@ -33,6 +33,7 @@ export type SimulatedPod = {
   unschedulable: boolean;
   /** Set once it is being deleted. */
   goneBy?: number;
+  succeededAt?: number;
   /** Counts its starts and interruptions. */
   runs: number;
 };

@@ -66,7 +66,8 @@ function hasSurplusOfOthers(
 function mayWaitOutNode({ stored, stirredAt, sim }: WatchedPool): boolean {
   const kubernetes = stored?.spec.kubernetes;
   const unneededMs = minutes(kubernetes?.unneededTime, 10);
-  return kubernetes?.autoscale === true && sim.now < stirredAt + unneededMs + MINUTE;
+  const jobEnds = sim.kubernetes?.pods().flatMap(({ succeededAt }) => succeededAt ?? []) ?? [];
+  return kubernetes?.autoscale === true && sim.now < Math.max(stirredAt, ...jobEnds) + unneededMs + MINUTE;
 }
 
 /** Its owner has declared another spec than the stored one. */
@@ -220,7 +221,7 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
     stored(commit) {
       const { request } = commit.invocation;
       others.stored(commit);
-      if (commit.after?.shortfall) wereShort.add(commit.pool);
+      if (commit.hasShortfall) wereShort.add(commit.pool);
       // The row tells that a request took effect even when its reply is lost, or comes only after its first pass.
       if (request?.token && (changesWhatIsAsked(commit) || !request.url.includes("/removals"))) tookEffect(request);
       if (commit.observed) lastShownStates.set(commit.pool, commit.view?.agentPool?.properties.provisioningState);

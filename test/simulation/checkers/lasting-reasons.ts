@@ -107,7 +107,13 @@ const hadKeyRefused = ({ work }: WatchedPool, { vmId }: VmState): boolean =>
 
 /** A machine that is not heard keeps its place under the maximum, so none can be set up for the warm pool. */
 const lacksRoomToWarm = (kind: DifferenceKind, { pool, truth }: Facts): boolean =>
-  ["tooFewParked", "aged"].includes(kind) && truth.running >= (pool.goal()?.max ?? Infinity);
+  ["tooFewParked", "aged", "outdated"].includes(kind) && truth.running >= (pool.goal()?.max ?? Infinity);
+
+/** A machine that was named for parking has its place in the warm pool already. */
+function holdsParkedPlaces({ pool, truth }: Facts): boolean {
+  const toPark = truth.all.filter((each) => pool.work.isUnheard(each) && pool.entryOf(each)?.action === "Deallocate");
+  return truth.parked + toPark.length >= (pool.goal()?.parkedMin ?? Infinity);
+}
 
 const hearsNone = ({ pool, truth }: Facts): boolean =>
   truth.all.every((machine) => machine.power !== "running" || pool.work.isUnheard(machine));
@@ -135,7 +141,10 @@ const LASTING: Record<string, Lasting> = {
     isTrue: isOutOfRoom,
     // An agent pool's settings go in the same PUT as its count. Parked machines stay while they may yet be started.
     explains: ({ kind }, facts) =>
-      [...NO_GROWTH, ...FAILED_TRIES, "setting"].includes(kind) || (kind === "tooManyParked" && isShort(facts)),
+      [...NO_GROWTH, ...FAILED_TRIES, "setting"].includes(kind) ||
+      (kind === "tooManyParked" && isShort(facts)) ||
+      // An upgrade that finds no room for its next surge node leaves the earlier ones, and every PUT resumes it.
+      (["countBehind", "tooManyRunning"].includes(kind) && facts.pool.hasFailedUpgrade()),
   },
   WriteFailed: {
     isTrue: (facts) => facts.truth.all.some(isLocked) || aksCannotDelete(facts),
@@ -250,8 +259,9 @@ const LASTING: Record<string, Lasting> = {
       (["removalOpen", "silent", "notRetired"].includes(kind) &&
         machines.some((each) => facts.pool.work.isUnheard(each))) ||
       lacksRoomToWarm(kind, facts) ||
+      (kind === "tooFewParked" && holdsParkedPlaces(facts)) ||
       // While no machine has checked in, new ones may work without an agent, and are not replaced.
-      (NO_GROWTH.includes(kind) && hearsNone(facts)),
+      ([...NO_GROWTH, "stopped"].includes(kind) && hearsNone(facts)),
   },
   WrongCheckInKey: {
     isTrue: ({ pool, truth }) => truth.all.some((machine) => hadKeyRefused(pool, machine)),

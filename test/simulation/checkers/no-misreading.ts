@@ -87,7 +87,8 @@ function objectionByMajority({ pool, machine, view, at }: Taking): string | unde
   const suspect = { ...machine, leaving: false };
   if (!isBroken(suspect)) return undefined;
   const broken = 1 + view.machines.filter(isBroken).length;
-  const brokeAt = at - machine.unchanged.forMs + pool.sim.settings.leaseMs;
+  const { failedAt = 0 } = pool.lifeOf(machine);
+  const brokeAt = Math.max(at - machine.unchanged.forMs, failedAt) + pool.sim.settings.leaseMs;
   const wasThereBefore = (each: ShownMachine): boolean => {
     const { activeAt = 0, shownParkedAt } = pool.lifeOf(each);
     // One that was parked and started between two reads seems to have run all along.
