@@ -218,3 +218,15 @@ test("a call to park a machine that was parked already uses up none of a preview
   await advance(30 * MINUTE);
   expect(azure.machines(pool)).toMatchObject({ running: 1, parked: 1 });
 });
+
+test("a new spec of the pool that replaces it ends a pool's limit", async () => {
+  const { azure, ok, pool, advance, manage } = await world({ running: 2 });
+  const next = await manage(azure.addScaleSet({ name: "next" }), { capacity: { max: 0 }, replaces: "runners" });
+  await advance(10 * MINUTE);
+  const { token } = await ok("PUT", "previews/pools/runners/desired", { count: 3 });
+  azure.faults.aim("operationHangs", { target: "runners", forMs: 8 * MINUTE });
+  await ok("PUT", `pools/runners/desired?expect=${token}`, { count: 3 });
+  await next.apply({ capacity: { max: 1, desired: 1 }, replaces: "runners" });
+  await advance(HOUR);
+  expect(azure.machines(pool).total).toBe(0);
+});

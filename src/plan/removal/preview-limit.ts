@@ -142,8 +142,10 @@ function circumstancesOf(facts: Facts, { target, authority }: Goal): string[] {
     // What such a block held back was not shown, and only someone else can end it.
     `blocked by ${authority.refusal?.reason ?? authority.rival?.reason}`,
     `carrying ${shortfallsFor(facts.record, facts).refused}`,
-    // A preview plays the pool's replacements too, so its retirement is no news.
-    ...facts.peers.flatMap((peer) => (mayReplace(peer, facts.record) ? `replaced by ${peer.spec.name}` : [])),
+    // A preview plays the pool's replacements too, so its retirement is no news. A new spec of theirs is.
+    ...facts.peers.flatMap((peer) =>
+      mayReplace(peer, facts.record) ? `replaced by ${peer.spec.name} ${peer.declaredAt}` : [],
+    ),
     ...addedAmongOurs(facts).map(({ vmId }) => `Added ${vmId}`),
     ...(foreignCount === undefined ? [] : [`count ${foreignCount}`]),
     ...(isKnown ? [`kept ${digest(kept.map(({ vmId }) => vmId).sort())}`] : []),
