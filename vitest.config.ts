@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 import { BaseSequencer, type TestSpecification } from "vitest/node";
 
@@ -26,8 +27,9 @@ class SlowestFirst extends BaseSequencer {
 
 export default defineConfig({
   test: {
-    // The default leaves one core free, which is half of a small CI runner. In a project this would outrank --maxWorkers.
-    maxWorkers: "100%",
+    // Tests of real processes mostly wait for them, so one worker more than cores keeps all busy.
+    // In a project this would outrank --maxWorkers.
+    maxWorkers: availableParallelism() + 1,
     sequence: { sequencer: SlowestFirst },
     projects: [
       { test: { ...shared, name: "source", include: ["test/**/*.test.ts"], exclude: needBuild } },
