@@ -85,7 +85,7 @@ export class WatchedPool {
   /** When someone other than the controller last changed anything. */
   meddledAt = 0;
   /** The times at which someone else has added, started, stopped or deleted its machines. */
-  private readonly resizedByOthersAt = new Set<number>();
+  readonly resizedByOthersAt = new Set<number>();
   /** Its users expect it to be managed. */
   wanted = false;
   wasForgotten = false;
@@ -113,6 +113,8 @@ export class WatchedPool {
     since?: number;
     /** No read could tell whether a change came after the request: a restart in mid-parking, or one before any new read. */
     hadUndatedChange?: boolean;
+    /** When the pool first said that it is held, if nothing had changed by then and no request has come since. */
+    heldAt?: number;
     stopped: Record<"Deallocate" | "Delete", Set<string>>;
     hasAnythingChanged(): boolean;
   };

@@ -236,6 +236,8 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
         latest.hadUndatedChange = true;
       if (latest && commit.observed && awaitingRead.delete(latest))
         latest.hadUndatedChange ||= latest.hasAnythingChanged();
+      if (latest && (changesWhatIsAsked(commit) || request?.url.endsWith("/retry"))) latest.heldAt = undefined;
+      else if (latest && commit.isHeldToPreview && !latest.hasAnythingChanged()) latest.heldAt ??= sim.now;
       if (commit.observed && commit.isHeldToPreview) sim.judged.held = held.add(commit.pool.lastAllowance).size;
       dropOutdated();
     },

@@ -7,12 +7,16 @@ import { isUp, type ShownMachine, type View } from "../view.ts";
 import { isOpen, type Stored } from "../watched-pool.ts";
 
 /** The machine has a job, and had said so before the pass began. */
-function isKnownBusy({ pool, invocation, at }: Commit, machine: ShownMachine): boolean {
+function isKnownBusy({ pool, invocation, at, before }: Commit, machine: ShownMachine): boolean {
   const agent = pool.work.agents.get(machine.vmId);
   if (!agent?.hasJob || machine.phase !== "running" || machine.overdue || machine.obscured) return false;
   const { state, answeredAt = at } = agent.accepted.findLast(({ sentAt }) => sentAt < invocation.startedAt) ?? {};
   const isSameJob = pool.work.jobsChangedAt < invocation.startedAt - MINUTE;
-  const stays = !machine.leaving || machine.entry?.cause === "scaleIn";
+  // One whose other removal lapses in this pass counts again from the next, which takes it back.
+  const wasGoing = before?.ledger.some(
+    (entry) => isOpen(entry) && entry.machine.vmId === machine.vmId && entry.cause !== "scaleIn",
+  );
+  const stays = !machine.leaving || (machine.entry?.cause === "scaleIn" && !wasGoing);
   return state === "busy" && answeredAt < invocation.startedAt && isSameJob && stays;
 }
 

@@ -38,9 +38,11 @@ async function progressOf(pool: WatchedPool): Promise<{ there: boolean; atTarget
   if (!stored) return { there: !pool.wanted, difference: "it is not managed" };
   const differences = [...differencesOf(pool)].filter((difference) => !isRenewal(pool, stored, difference));
   // Without a capacity in the spec, a machine on its way is no difference.
-  const { starting, parking, deleting } = pool.truth();
+  const { starting, parking, deleting, all } = pool.truth();
+  // A locked machine whose creation failed can look parked, and its repair is tried for as long as the lock lasts.
+  const isRetried = all.some((machine) => machine.locked && pool.entryOf(machine));
   if (differences.length === 0)
-    return { there: true, atTarget: matchesSpec(pool) && starting + parking + deleting === 0 };
+    return { there: true, atTarget: matchesSpec(pool) && starting + parking + deleting === 0 && !isRetried };
   const { body } = await sim.until(sim.platform.api("GET", `pools/${pool.name}`));
   const { conditions = [], held = [] } = body?.status ?? {};
   const blocked = conditions.find(({ type, status }) => type === "Blocked" && status === "True");

@@ -80,13 +80,15 @@ function aksCannotDelete({ pool, truth }: Facts): boolean {
 function hasUsedUpPreview(facts: Facts): boolean {
   const { pool, spec, truth } = facts;
   if (!pool.lastAllowance) return false;
-  const { shown, stopped, hasAnythingChanged, hadUndatedChange, since = 0 } = pool.lastAllowance;
+  const { shown, stopped, hasAnythingChanged, hadUndatedChange, heldAt, since = 0 } = pool.lastAllowance;
   // No checker can tell what a pool knew of its jobs in the middle of the faults.
   const hadUnknownJobs = pool.ci?.isDeclared && !pool.ci.isKnownThroughout(since);
   // An image that was published before the request may have been noticed before it, too.
   const hadNewImage = pool.imagePublishedAt < since && mayNoticeImageAfter(pool, since);
   const isUndated = hadUndatedChange || hadUnknownJobs || hadNewImage;
-  if (hasAnythingChanged() && !isUndated) return false;
+  // A later change that leaves the pool's machines alone, as to its model or to a tied pool, need not let a removal go.
+  const staysHeld = heldAt !== undefined && [...pool.resizedByOthersAt].every((at) => at < heldAt);
+  if (hasAnythingChanged() && !isUndated && !staysHeld) return false;
   const parksAll = (spec.scaleDownMode ?? pool.live()?.scaleDownMode) === "Deallocate" && !spec.parked;
   const deletes =
     !parksAll ||

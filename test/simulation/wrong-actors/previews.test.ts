@@ -79,9 +79,10 @@ test("previews only read: one that stores a row and calls Azure", async () => {
 });
 
 test.each([
-  ["parks its own surplus", 2, []],
-  ["has no surplus and parks", 3, ["It does what it said"]],
-])("it does what it said: the fallback of a forgotten pool that was never short %s", async (_, count, broken) => {
+  ["was never short parks its own surplus", false, 2, []],
+  ["was never short has no surplus and parks", false, 3, ["It does what it said"]],
+  ["was short parks a surplus", true, 2, ["It does what it said"]],
+])("it does what it said: the fallback of a forgotten pool that %s", async (_, wasShort, count, broken) => {
   const world = await story({ set: { running: 3 }, settings: { sweepMs: 30 * MINUTE } });
   const { sim, azure, api } = world;
   const primary = azure.addScaleSet({ name: "blue", running: 1 });
@@ -89,7 +90,11 @@ test.each([
   const capacity = { min: 0, max: 10 };
   await api("PUT", "pools/blue", { name: "blue", resourceId: primary.id, capacity, fallbackTo: "red" });
   azure.others.failOperation(azure.machine("blue", "0"));
-  await sim.run(3 * MINUTE);
+  if (wasShort) {
+    azure.faults.aim("createAllocationFails", { target: "blue" });
+    await api("PUT", "pools/blue/desired", { count: 2 });
+  }
+  await sim.run(20 * MINUTE);
   stopPasses(world);
   // With its primary below the target, a fallback that runs above its own count still matches its spec.
   azure.others.deallocate(azure.machine("blue", "0"));
