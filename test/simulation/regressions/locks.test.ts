@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { HOUR } from "../../support/world.ts";
 import { getsThere } from "../checkers/gets-there.ts";
 import { story } from "../story.ts";
 
@@ -15,3 +16,14 @@ test.each(["refused", "fails"] as const)(
     expect([broken(), pool.truth().all]).toMatchObject([[], [{ locked: true }]]);
   },
 );
+
+test("the repair of a locked machine without a power state backs off, and the pool says why", async () => {
+  const { sim, writes, api } = await story({
+    switches: { lockedVmInSetDelete: "fails" },
+    set: { mode: "Flexible", running: 3, machines: [{ locked: true, provisioning: "Failed", power: undefined }] },
+  });
+  await sim.run(3 * HOUR);
+  const { body } = await api("GET", "pools/red");
+  expect(body.status.held).toContainEqual(expect.objectContaining({ reason: "Forbidden" }));
+  expect(writes.filter((name) => name === "scaleSet.deleteInstances").length).toBeLessThan(15);
+});

@@ -1,5 +1,6 @@
 import { namesOf } from "../../../model/wording.ts";
 import { faultOf, looksBroken, mayWorkUnheard, neverWorked, suspectsOf } from "../../facts/faults.ts";
+import { isDown } from "../../facts/trouble.ts";
 import { hold, step } from "../../step.ts";
 import type { Proposal, Reason } from "../removal.ts";
 
@@ -30,7 +31,9 @@ export const broken: Reason = {
   },
   lapse(facts, { machine, entry }) {
     // A delete that failed starts the grace period again. The entry outlasts that, or its backoff would never grow.
-    const isBroken = faultOf(facts, machine) || (entry.retry && looksBroken(machine));
+    // A machine without a power state is unknown until then.
+    const staysSuspect = looksBroken(machine) || (machine.stage === "unknown" && isDown(machine));
+    const isBroken = faultOf(facts, machine) || (entry.retry && staysSuspect);
     return isBroken ? undefined : "it no longer looks broken.";
   },
 };
