@@ -88,7 +88,8 @@ export function limitAfterEndings(facts: Facts): PreviewLimit | undefined {
   // The preview took a machine for deleted that AKS has only parked, so its delete may be sent again.
   const isOver = ({ state, action }: Entry): boolean => state === "done" || action !== "Delete";
   const over = new Set(ended.filter(isOver).map(stopOf));
-  const charged = ended.filter((entry) => !wasSentEarlier(limit, entry));
+  const wasParkedEarlier = ({ state, sentAt = 0 }: Entry): boolean => state === "cancelled" && sentAt < limit.readAt;
+  const charged = ended.filter((entry) => !wasSentEarlier(limit, entry) && !wasParkedEarlier(entry));
   const earlier = [...(limit.earlier ?? []), ...charged.map(stopOf)].filter((stop) => !over.has(stop));
   return { ...limit, left: minusStops(limit.left, charged), earlier };
 }

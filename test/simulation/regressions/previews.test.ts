@@ -258,3 +258,20 @@ test("a preview counts the parked nodes that AKS deletes when its count is mende
   await sim.run(10 * MINUTE);
   expect(pool.truth()).toMatchObject({ running: 2, total: 2 });
 });
+
+test("a delete that AKS turned into parking before a request uses up none of its preview", async () => {
+  const { sim, azure, pool, api, writes } = await story({
+    agentPool: { running: 4, properties: { scaleDownMode: "Deallocate" } },
+    switches: { deleteMachinesInDeallocateMode: "parks" },
+  });
+  azure.others.powerOff(pool.truth().all[0]);
+  await sim.runWhile(() => !writes.includes("agentPool.deleteMachines"), SECOND);
+  await api("POST", "pools/red/suspend", {});
+  azure.others.powerOff(pool.truth().all[1]);
+  await sim.run(10 * MINUTE);
+  const { body } = await api("POST", "previews/pools/red/resume", { confirm: true });
+  expect(body?.previews).toMatchObject([{ delete: 1 }]);
+  await api("POST", `pools/red/resume?expect=${body?.token}`, { confirm: true });
+  await sim.run(15 * MINUTE);
+  expect(pool.truth()).toMatchObject({ running: 4, stopped: 0 });
+});
