@@ -113,10 +113,10 @@ export class WatchedPool {
     since?: number;
     /** No read could tell whether a change came after the request: a restart in mid-parking, or one before any new read. */
     hadUndatedChange?: boolean;
-    /** When the pool first said that it is held, if nothing had changed by then and no request has come since. */
+    /** When the pool first said that it is held, if it had not changed by then and no request has come since. */
     heldAt?: number;
     stopped: Record<"Deallocate" | "Delete", Set<string>>;
-    hasAnythingChanged(): boolean;
+    hasAnythingChanged(scope?: "itself"): boolean;
   };
   /** The latest roll that took effect. */
   rolled?: { askedAt: number; storedAt: number };

@@ -19,7 +19,7 @@ interface Allowance {
   /** The preview lists the pool. */
   isShown: boolean;
   hadUndatedChange?: boolean;
-  hasAnythingChanged(): boolean;
+  hasAnythingChanged(scope?: "itself"): boolean;
   /** When the request took effect. */
   since?: number;
   /** The stops that had been sent by then. A preview does not count them, however often they are sent again. */
@@ -39,6 +39,8 @@ export interface Judged {
   /** Those that a pool had to hold a removal for. */
   held: number;
 }
+
+const GROWTH_IS_AWAITED = 10 * MINUTE;
 
 function stopIn({ before, after, cause }: MachineChange): Stop | undefined {
   // Azure deletes its own spares.
@@ -104,6 +106,7 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
   const lastShownStates = new Map<WatchedPool, string | undefined>();
   /** The primaries that have ever passed a shortfall on to their fallback. */
   const wereShort = new Set<WatchedPool>();
+  const grewAt = new Map<WatchedPool, number>();
   const overHiddenNodes = new WeakSet<CallRecord>();
   const [taken, withStops] = [new Set<UserRequest>(), new Set<UserRequest>()];
 
@@ -212,7 +215,10 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
 
     answered: (exchange) => others.answered(exchange),
 
-    wrote: (write) => others.wrote(write),
+    wrote(write) {
+      others.wrote(write);
+      if (write.kind === "grow") grewAt.set(write.pool, sim.now);
+    },
 
     wroteAsPlanned(write) {
       if (hidesNode(write)) overHiddenNodes.add(write.call);
@@ -237,7 +243,7 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
       if (latest && commit.observed && awaitingRead.delete(latest))
         latest.hadUndatedChange ||= latest.hasAnythingChanged();
       if (latest && (changesWhatIsAsked(commit) || request?.url.endsWith("/retry"))) latest.heldAt = undefined;
-      else if (latest && commit.isHeldToPreview && !latest.hasAnythingChanged()) latest.heldAt ??= sim.now;
+      else if (latest && commit.isHeldToPreview && !latest.hasAnythingChanged("itself")) latest.heldAt ??= sim.now;
       if (commit.observed && commit.isHeldToPreview) sim.judged.held = held.add(commit.pool.lastAllowance).size;
       dropOutdated();
     },
@@ -255,6 +261,14 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
         pool.lifeOf(change.after).restartedIn = pool.entryOf(change.after)?.id;
         if (pool.lastAllowance) pool.lastAllowance.hadUndatedChange = true;
       }
+      // Where spares come and go, someone's new machine passes for one that a recent growth of ours still owed.
+      const isAdded = !change.before && isRestart && sim.azure.scaleSet(pool.setId).overprovision;
+      if (isAdded && pool.lastAllowance && sim.now < (grewAt.get(pool) ?? -Infinity) + GROWTH_IS_AWAITED)
+        pool.lastAllowance.hadUndatedChange = true;
+      // Someone's delete of a machine for which our own is on its way passes for ours.
+      const sent = pool.entryOf(change.after);
+      if (sent?.sentAt && sent.action === "Delete" && pool.lifeOf(change.after).isDeletedByOthers)
+        pool.lastAllowance?.stopped.Delete.add(change.after.vmId);
       // A pool that was left out had work of its own after all, if an earlier call brings a machine up only now.
       if (at !== undefined && change.after.power === "starting")
         for (const each of allowances)

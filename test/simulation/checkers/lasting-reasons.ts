@@ -85,10 +85,12 @@ function hasUsedUpPreview(facts: Facts): boolean {
   const hadUnknownJobs = pool.ci?.isDeclared && !pool.ci.isKnownThroughout(since);
   // An image that was published before the request may have been noticed before it, too.
   const hadNewImage = pool.imagePublishedAt < since && mayNoticeImageAfter(pool, since);
-  const isUndated = hadUndatedChange || hadUnknownJobs || hadNewImage;
-  // A later change that leaves the pool's machines alone, as to its model or to a tied pool, need not let a removal go.
+  // A request that names a source reads it too, so the work may have been known to it.
+  const hadNewSource = spec.demand && pool.work.demandSince > since - pool.sim.settings.leaseMs;
+  const isUndated = hadUndatedChange || hadUnknownJobs || hadNewImage || hadNewSource;
+  // A change of a tied pool, or a later one that leaves the pool's machines alone, need not let a removal go.
   const staysHeld = heldAt !== undefined && [...pool.resizedByOthersAt].every((at) => at < heldAt);
-  if (hasAnythingChanged() && !isUndated && !staysHeld) return false;
+  if (hasAnythingChanged("itself") && !isUndated && !staysHeld) return false;
   const parksAll = (spec.scaleDownMode ?? pool.live()?.scaleDownMode) === "Deallocate" && !spec.parked;
   const deletes =
     !parksAll ||

@@ -143,16 +143,19 @@ export class OtherChanges implements Listener {
     for (const pool of this.sim.monitor.pools) this.#changes.push({ pool, request });
   }
 
-  /** To be called as a request is sent. Gives a test of whether anything that bears on the pool has changed since. */
-  watch(pool: WatchedPool, request: UserRequest): () => boolean {
+  /**
+   * To be called as a request is sent. Gives a test of whether anything that bears on the pool has changed since,
+   * or anything of the pool `itself`.
+   */
+  watch(pool: WatchedPool, request: UserRequest): (scope?: "itself") => boolean {
     const { sim } = this;
     const [sentAt, earlier] = [sim.now, this.#changes.length];
     const withAutoscaler = sim.monitor.pools.filter((each) => each.hasAutoscaler());
     const pods = { all: this.#pods(), protected: this.#pods(true) };
     const ready = new Set(sim.kubernetes?.nodes().filter((node) => node.ready));
     const tied = bearingOn(pool);
-    return () => {
-      const pools = [...new Set([...tied, ...bearingOn(pool)])];
+    return (scope) => {
+      const pools = scope === "itself" ? [pool] : [...new Set([...tied, ...bearingOn(pool)])];
       const since = this.#changes.slice(earlier).filter(({ pool }) => pools.includes(pool));
       const hasMoved = (each: WatchedPool): boolean =>
         this.#hiddenFrom.get(request)?.includes(each) ||

@@ -29,7 +29,10 @@ export const quiet: Checker = ({ sim, fail }) => ({
     const { pool, kind, commit, call, view } = write;
     // Reads lag by under a lease, so until then a host may rightly see a pool that does not match.
     if (!view.matched || view.stillMs < sim.settings.leaseMs) return;
-    const givenUpOn = view.machines.some(({ phase, lastStart }) => phase === "parked" && lastStart);
+    // A machine whose start or creation failed can look parked.
+    const givenUpOn = view.machines.some(
+      (each) => each.phase === "parked" && (each.lastStart || pool.lifeOf(each).wasShownWhole === false),
+    );
     // While its own call to stop a machine may still land, a host cannot count on that machine.
     const inDoubt = commit.before?.ledger.some(({ state }) => state === "sent") && !stopsMachines(kind);
     if (!mayChangeSize(write) && !givenUpOn && !inDoubt)
