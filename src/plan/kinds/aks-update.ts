@@ -60,7 +60,9 @@ export function planUpdate(facts: Facts, pool: AgentPool, update: Update): Step<
   // Any PUT of an owned count mends it, and so would let scale-in take the nodes that `mending` holds for.
   const takesNodes = lowersBy > 0 || (target && activeNodes(facts) > target.max);
   if (!hasWork || (mending.held.length > 0 && takesNodes)) return step(undefined, postponed, mending);
-  const failed = [backoffs.update, retries ? backoffs.grow : undefined].find((backoff) => isWaiting(backoff, now));
+  // A mended count asks for no room, and the removals that would free some wait for it.
+  const ofGrowth = retries && !mending.value ? backoffs.grow : undefined;
+  const failed = [backoffs.update, ofGrowth].find((backoff) => isWaiting(backoff, now));
   const waiting = failed && !change?.growth ? heldByBackoff("update the pool", failed) : putWait(facts, pool, update);
   const held = waiting ?? heldByMaxCount(facts, pool, differences);
   if (held) return step(undefined, postponed, held);

@@ -214,3 +214,24 @@ test("a stopped node that AKS parked in place of deleting it counts once a growt
   expect(pool.truth()).toMatchObject({ running: 4, total: 4 });
   expect([writes, broken()]).toEqual([["agentPool.put", "agentPool.deleteMachines", "agentPool.put"], []]);
 });
+
+test("a failed pool's count is mended while its growth waits for the quota that a removal would free", async () => {
+  const { sim, azure, pool, api, scaleTo } = await story({
+    agentPool: { running: 2 },
+    spec: { scaleDownMode: "Delete" },
+    switches: { quotaFails: "atOnce" },
+  });
+  azure.faults.aim("operationFails", { call: "agentPool.put" });
+  await scaleTo(3);
+  await sim.runWhile(() => pool.live()?.provisioningState !== "Failed", SECOND);
+  await api("POST", "pools/red/suspend", {});
+  azure.setQuota(pool.setId, 8);
+  azure.others.resize(pool.setId, 4);
+  await scaleTo(8);
+  await sim.run(5 * MINUTE);
+  await api("POST", "pools/red/resume", { confirm: true });
+  const { vmId } = pool.truth().all[0];
+  await api("POST", "pools/red/removals", { instances: [vmId], action: "Delete", skipDrain: true });
+  await sim.run(30 * MINUTE);
+  expect(pool.truth().all.map((machine) => machine.vmId)).not.toContain(vmId);
+});
