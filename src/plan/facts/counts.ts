@@ -136,7 +136,8 @@ export function failedButPoweredOn(facts: Tracked): Machine[] {
 /** Room under the maximum. A failed machine that is powered on takes some, or a misreading could grow the pool for ever. */
 export function headroom(facts: Tracked, { max }: { max: number }): number {
   const taken = counted(facts).length + inState(facts, "warming").length + failedButPoweredOn(facts).length;
-  return max - taken - mayReturn(facts);
+  const rewarming = facts.machines.filter((machine) => machine.warm && mayBeRebooting(machine));
+  return max - taken - rewarming.length - mayReturn(facts);
 }
 
 /** How many of so many machines may be taken at a time. */

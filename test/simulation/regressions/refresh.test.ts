@@ -57,3 +57,20 @@ test("a replacement whose runner is still being registered is not yet at work", 
   for (let pass = 0; pass < 40; pass++) await api("POST", "pools/red/reconcile");
   expect([pool.stored?.ledger.map(({ state }) => state), broken()]).toEqual([["pending"], []]);
 });
+
+test("an outdated standby machine that shows as stopped while it warms keeps its place under the maximum", async () => {
+  const { sim, azure, pool, api, broken } = await story({
+    set: { mode: "Flexible", running: 1, parked: 1, standbyPool: { size: 3, power: "deallocated" } },
+    spec: { capacity: { max: 2 } },
+  });
+  await sim.run(10 * MINUTE);
+  azure.faults.aim("stoppedFlash", { forMs: MINUTE });
+  await api("POST", "pools/red/roll");
+  let most = 0;
+  for (let second = 0; second < 120; second += 5) {
+    await api("POST", "pools/red/reconcile");
+    await sim.run(5000);
+    most = Math.max(most, pool.truth().total);
+  }
+  expect([most, broken()]).toEqual([3, []]);
+});
