@@ -17,10 +17,14 @@ test.each(["refused", "fails"] as const)(
   },
 );
 
-test("the repair of a locked machine without a power state backs off, and the pool says why", async () => {
+test.each([
+  ["failed without a power state", { provisioning: "Failed", power: undefined }],
+  ["stopped", { power: "stopped" }],
+])("the removal of a locked machine that is %s backs off, and the pool says why", async (_, state) => {
   const { sim, writes, api } = await story({
     switches: { lockedVmInSetDelete: "fails" },
-    set: { mode: "Flexible", running: 3, machines: [{ locked: true, provisioning: "Failed", power: undefined }] },
+    set: { mode: "Flexible", running: 3, machines: [{ locked: true, ...state }] },
+    spec: { scaleDownMode: "Delete", capacity: { desired: 2 } },
   });
   await sim.run(3 * HOUR);
   const { body } = await api("GET", "pools/red");

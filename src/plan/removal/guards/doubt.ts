@@ -6,10 +6,11 @@ import { counted, deficit, isUnproven, notYetSentOff, worstDeficit } from "../..
 import { unresolvedStarts } from "../../facts/entries.ts";
 import { faultOf } from "../../facts/faults.ts";
 import { mayHaveSpares } from "../../facts/listing.ts";
+import { isPastGrace } from "../../facts/trouble.ts";
 import { hold, step } from "../../step.ts";
 import { nextReadAt } from "../../streak.ts";
 import { RECHECK } from "../../timing.ts";
-import { type Guard, holdBack, inTurn } from "../removal.ts";
+import { type Guard, holdBack, inTurn, type Removal } from "../removal.ts";
 
 /** A surplus or a warmed machine may be Azure's own spares, or machines that a stale listing still shows. */
 const surplusInDoubt: Guard = (facts, removals) => {
@@ -68,13 +69,13 @@ const peersInDoubt: Guard = ({ unknownPeers = [], spec, nodes, now }, removals) 
   });
 };
 
-/** After a delete that failed, a repair waits until the machine has been seen broken for a whole grace period again. */
+/** After a call that failed, the machine must be seen broken or stopped for a whole grace period again. */
 const faultInDoubt: Guard = (facts, removals) => {
-  const stopped = removals.filter(
-    ({ machine, entry }) => entry.cause === "repair" && !isWaiting(entry.retry, facts.now) && !faultOf(facts, machine),
-  );
+  const isInGrace = ({ machine, entry: { cause } }: Removal): boolean =>
+    cause === "repair" ? !faultOf(facts, machine) : cause === "stopped" && !isPastGrace(facts, machine);
+  const stopped = removals.filter((removal) => !isWaiting(removal.entry.retry, facts.now) && isInGrace(removal));
   return holdBack(removals, stopped, (names) =>
-    hold("OperationInProgress", `Repair will try ${names} again, if the fault lasts for its grace period.`),
+    hold("OperationInProgress", `The removal of ${names} is tried again, if the fault lasts for its grace period.`),
   );
 };
 

@@ -23,8 +23,10 @@ export const stopped: Reason = {
     );
   },
   lapse(facts, removal) {
-    const { machine } = removal;
-    const isStillStopped = machine.seen.power === "stopped" && isDown(machine) && isPastGrace(facts, machine);
+    const { machine, entry } = removal;
+    // A call that failed starts the grace period again. The entry outlasts that, or its backoff would never grow.
+    const isDue = entry.retry || isPastGrace(facts, machine);
+    const isStillStopped = machine.seen.power === "stopped" && isDown(machine) && isDue;
     return parkableInstead(facts, removal) ?? (isStillStopped ? undefined : "it has not stayed stopped.");
   },
 };
