@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Entry } from "../../src/model/ledger.ts";
 import type { PoolRecord } from "../../src/model/record.ts";
 import type { PoolSpec } from "../../src/model/spec/schema.ts";
@@ -362,6 +363,12 @@ export class WatchedPool {
   isUpgrading(): boolean {
     const pool = this.live() && resolvePool(this.sim.azure.world, this.resourceId);
     return pool?.operation !== undefined && pool.operation === pool.lastUpgrade;
+  }
+
+  /** Its owner has declared another spec than the stored one. */
+  hasUnreadTags(): boolean {
+    const declared = this.specOfTags(this.sim.azure.scaleSet(this.setId).tags);
+    return this.stored?.source === "tags" && declared !== undefined && !isDeepStrictEqual(declared, this.stored.spec);
   }
 
   hasFailedUpgrade(): boolean {

@@ -143,9 +143,11 @@ export const countAsAsked: Checker = ({ fail }) => {
     // A resume that finds nothing to keep leaves the count as it was, final or not.
     const resumeAdopts = request?.body?.adopt && !countIsFloor(after.spec) && after.desired !== asked;
     const adopts = asked === undefined || (view && following.has(pool)) || resumeAdopts;
+    // Tags that no pass has stored yet may state a lower count, and what runs is adopted against that.
+    const mayLower = request?.url !== "resume" || following.has(pool) || pool.hasUnreadTags();
     if (after.desired === asked && !(observed && following.get(pool) === "must")) return Boolean(adopts);
     if (!adopts) fail(pool, `${invocation.name} made the desired count ${after.desired}, and it should be ${asked}.`);
-    else if (resumeAdopts && request?.url === "resume" && !following.has(pool) && (after.desired ?? 0) < (asked ?? 0))
+    else if (resumeAdopts && !mayLower && (after.desired ?? 0) < (asked ?? 0))
       fail(pool, `Resuming all pools lowered the desired count from ${asked} to ${after.desired}.`);
     else if (after.desired !== undefined && !(view && isSizeOf(pool, after, view, after.desired, resumeAdopts)))
       fail(pool, `The desired count became ${after.desired}, which is not the size of the pool.`);

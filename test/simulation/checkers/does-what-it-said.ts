@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from "node:util";
 import type { CallRecord } from "../../../src/sandbox/audit.ts";
 import { MINUTE } from "../../support/world.ts";
 import { minutes } from "../declared.ts";
@@ -70,12 +69,6 @@ function mayWaitOutNode({ stored, stirredAt, sim }: WatchedPool): boolean {
   const unneededMs = minutes(kubernetes?.unneededTime, 10);
   const jobEnds = sim.kubernetes?.pods().flatMap(({ succeededAt }) => succeededAt ?? []) ?? [];
   return kubernetes?.autoscale === true && sim.now < Math.max(stirredAt, ...jobEnds) + unneededMs + MINUTE;
-}
-
-/** Its owner has declared another spec than the stored one. */
-function hasUnreadTags(pool: WatchedPool): boolean {
-  const declared = pool.specOfTags(pool.sim.azure.scaleSet(pool.setId).tags);
-  return pool.stored?.source === "tags" && declared !== undefined && !isDeepStrictEqual(declared, pool.stored.spec);
 }
 
 function picksUnderWay(pool: WatchedPool, lastShownState?: string): number {
@@ -183,7 +176,7 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
         if (
           !preview &&
           (!matchesSpec(pool) ||
-            hasUnreadTags(pool) ||
+            pool.hasUnreadTags() ||
             hasSurplusOfOthers(pool, wereShort, previews) ||
             mayWaitOutNode(pool) ||
             mayProveItself(pool))

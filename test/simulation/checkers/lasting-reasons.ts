@@ -147,6 +147,8 @@ const LASTING: Record<string, Lasting> = {
     explains: ({ kind }, facts) =>
       [...NO_GROWTH, ...FAILED_TRIES, "setting"].includes(kind) ||
       (kind === "tooManyParked" && isShort(facts)) ||
+      // A capacity that a failed growth left above the machines may hide the machine of an agent.
+      (kind === "agentLeft" && facts.truth.capacity > facts.truth.total) ||
       // An upgrade that finds no room for its next surge node leaves the earlier ones, and every PUT resumes it.
       (["countBehind", "tooManyRunning"].includes(kind) && facts.pool.hasFailedUpgrade()),
   },
@@ -216,7 +218,9 @@ const LASTING: Record<string, Lasting> = {
   },
   AwaitingRequests: {
     isTrue: ({ spec, truth }) => spec.scaleIn === "OnRequest" && truth.running > 0,
-    explains: [...NO_SCALE_IN, "tooFewParked", "aged"],
+    // A retired pool needs no machine to take jobs.
+    explains: ({ kind }, { pool }) =>
+      [...NO_SCALE_IN, "tooFewParked", "aged"].includes(kind) || (kind === "agentUnavailable" && pool.mayBeRetired()),
   },
   RemovalRateLimited: {
     isTrue: ({ spec }) => spec.maxRemovalsPerHour !== undefined,
