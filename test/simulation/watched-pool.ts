@@ -102,6 +102,8 @@ export class WatchedPool {
   readonly joinsLast = new Set<string>();
   /** When each Node that the workload made unready is Ready again. */
   readonly flapsEndAt: number[] = [];
+  /** When overlapping budgets last ceased to keep pods on its Nodes. */
+  podsFreedAt = 0;
   /** A Cluster Autoscaler's latest time in charge of it, restarts included, and whether a pass has been shown that. */
   autoscaler?: { until: number; shown: boolean };
   /** A machine that was created for it has failed, or has not become ready in time. */

@@ -163,6 +163,7 @@ export class OtherChanges implements Listener {
         sentAt < (this.#settingShownAt.get(each.setId) ?? 0) ||
         crossedSchedule(each, sentAt) ||
         workChanged(each, sentAt) ||
+        each.podsFreedAt > sentAt ||
         each.flapsEndAt.some((at) => at > sentAt && at <= sim.now) ||
         each.truth().all.some((vm) => hasAged(each, vm, sentAt) || isOverdue(each, vm) || flaps(each, vm, ready));
       return (

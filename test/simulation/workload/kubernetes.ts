@@ -184,7 +184,11 @@ const overlapBudgets: Action = async ({ sim, pause }) => {
   for (const name of names) sim.kubernetes?.setBudget("web", 0, name);
   await pause(sim.random.between(1, 10) * MINUTE);
   for (const name of names) sim.kubernetes?.deleteBudget(name);
-  for (const pool of sim.monitor.pools) pool.touchedAt = sim.now;
+  for (const pool of sim.monitor.pools) {
+    pool.touchedAt = sim.now;
+    const pods = pool.truth().all.flatMap((machine) => pool.podsOn(machine));
+    if (pods.some(({ workload }) => workload.name === "web")) pool.podsFreedAt = sim.now;
+  }
 };
 
 function nodesOf({ random }: Simulation, pool: Pool): string[] {
