@@ -1,4 +1,5 @@
 import { type Backoff, type CloudFailure, isLackOfRoom } from "../../model/failure.ts";
+import { isOpen } from "../../model/ledger.ts";
 import type { MachineRecord } from "../../model/machine.ts";
 import { hasFailed, type Operation, wasAccepted } from "../../model/operation.ts";
 import { formatDuration } from "../../model/time.ts";
@@ -30,7 +31,7 @@ export function settleOperations(facts: Tracked): Pick<Facts, "operations" | "pa
     for (const [name, failure] of settled.backoffs) backoffs[name] = failure && backOff(backoffs[name], failure, facts);
     if (settled.kept) operations.push(settled.kept);
   }
-  backoffs.grow = afterFailedMachines(facts, backoffs.grow);
+  backoffs.grow = afterFailedMachines(facts, afterFreedQuota(facts, backoffs.grow));
 
   const answered = facts.operations.filter(({ phase, vmIds }) => phase !== "unanswered" || vmIds.length === 0);
   const notes = answered.flatMap(failureNote);
@@ -58,6 +59,16 @@ function settle(facts: Tracked, operation: Operation, machines: ReadonlyMap<stri
     return machine ? !tookEffect(operation, machine.seen) : facts.unlisted.some((each) => each.vmId === vmId);
   });
   return { kept: vmIds.length > 0 ? { ...operation, vmIds } : undefined, backoffs };
+}
+
+/** A machine that we have deleted leaves room in a full quota. A repair may be of one that the quota itself had failed. */
+function afterFreedQuota({ ledger, record, now }: Tracked, before: Backoff | undefined): Backoff | undefined {
+  if (!isWaiting(before, now) || before.failure.kind !== "quota") return before;
+  const wasOpen = new Set(record.ledger.filter(isOpen).map(({ id }) => id));
+  const isFreed = ledger.some(
+    ({ id, action, state, cause }) => action === "Delete" && state === "done" && cause !== "repair" && wasOpen.has(id),
+  );
+  return isFreed ? { ...before, until: now } : before;
 }
 
 /** A machine that fails slows growth down, and one that comes up well ends that. */

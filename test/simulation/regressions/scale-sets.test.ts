@@ -344,3 +344,13 @@ test("a growth from the first read on learns within minutes that the capacity co
   await sim.run(15 * MINUTE);
   expect([pool.truth().running, writes.length, broken()]).toEqual([7, 2, []]);
 });
+
+test("the wait for a full quota ends when a delete of ours has made room", async () => {
+  const { sim, azure, pool, api, scaleTo } = await story({ set: { running: 1 }, spec: { scaleDownMode: "Delete" } });
+  azure.setQuota(pool.setId, 4);
+  await scaleTo(2);
+  await sim.run(35 * MINUTE);
+  await api("POST", "pools/red/removals", { instances: ["0"], keepDesired: true });
+  await sim.run(5 * MINUTE);
+  expect(pool.truth()).toMatchObject({ running: 1, everDeleted: 1 });
+});
