@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { HOUR } from "../../support/world.ts";
+import { HOUR, MINUTE } from "../../support/world.ts";
 import { getsThere } from "../checkers/gets-there.ts";
 import { story } from "../story.ts";
 
@@ -30,4 +30,24 @@ test.each([
   const { body } = await api("GET", "pools/red");
   expect(body.status.held).toContainEqual(expect.objectContaining({ reason: "Forbidden" }));
   expect(writes.filter((name) => name === "scaleSet.deleteInstances").length).toBeLessThan(15);
+});
+
+test("removals that fail for different reasons are each reported with their own", async () => {
+  const { sim, azure, api } = await story({
+    switches: { lockedVmInSetDelete: "refused" },
+    set: { mode: "Flexible", running: 2, machines: [{ locked: true }] },
+    spec: { scaleDownMode: "Delete" },
+  });
+  const [locked, other] = [true, false].map((isLocked) =>
+    azure.machines("red").all.find((each) => !!each.locked === isLocked),
+  );
+  await api("POST", "pools/red/removals", { instances: [locked.name] });
+  await sim.run(50 * MINUTE);
+  azure.faults.aim("conflict", { times: 8 });
+  await api("POST", "pools/red/removals", { instances: [other.name] });
+  await sim.run(MINUTE);
+  expect((await api("GET", "pools/red")).body.status.held).toMatchObject([
+    { reason: "Forbidden", message: expect.stringContaining(`remove ${locked.name}.`) },
+    { reason: "WriteFailed", message: expect.stringContaining(`remove ${other.name}.`) },
+  ]);
 });
