@@ -138,6 +138,10 @@ export class SimulatedCluster {
     this.state.workloads.delete(name);
   }
 
+  workloadNames(): string[] {
+    return [...this.state.workloads.keys()];
+  }
+
   /** Gives a workload a disruption budget. Under two of them, its pods cannot be evicted. */
   setBudget(workload: string, minAvailable: number, name = workload): void {
     this.state.budgets.set(name, { name, workload, minAvailable });

@@ -62,6 +62,8 @@ export const gentleWithPods: Checker = ({ sim, fail }) => {
   return {
     wroteToCluster({ commit, request: { method, path }, node, pod }) {
       const patched = method === "PATCH" && node && sim.kubernetes?.findNode(node.name);
+      // A pool's last pass removes its row before it publishes the Events of what it has committed.
+      if (commit && !commit.after && path.endsWith("/events")) return;
       if (!commit?.after) fail(undefined, `${method} ${path} was sent although nothing was committed.`);
       else if (pod && mustStay(pod, commit.after.spec)) fail(commit.pool, `The pod ${pod.name} was evicted.`);
       else if (pod && hasComeBack(commit, pod))

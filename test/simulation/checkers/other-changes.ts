@@ -178,9 +178,10 @@ export class OtherChanges implements Listener {
   /** How many pods each workload wants, and how many have ended. A pod that is evicted and replaced changes neither. */
   #pods(onlyProtected = false): string {
     for (const { workload } of this.sim.kubernetes?.pods() ?? []) this.#workloads.set(workload.name, workload);
+    const wanted = new Set(this.sim.kubernetes?.workloadNames());
     return [...this.#workloads.values()]
       .filter((workload) => workload.kind !== "DaemonSet" && (workload.protected || !onlyProtected))
-      .map(({ name, replicas, succeeded }) => `${name} ${replicas} ${succeeded}`)
+      .map(({ name, replicas, succeeded }) => `${name} ${wanted.has(name) ? replicas : succeeded} ${succeeded}`)
       .join();
   }
 }
