@@ -39,6 +39,8 @@ export interface PreviewLimit {
   readonly earlier?: readonly string[];
   /** Of the request's own read, or else of the next. The limit ends when a read shows one that is not among them. */
   readonly circumstances?: readonly string[];
+  /** The machines that a pod kept in that read. The limit also ends when one of them is freed. */
+  readonly pinned?: readonly string[];
   /** The request went by a stored read, so new tags that a read shows before this may be older than the request. */
   readonly undatedUntil?: Instant;
   readonly readAt: Instant;

@@ -190,7 +190,9 @@ export const detailShape = z.object({
     removals: instant.array(),
     agentCalls: agentCall.array().optional(),
     rivalry: z.object({ reversals: instant.array(), rival: z.object({ sign: string }).optional() }),
-    previewLimit: z.object({ left: z.object({}), circumstances: string.array().optional() }).optional(),
+    previewLimit: z
+      .object({ left: z.object({}), circumstances: string.array().optional(), pinned: string.array().optional() })
+      .optional(),
   }),
   aks: z.object({ applied: z.object({}), breaker: z.object({}).array() }).optional(),
   lastRead: z

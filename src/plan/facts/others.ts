@@ -34,12 +34,15 @@ export function changesByOthers(facts: Tracked, differences: Facts["differences"
   ];
 }
 
+/** The write that turns AKS's autoscaler off carries the autoscaler's last count, which AKS then fills. */
+const BRING_NODES = ["powerState.code", "enableAutoScaling"];
+
 function authorOf(facts: Tracked): [who: string, by: string] {
   const { found, record } = facts;
   if (found.upgrading || record.pacing.upgrading) return ["An upgrade", "Azure"];
   const written = record.operations.flatMap(({ put }) => put?.differences ?? []);
   const weAsked = written.some(
-    ({ field, disruptive }) => field === "powerState.code" || (disruptive && isRenewingNodes(facts)),
+    ({ field, disruptive }) => BRING_NODES.includes(field) || (disruptive && isRenewingNodes(facts)),
   );
   return weAsked ? ["AKS", "Azure"] : ["Someone else", SOMEONE_ELSE];
 }

@@ -4,6 +4,7 @@ import { gitHubStory } from "../ci-story.ts";
 import { story } from "../story.ts";
 import { aksCluster } from "../workload/agent-pools.ts";
 import { joinCluster } from "../workload/kubernetes.ts";
+import { DEVOPS_TAG } from "../workload/rivals.ts";
 
 test("a resume adopts a machine that a listing lacks, once the capacity has followed our deletes", async () => {
   const { sim, azure, pool, api, scaleTo } = await story({ set: { running: 2 }, spec: { scaleDownMode: "Delete" } });
@@ -274,4 +275,26 @@ test("a delete that AKS turned into parking before a request uses up none of its
   await api("POST", `pools/red/resume?expect=${body?.token}`, { confirm: true });
   await sim.run(15 * MINUTE);
   expect(pool.truth()).toMatchObject({ running: 4, stopped: 0 });
+});
+
+test("a stale read without the tag of the scaler that a preview showed stops no machine", async () => {
+  const { sim, azure, pool, api } = await story({
+    set: { running: 2 },
+    spec: { capacity: undefined },
+    deliversEvents: false,
+  });
+  await sim.run(MINUTE);
+  azure.others.setTags(pool.setId, { [DEVOPS_TAG]: "agents" });
+  const spec = { ...pool.stored?.spec, capacity: { min: 0, max: 1 } };
+  const { body } = await api("PUT", "previews/pools/red", spec);
+  expect(body?.previews).toMatchObject([{ park: 0, held: [{ reason: "OtherScaler" }] }]);
+  const lagsNext = ({ name }) =>
+    name === "scaleSet.get" &&
+    !azure.faults.fired.laggingRead &&
+    azure.faults.aim("laggingRead", { call: name, forMs: 30 * SECOND });
+  azure.audit.callListeners.add(lagsNext);
+  await api("PUT", `pools/red?expect=${body?.token}`, spec);
+  await sim.run(10 * MINUTE);
+  expect([azure.faults.fired.laggingRead, pool.truth().running]).toEqual([1, 2]);
+  expect((await api("GET", "pools/red")).body).toMatchObject({ status: { held: [{ reason: "OtherScaler" }] } });
 });

@@ -1,5 +1,6 @@
 import { isOpen, isUnsent, type Terms } from "../../../model/ledger.ts";
-import { hold, step } from "../../step.ts";
+import { READ_LAG } from "../../../model/time.ts";
+import { hold, soonestAhead, step } from "../../step.ts";
 import { limitAfterEndings, minusStops, wasSentEarlier } from "../preview-limit.ts";
 import { type Guard, holdBack } from "../removal.ts";
 
@@ -29,6 +30,7 @@ export const previewed: Guard = (facts, removals, { when }) => {
     hold(
       "MoreThanPreviewed",
       `Stopping ${names} would be more than the last request's preview showed. Retry the pool to let it go on.`,
+      soonestAhead([previewLimit.readAt + READ_LAG], facts.now),
     ),
   );
 };
