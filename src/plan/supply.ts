@@ -95,7 +95,8 @@ function supplyUpTo(before: Facts, target: Target): Step<Started> {
   const sent = startsThatFit(facts, backingOff ? [] : chosen);
   const reason = `${describeTarget(target)}, with ${count.counted(facts).length} at work. Parked machines go first.`;
 
-  const rest = need - chosen.length;
+  // A start that waits keeps its room under the maximum, or a new machine would take it while parked ones are left.
+  const rest = need - (sent.value.length < chosen.length ? Math.min(need, startable.length) : chosen.length);
   const parking = rest > 0 ? count.inState(facts, "parking").filter(({ entry }) => entry?.action !== "Delete") : [];
   const parkedBy = parking.map(({ stageSince }) => stageSince + PARKING_WAIT).filter((at) => at > now);
   const soon = Math.min(rest, idle.length - startable.length + parkedBy.length);

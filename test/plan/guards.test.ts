@@ -3,6 +3,7 @@ import { aksChoice } from "../../src/plan/removal/guards/aks-choice.ts";
 import { aksCount } from "../../src/plan/removal/guards/aks-count.ts";
 import { budget } from "../../src/plan/removal/guards/budget.ts";
 import { checkIn } from "../../src/plan/removal/guards/check-in.ts";
+import { checkInKey } from "../../src/plan/removal/guards/check-in-key.ts";
 import { doubt } from "../../src/plan/removal/guards/doubt.ts";
 import { drain } from "../../src/plan/removal/guards/drain.ts";
 import { memberRead } from "../../src/plan/removal/guards/member-read.ts";
@@ -254,6 +255,20 @@ describe("checkIn", () => {
     expect(check("sending", ["0", "1", "2"])).toEqual([["1"], "MachineSilent", "AwaitingIdle"]);
     expect(check("sending", ["0", "2"], { skipDrain: true })).toEqual([["0", "2"]]);
   });
+});
+
+describe("checkInKey", () => {
+  test.each(["chosen", "sending"])(
+    "keeps a machine for which another key spoke when it is %s, unless it is named",
+    async (when) => {
+      const made = await world({ running: 2, spec: { checkIn: {} } });
+      const url = `pools/runners/machines/${made.azure.machine(made.pool, "0").vmId}`;
+      for (const key of ["first", "other"]) await made.api("PUT", url, { state: "drained", key, seq: 1 });
+      const check = await guarding(checkInKey, made);
+      expect(check(when, ["0", "1"], { cause: "scaleIn" })).toEqual([["1"]]);
+      expect(check(when, ["0"], { cause: "request" })).toEqual([["0"]]);
+    },
+  );
 });
 
 describe("pipelineAgent", () => {

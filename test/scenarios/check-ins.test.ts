@@ -116,6 +116,17 @@ describe("a machine's word", () => {
     expect(reached(made.azure)).toEqual(["0"]);
   });
 
+  test.each(["busy", "spent"])("that comes late and says %s still uses the machine up", async (state) => {
+    const made = await world({ running: 1, spec: { checkIn: { reuse: false } } });
+    const say = speaking(made);
+    await say("0", "drained", { seq: 1 });
+    await say("0", "idle", { seq: 3 });
+    expect([await say("0", state, { seq: 2 }), await say("0", "idle", { seq: 3 })]).toEqual(["finish", "finish"]);
+    expect(await say("0", "drained", { seq: 4 })).toBe("finish");
+    await made.advance(MINUTE);
+    expect(reached(made.azure)).toContain("0");
+  });
+
   test("that arrives twice does not take back the work that it was given", async () => {
     const made = await world({ running: 1, spec: { checkIn: {} } });
     const say = speaking(made);
@@ -125,6 +136,19 @@ describe("a machine's word", () => {
     expect(await again()).toBe("finish");
     await made.advance(MINUTE);
     expect(writes(made.azure)).toEqual([]);
+  });
+
+  test("with another key keeps no other machine from its repair", async () => {
+    const checkIn = { timeout: "2m", onSilence: "Repair" };
+    const made = await world({ running: 5, spec: { checkIn, scaleDownMode: "Delete", capacity: { max: 5 } } });
+    const say = speaking(made);
+    for (const id of "01234") await say(id, "drained");
+    await say("0", "drained", { key: "other" });
+    for (let minute = 0; minute < 20; minute++) {
+      for (const id of "234") await say(id, "idle");
+      await made.advance(MINUTE);
+    }
+    expect(reached(made.azure)).toEqual(["1"]);
   });
 
   test("with another key is refused, and keeps the machine until a retry unbinds it", async () => {
@@ -398,4 +422,16 @@ test("a stopped machine is parked while a silent one leaves no room to start it"
   azure.others.shutDownGuest(azure.machine(pool, "0"));
   await advance(20 * MINUTE);
   expect(azure.machines(pool)).toMatchObject({ running: 1, parked: 1, stopped: 0 });
+});
+
+test("beside a silent machine, none is created in the room of a start that waits", async () => {
+  const spec = { capacity: { max: 4 }, checkIn: { timeout: "2m" } };
+  const { azure, pool, advance, agents } = await agentWorld({ running: 3, parked: 2, spec });
+  azure.faults.aim("conflict", { call: "scaleSet.start", times: 100 });
+  const [mute] = agents.atWork;
+  agents.isMute = ({ instanceId }) => instanceId === mute;
+  await advance(5 * MINUTE);
+  await pool.scaleTo(4);
+  await advance(5 * MINUTE);
+  expect(azure.machines(pool).total).toBe(5);
 });

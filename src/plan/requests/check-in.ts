@@ -68,19 +68,30 @@ export function answerCheckIn(
     return refuseKey(record, machine, stored, now);
 
   const { last, runner } = stored;
+  const used = {
+    saidSpent: stored.saidSpent || state === "spent" || undefined,
+    hasBeenBusy: stored.hasBeenBusy || state === "busy" || undefined,
+  };
   // A check-in that is late, or arrives twice, is told nothing that the row does not already allow.
   if (last && seq <= last.seq && stored.keyHash === keyHash) {
     const needsConfig = state === "drained" && (runner !== undefined || record.spec.demand?.github !== undefined);
     const wasAllowed = last.next === "work" && last.at !== machine.work?.voidedAt && !needsConfig;
-    return { reply: replyTo(record, state, wasAllowed && isWantedAtWork(record, machine), times) };
+    // It may be the only word of a job that has used the machine up.
+    const checkIn = { ...stored, ...used };
+    const reply = replyTo(
+      record,
+      state,
+      wasAllowed && isWantedAtWork(record, machine) && !isUsedUp(record, checkIn),
+      times,
+    );
+    return isUsedUp(record, checkIn) && !isUsedUp(record, stored) ? { checkIn, reply } : { reply };
   }
 
   const said: CheckIn = {
     ...stored,
     isUnreadable: undefined,
     keyHash,
-    saidSpent: stored.saidSpent || state === "spent" || undefined,
-    hasBeenBusy: stored.hasBeenBusy || state === "busy" || undefined,
+    ...used,
     wrongKeyAt: isUnbound ? undefined : stored.wrongKeyAt,
   };
   const answer = answerTo(record, machine, said, { state, seq, next: "finish", at: now }, times);

@@ -1,6 +1,5 @@
 import { namesOf } from "../../../model/wording.ts";
 import type { Machine } from "../../facts/facts.ts";
-import { mayHoldPods } from "../../facts/trouble.ts";
 import { canBeAsked, isKeptForJob } from "../../facts/work.ts";
 import { hold, step, type Wait } from "../../step.ts";
 import { RECHECK } from "../../timing.ts";
@@ -8,15 +7,10 @@ import { type Guard, holdBack } from "../removal.ts";
 
 /** No machine is stopped between being told `work` and saying that it has drained. Its open entry tells it to finish. */
 export const checkIn: Guard = (facts, removals, { when }) => {
-  if (!facts.policy.checkIn || when === "asked") return step(removals);
-  // Whoever spoke for such a machine may not be the machine. The status reports it, whether or not it is due to go.
-  const trusted = removals.filter(
-    ({ machine, entry }) => entry.cause === "request" || !machine.work?.hasWrongKey || !mayHoldPods(machine),
-  );
-  if (when === "chosen") return step(trusted);
-  const unfinished = trusted.filter(({ machine, entry }) => !entry.skipDrain && isKeptForJob(facts, machine));
+  if (!facts.policy.checkIn || when !== "sending") return step(removals);
+  const unfinished = removals.filter(({ machine, entry }) => !entry.skipDrain && isKeptForJob(facts, machine));
   const waits = (): Wait => [whyWaiting(unfinished.map(({ machine }) => machine)), facts.now + RECHECK.later];
-  return { ...holdBack(trusted, unfinished, waits), drains: unfinished.map((removal) => ({ removal, actions: [] })) };
+  return { ...holdBack(removals, unfinished, waits), drains: unfinished.map((removal) => ({ removal, actions: [] })) };
 };
 
 function whyWaiting(machines: readonly Machine[]): Wait {

@@ -3,6 +3,7 @@ import { aksChoice } from "./aks-choice.ts";
 import { aksCount } from "./aks-count.ts";
 import { budget } from "./budget.ts";
 import { checkIn } from "./check-in.ts";
+import { checkInKey } from "./check-in-key.ts";
 import { doubt } from "./doubt.ts";
 import { drain } from "./drain.ts";
 import { memberRead } from "./member-read.ts";
@@ -23,6 +24,7 @@ export const GUARDS: readonly Guard[] = [
   doubt,
   upgrade,
   protection,
+  checkInKey,
   parking,
   retry,
   budget,
