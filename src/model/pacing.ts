@@ -45,7 +45,7 @@ export interface PreviewLimit {
   readonly undatedUntil?: Instant;
   readonly readAt: Instant;
   readonly activeNodes: number;
-  /** The request's read listed fewer machines than the capacity. */
+  /** The request's read may have lacked machines that the capacity counts. */
   readonly hadGap?: boolean;
 }
 

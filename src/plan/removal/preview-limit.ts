@@ -9,6 +9,7 @@ import { activeNodes } from "../facts/agent-pool.ts";
 import { inState } from "../facts/counts.ts";
 import { isUnderWay } from "../facts/entries.ts";
 import type { Facts, Machine } from "../facts/facts.ts";
+import { listingInDoubt } from "../facts/listing.ts";
 import { AT_REST_AFTER } from "../timing.ts";
 import { hasChanged, situationOf } from "./circumstances.ts";
 
@@ -42,7 +43,8 @@ export function previewLimitOf(facts: Facts, goal: Goal, shown: Stops): PreviewL
       left[facts.abilities.mode === "Delete" ? "delete" : "park"] +=
         picked + Math.max(0, activeNodes(facts) - put.count);
   const asRead = facts.storedAt === undefined ? situationOf(facts, goal) : undefined;
-  const hadGap = facts.found.set.capacity > facts.machines.length || undefined;
+  const hadGap =
+    facts.found.set.capacity > facts.machines.length || listingInDoubt(facts) === "capacityHigher" || undefined;
   return { left, earlier, ...asRead, readAt: facts.readAt, activeNodes: activeNodes(facts), hadGap };
 }
 

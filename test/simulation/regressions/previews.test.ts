@@ -298,3 +298,22 @@ test("a stale read without the tag of the scaler that a preview showed stops no 
   expect([azure.faults.fired.laggingRead, pool.truth().running]).toEqual([1, 2]);
   expect((await api("GET", "pools/red")).body).toMatchObject({ status: { held: [{ reason: "OtherScaler" }] } });
 });
+
+test("a machine whose absence our delete hid at the request does not end a preview's limit when it shows", async () => {
+  const { sim, pool, api } = await story({
+    set: { running: 4 },
+    spec: { capacity: { max: 3, desired: 3 } },
+    switches: { capacityDrops: "whenAccepted" },
+    prepare: async (sim) => {
+      await sim.run(MINUTE);
+      sim.azure.faults.aim("shortListing", { instanceIds: ["3"], forMs: 35 * SECOND });
+    },
+  });
+  await api("POST", "pools/red/removals", { instances: ["0"], action: "Delete" });
+  await sim.run(5 * SECOND);
+  const { body } = await api("PUT", "previews/pools/red/desired", { count: 2 });
+  expect(body?.previews).toMatchObject([{ park: 0, delete: 0 }]);
+  await api("PUT", `pools/red/desired?expect=${body?.token}`, { count: 2 });
+  await sim.run(10 * MINUTE);
+  expect(pool.truth().running).toBe(3);
+});
