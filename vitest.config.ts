@@ -5,6 +5,9 @@ import { BaseSequencer, type TestSpecification } from "vitest/node";
 // Tests in these folders run what is in dist/, so it is built first whenever one of them is selected.
 const needBuild = ["test/{host,cli,browser,docs,agent}/**/*.test.ts", "test/infra/{package,templates,doctor}.test.ts"];
 
+// The simulation uses AsyncLocalStorage, which on Node 20 slows every promise of its worker from then on.
+const simulated = ["test/simulation/**/*.test.ts"];
+
 const shared = {
   testTimeout: 120_000,
   hookTimeout: 120_000,
@@ -32,7 +35,8 @@ export default defineConfig({
     maxWorkers: availableParallelism() + 1,
     sequence: { sequencer: SlowestFirst },
     projects: [
-      { test: { ...shared, name: "source", include: ["test/**/*.test.ts"], exclude: needBuild } },
+      { test: { ...shared, name: "simulation", include: simulated } },
+      { test: { ...shared, name: "source", include: ["test/**/*.test.ts"], exclude: [...needBuild, ...simulated] } },
       { test: { ...shared, name: "built", include: needBuild, globalSetup: "test/support/build-once.js" } },
     ],
   },
