@@ -58,8 +58,8 @@ export interface GraphRows {
   power: Partial<Record<Orchestration, ReadonlyMap<string, PowerCounts>>>;
 }
 
-/** The autoscale settings that are on, by the key of their scale set. */
-export type AutoscaledSets = Readonly<Record<string, Readonly<{ id: string; seenAt: Instant }>>>;
+/** The autoscale settings that are on, by the key of their scale set. `missed`: by how many sweeps in a row. */
+export type AutoscaledSets = Readonly<Record<string, Readonly<{ id: string; seenAt: Instant; missed?: number }>>>;
 
 /** A row that disagrees with what we last read of its pool, or that shows a tagged set without one. */
 export interface Mismatch {

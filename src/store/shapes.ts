@@ -51,7 +51,7 @@ export const SHAPES = {
     listedAt: z.record(string, instant),
     nodeGroups: z.record(string, scopes),
   }),
-  autoscaleSettings: z.record(string, z.object({ id: string, seenAt: instant })),
+  autoscaleSettings: z.record(string, z.object({ id: string, seenAt: instant, missed: z.number().optional() })),
   poisoned: alert.array(),
   poolCount: count,
   round: z.object({ startedAt: instant, stage: z.int().min(0), after: string.optional() }),

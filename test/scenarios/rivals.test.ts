@@ -187,6 +187,25 @@ describe("an Azure Monitor autoscale setting", () => {
     expect(azure.machines(pool)).toMatchObject({ running: 2 });
   });
 
+  test.each([35, 50, 90])("that vanishes %i minutes after a retry keeps the count", async (minutes) => {
+    const { azure, advance, setting, ok } = await autoscaled();
+    await ok("POST", "pools/web/retry");
+    await advance(minutes * MINUTE);
+    azure.autoscale.remove(setting);
+    await advance(HOUR);
+    expect(writes(azure)).toEqual([]);
+  });
+
+  test("that two sweeps leave out keeps the count, also just after a retry", async () => {
+    const { azure, advance, ok, services } = await autoscaled();
+    await ok("POST", "pools/web/retry");
+    azure.graph.skippedShare = 1;
+    await advance(2 * services.settings.sweepMs);
+    azure.graph.skippedShare = 0;
+    await advance(HOUR);
+    expect(writes(azure)).toEqual([]);
+  });
+
   test("that was deleted before its set became a pool is no rival", async () => {
     const made = new World();
     const set = made.azure.addScaleSet({ name: "web", running: 5 });

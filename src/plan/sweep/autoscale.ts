@@ -6,6 +6,9 @@ import type { SweptPool } from "../kinds/swept-pool.ts";
 import { RIVAL_LINGERS } from "../timing.ts";
 import { passOf, type Wanted } from "./queueing.ts";
 
+/** Resource Graph can leave a row out without a word. A setting that shows as turned off is believed at once. */
+const MISSES_TO_FORGET = 3;
+
 /** Most fleets have none, and their sweeps need not read the row. A pool that yields covers a memory that was lost. */
 export function mayHaveAutoscaled(memory: SweepMemory, rows: GraphRows, pools: readonly SweptPool[]): boolean {
   const yields = ({ summary }: SweptPool): boolean =>
@@ -20,9 +23,12 @@ export function autoscaleSettingsAfter(
   answered: readonly Scope[],
   now: Instant,
 ): AutoscaledSets {
-  const kept = Object.entries(earlier).filter(([key]) => {
+  const listed = new Set(autoscaleSettings.map(({ id }) => id));
+  const kept = Object.entries(earlier).flatMap(([key, setting]) => {
     const set = parsePoolId(key);
-    return set && !isInScope(set, answered);
+    if (!set || !isInScope(set, answered)) return set ? [[key, setting]] : [];
+    const missed = (setting.missed ?? 0) + 1;
+    return listed.has(setting.id) || missed >= MISSES_TO_FORGET ? [] : [[key, { ...setting, missed }]];
   });
   // Rounded, so that most sweeps store nothing.
   const seenAt = now - (now % (RIVAL_LINGERS / 3));

@@ -79,8 +79,8 @@ export class OtherChanges implements Listener {
 
   constructor(private readonly sim: Simulation) {
     const { autoscale, graph } = sim.azure;
-    autoscale.listeners.add(({ target }) =>
-      this.#settingShownAt.set(target, sim.now + graph.lagMs + sim.settings.sweepMs),
+    autoscale.listeners.add(({ target, exists }) =>
+      this.#settingShownAt.set(target, sim.now + graph.lagMs + (exists ? 1 : 3) * sim.settings.sweepMs),
     );
     sim.azure.onChange((change) => {
       const pool = this.#poolOf(change.kind === "machine" ? change.after.setId : change.after.id);
