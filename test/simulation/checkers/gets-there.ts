@@ -52,7 +52,7 @@ async function progressOf(pool: WatchedPool): Promise<{ there: boolean; atTarget
   return { there: !left, difference: `${(left ?? differences[0]).text}; it says ${says}` };
 }
 
-/** All that may rightly move a pool which has arrived: its schedules, its pods, and the pools that it is linked to. */
+/** All that may rightly move a pool which has arrived: its schedules, its pods, its linked pools, and a write that passes for a new model. */
 function demandOn(pool: WatchedPool): string {
   const { sim } = pool;
   const goal = pool.goal();
@@ -67,6 +67,7 @@ function demandOn(pool: WatchedPool): string {
     pods?.flatMap(({ workload }) => (workload.kind === "DaemonSet" ? [] : workload.name)),
     peers.map((other) => renews(other) || other.truth().running),
     pool.mayBeRetired(),
+    pool.stored?.spec.refresh?.outdated && pool.profileDoubtedAt,
   ]);
 }
 

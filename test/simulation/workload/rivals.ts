@@ -28,7 +28,10 @@ const runSlowRival: Action = async ({ sim, pause }, pool) => {
       return sim.violate("Yields to a rival", pool.label, `A rival had to restore its size ${restores} times.`);
     sim.trace?.note("other", `restores ${size}`, pool.label);
     wasUndone = false;
+    const { total } = pool.truth();
     sim.azure.others.resize(pool.setId, size);
+    // Where Azure has no room for its machines, the controller takes none from it.
+    if (pool.truth().total === total) return;
     await pause(35 * MINUTE);
   }
 };
@@ -44,7 +47,12 @@ async function withDeclaredRival(stage: Stage, pool: Pool, turnOff: () => void):
   pool.meddledAt = sim.now;
   if (sim.random.chance(0.3)) return;
   const { status } = await api("POST", `pools/${pool.name}/retry`);
-  if (status >= 200 && status < 300) pool.declaredRivalUntil = sim.now + STILL_SHOWS_FOR;
+  if (status < 200 || status >= 300) return;
+  pool.declaredRivalUntil = sim.now + STILL_SHOWS_FOR;
+  // A retry counts only if a pass sees the rival go within half an hour, which an outage can prevent.
+  sim.scheduler.after(STILL_SHOWS_FOR, () => {
+    if ((["hosts", "storage", "arm"] as const).some((part) => sim.isDown(part))) pool.declaredRivalUntil = Infinity;
+  });
 }
 
 const runAutoscaleSetting: Action = (stage, pool) => {
