@@ -10,7 +10,8 @@ import type { Facts, Machine } from "../facts/facts.ts";
 import { listingInDoubt, unexplainedGap } from "../facts/listing.ts";
 import { heldByUnreadAgents } from "../status/agents.ts";
 import { type Step, step, type Wait } from "../step.ts";
-import { agentSettlesMs, RECHECK } from "../timing.ts";
+import { nextReadAt } from "../streak.ts";
+import { agentSettlesMs, RECHECK, UNEXPLAINED_GAP_WAIT } from "../timing.ts";
 
 /** They are sent inside the write window, and Azure DevOps delays a caller who sends many. */
 const MOST_AGENT_ACTIONS = 50;
@@ -108,7 +109,9 @@ function ofDeletedMachines(facts: Facts, { byMachine, unmatched, calls }: AgentV
   const actions = dead.map(
     ({ call: { agent, vmId } }): AgentAction => ({ kind: "remove", agent, vmId, reason: "Its machine is gone." }),
   );
-  return step(actions, dead.length < needless.length && facts.now + RECHECK.later);
+  const short = facts.pacing.gap?.streak;
+  const readAgain = [facts.now + RECHECK.later, short && nextReadAt(short, UNEXPLAINED_GAP_WAIT, facts)];
+  return step(actions, dead.length < needless.length && readAgain);
 }
 
 /** Nobody else would know to enable these, so it is done without a read, for parked machines too. */
