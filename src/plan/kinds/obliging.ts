@@ -8,7 +8,7 @@ import { type Operation, type Write, wasAccepted } from "../../model/operation.t
 import { type AgentPoolId, scaleSetId } from "../../model/resource-id.ts";
 import { READ_LAG } from "../../model/time.ts";
 import { hasFailedState, isBusy } from "../facts/agent-pool.ts";
-import { sparesAmong } from "../facts/counts.ts";
+import { leaving, sparesAmong } from "../facts/counts.ts";
 import type { Facts, Machine } from "../facts/facts.ts";
 
 const RUNNING = { provisioning: "Succeeded", power: "running", failure: undefined } as const;
@@ -37,7 +37,16 @@ export function afterWorkUnderWay(facts: Facts, operations: readonly Operation[]
   const unshown = landing.findLast((operation) => operation.put && mayPredate(facts, pool, operation));
   const count = unshown?.put?.count ?? (isResizing ? pool.count : undefined);
   const agentPool = { ...pool, ...idle(pool), cluster: { ...pool.cluster, ...idle(pool.cluster) } };
-  if (count !== undefined) return afterPoolPut({ ...found, agentPool }, agentPool, { count });
+  if (count !== undefined) {
+    // The write may well have ended, and then a parked node that is to be deleted takes a call of its own.
+    const entered = new Set(leaving(facts).map(({ machine }) => machine.vmId));
+    const after = afterPoolPut({ ...found, agentPool }, agentPool, { count });
+    const stay = new Set(after.machines.map(({ vmId }) => vmId));
+    const doomed = found.machines.filter(
+      (each) => isDeallocated(each) && entered.has(each.vmId) && !stay.has(each.vmId),
+    );
+    return doomed.length > 0 ? withMachines(after, [...after.machines, ...doomed]) : after;
+  }
   // The count may be mended for the nodes that were added behind AKS's back, and then whatever they held back goes ahead.
   // Where that write would delete parked nodes, it is left for a played pass to make, so that they are counted.
   const deletesParked = pool.properties.scaleDownMode !== "Deallocate" && found.machines.some(isDeallocated);

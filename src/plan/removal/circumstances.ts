@@ -8,6 +8,7 @@ import type { MachineRecord } from "../../model/machine.ts";
 import type { PreviewLimit } from "../../model/pacing.ts";
 import { CLOCK_SKEW, READ_LAG } from "../../model/time.ts";
 import { shortfallsFor } from "../demand/fallback.ts";
+import { limitsAt } from "../demand/schedule.ts";
 import type { Goal } from "../demand/target.ts";
 import { workCalledFor } from "../demand/work.ts";
 import { logFor } from "../demand/work-log.ts";
@@ -31,6 +32,9 @@ export function situationOf(facts: Facts, goal: Goal): Situation {
 export function hasChanged(facts: Facts, limit: PreviewLimit, present: Situation): boolean {
   const { circumstances = [], pinned = [] } = limit;
   const known = new Set([...circumstances, ...listedLate(facts, limit).map(({ vmId }) => `Added ${vmId}`)]);
+  // Of the machines that someone had just added, Azure takes its spares away again.
+  if (facts.found.set.overprovisions)
+    for (const each of circumstances) known.add(each.replace(/^Added /, `${DEPARTURES.deleted} `));
   // A read that lags behind the request's own may lack the block that the preview showed.
   if (facts.readAt < limit.readAt + READ_LAG) known.add(UNBLOCKED);
   // Only a pod that goes can free a machine. One that was waiting and lands on a Node is no news.
@@ -45,7 +49,7 @@ function listedLate({ machines }: Facts, { hadGap, readAt }: PreviewLimit): Mach
 }
 
 /** All that can call for a removal, besides a request and our own work. One that is new is "something else". */
-function circumstancesOf(facts: Facts, { target, authority }: Goal): string[] {
+function circumstancesOf(facts: Facts, { authority }: Goal): string[] {
   const { machines, nodes, spec, now } = facts;
   // The nodes that an upgrade adds and takes away are Azure's doing, and leave the pool as it was.
   const byOthers = facts.notes.filter(({ by, action }) => by === SOMEONE_ELSE || action === DEPARTURES.evicted);
@@ -54,6 +58,9 @@ function circumstancesOf(facts: Facts, { target, authority }: Goal): string[] {
   const fellBack = machines.filter(({ seen }) => seen.provisioning === "Failed" && seen.power === "stopped");
   const aged = inState(facts, "parked").filter((machine) => now >= agedAt(facts, machine));
   const kept = machines.filter((machine) => machine.seen.protected || machine.node?.scaleDownDisabled);
+  // Not the target's, which is absent until a count is adopted.
+  const { bounds, parkedMin } = facts.policy;
+  const limits = bounds && limitsAt(spec.schedules ?? [], { ...bounds, parkedMin }, now);
   const foreignCount = countOverOurs(facts);
   // What a cluster that cannot be read would show is unknown, and no change.
   const isKnown = !spec.kubernetes || nodes;
@@ -68,7 +75,7 @@ function circumstancesOf(facts: Facts, { target, authority }: Goal): string[] {
     ...failedCreations(facts).map(({ vmId }) => `failed ${vmId}`),
     ...aged.map(({ vmId }) => `aged ${vmId}`),
     ...workCircumstances(facts),
-    ...(target && !facts.replacement ? [`bounds ${target.min} ${target.max} ${target.parkedMin}`] : []),
+    ...(limits && !facts.replacement ? [`bounds ${limits.min} ${limits.max} ${limits.parkedMin}`] : []),
     blockOf(facts, authority),
     `carrying ${shortfallsFor(facts.record, facts).refused}`,
     // A preview plays the pool's replacements too, so its retirement is no news. A new spec of theirs is.
@@ -126,7 +133,9 @@ function readyAgain({ machines, remembered }: Facts): Machine[] {
 
 /** The history tells only of machines that were at work. One that is evicted while it boots takes a parked place too. */
 function parkedUnready({ machines, remembered, record }: Facts): Machine[] {
-  if (record.operations.some(({ put }) => put?.lowers)) return [];
+  // AKS parks nodes of its choice for a lower count, and the surge nodes of an update.
+  if (record.operations.some(({ put }) => put?.lowers || put?.differences.some(({ disruptive }) => disruptive)))
+    return [];
   const entered = new Set(record.ledger.map(({ machine }) => machine.vmId));
   return machines.filter(({ vmId, stage, seen }) => {
     const before = remembered.get(vmId);

@@ -317,3 +317,16 @@ test("a machine whose absence our delete hid at the request does not end a previ
   await sim.run(10 * MINUTE);
   expect(pool.truth().running).toBe(3);
 });
+
+test("a removal that protection holds uses up none of a preview", async () => {
+  const { sim, azure, pool, api } = await story({ set: { running: 4 }, spec: { scaleDownMode: "Delete" } });
+  azure.faults.aim("conflict", { call: "scaleSet.deleteInstances" });
+  await api("POST", "pools/red/removals", { instances: ["0"] });
+  azure.others.protect(azure.machine("red", "0"), "scaleIn");
+  await sim.run(3 * MINUTE);
+  const { body } = await api("PUT", "previews/pools/red/desired", { count: 2 });
+  expect(body?.previews).toMatchObject([{ delete: 1, held: [{ reason: "InstanceProtected" }] }]);
+  await api("PUT", `pools/red/desired?expect=${body?.token}`, { count: 2 });
+  await sim.run(10 * MINUTE);
+  expect(pool.truth().everDeleted).toBe(1);
+});

@@ -1,5 +1,7 @@
 import { isOpen, isUnsent, type Terms } from "../../../model/ledger.ts";
 import { READ_LAG } from "../../../model/time.ts";
+import { leaving } from "../../facts/counts.ts";
+import { isProtectedFrom } from "../../facts/parked.ts";
 import { hold, soonestAhead, step } from "../../step.ts";
 import { limitAfterEndings, minusStops, wasSentEarlier } from "../preview-limit.ts";
 import { type Guard, holdBack } from "../removal.ts";
@@ -10,9 +12,16 @@ export const previewed: Guard = (facts, removals, { when }) => {
   const previewLimit = limitAfterEndings(facts);
   if (!previewLimit || when === "asked") return step(removals);
   const isSettled = (entry: Terms): boolean => entry.cause === "request" || entry.sentAt !== undefined;
+  // A preview does not show a removal that protection holds, and the limit ends when that is lifted.
+  const kept = new Set(
+    leaving(facts).flatMap(({ machine, entry }) =>
+      isUnsent(entry) && isProtectedFrom(machine, entry) ? machine.vmId : [],
+    ),
+  );
   const counted = ledger.filter(
     (entry) =>
       isOpen(entry) &&
+      !kept.has(entry.machine.vmId) &&
       !wasSentEarlier(previewLimit, entry) &&
       (when === "chosen" || !isUnsent(entry) || isSettled(entry)),
   );
