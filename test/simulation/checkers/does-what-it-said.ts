@@ -100,6 +100,7 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
   /** The primaries that have ever passed a shortfall on to their fallback. */
   const wereShort = new Set<WatchedPool>();
   const grewAt = new Map<WatchedPool, number>();
+  const putAt = new Map<WatchedPool, number>();
   const overHiddenNodes = new WeakSet<CallRecord>();
   const [taken, withStops] = [new Set<UserRequest>(), new Set<UserRequest>()];
 
@@ -211,6 +212,10 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
     wrote(write) {
       others.wrote(write);
       if (write.kind === "grow") grewAt.set(write.pool, sim.now);
+      if (write.kind !== "put") return;
+      // A failure that was shown before this write is not this write's.
+      putAt.set(write.pool, sim.now);
+      lastShownStates.delete(write.pool);
     },
 
     wroteAsPlanned(write) {
@@ -223,7 +228,8 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
       if (commit.hasShortfall) wereShort.add(commit.pool);
       // The row tells that a request took effect even when its reply is lost, or comes only after its first pass.
       if (request?.token && (changesWhatIsAsked(commit) || !request.url.includes("/removals"))) tookEffect(request);
-      if (commit.observed) lastShownStates.set(commit.pool, commit.view?.agentPool?.properties.provisioningState);
+      if (commit.observed && commit.invocation.startedAt > (putAt.get(commit.pool) ?? 0))
+        lastShownStates.set(commit.pool, commit.view?.agentPool?.properties.provisioningState);
       const latest = commit.pool.lastAllowance;
       if (latest && request?.token && !commit.view && request.url.endsWith("/removals")) {
         awaitingRead.add(latest);
