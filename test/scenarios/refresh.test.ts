@@ -225,3 +225,17 @@ test("a machine that waited in a standby pool before the batch began counts as a
   await advance(DAY + HOUR);
   expect([left(made, old), azure.machines(pool).total]).toEqual([0, 1]);
 });
+
+test("a protected, broken machine in the last place under the maximum does not hold a roll", async () => {
+  const spec = { capacity: { max: 3 }, checkIn: { timeout: "2m" } };
+  const { azure, pool, advance, agents, ok } = await agentWorld({ running: 3, parked: 1, spec });
+  const { vmId } = azure.machines(pool).all.find(({ power }) => power === "deallocated");
+  const [mute] = agents.atWork;
+  azure.others.protect(azure.machine(pool, mute), "scaleIn");
+  agents.isMute = ({ instanceId }) => instanceId === mute;
+  await advance(10 * MINUTE);
+  await pool.scaleTo(2);
+  await ok("POST", "pools/runners/roll");
+  await advance(20 * MINUTE);
+  expect(azure.machine(pool, vmId)).toBeUndefined();
+});

@@ -41,8 +41,9 @@ function authorOf(facts: Tracked): [who: string, by: string] {
   const { found, record } = facts;
   if (found.upgrading || record.pacing.upgrading) return ["An upgrade", "Azure"];
   const written = record.operations.flatMap(({ put }) => put?.differences ?? []);
+  const hasOurCount = record.operations.some(({ put }) => put && put.count === found.agentPool?.count);
   const weAsked = written.some(
-    ({ field, disruptive }) => BRING_NODES.includes(field) || (disruptive && isRenewingNodes(facts)),
+    ({ field, disruptive }) => BRING_NODES.includes(field) || (disruptive && (hasOurCount || isRenewingNodes(facts))),
   );
   return weAsked ? ["AKS", "Azure"] : ["Someone else", SOMEONE_ELSE];
 }

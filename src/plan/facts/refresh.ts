@@ -7,7 +7,7 @@ import type { Report } from "../../model/record.ts";
 import { tellsWhoIsBusy } from "../../model/spec/policy.ts";
 import { CLOCK_SKEW, type Instant } from "../../model/time.ts";
 import { isStuck } from "../timing.ts";
-import { awaited, counted, inState, type Leaving, leaving } from "./counts.ts";
+import { awaited, counted, failedButPoweredOn, inState, type Leaving, leaving } from "./counts.ts";
 import type { Facts, Machine, Tracked } from "./facts.ts";
 import { foundNoRoom } from "./trouble.ts";
 
@@ -75,7 +75,10 @@ export function warmsReplacements(facts: Facts, target: { max: number; parkedMin
   // A schedule's lower maximum passes, and the parked machines are for the time after it.
   const weekly = (spec.schedules ?? []).filter(({ start, end }) => !start && !end);
   const highestMax = Math.max(target.max, policy.bounds?.max ?? 0, ...weekly.map(({ max = 0 }) => max));
-  const hasRoom = counted(facts).length < highestMax && inState(facts, "parked").length < policy.parkedMax;
+  // A broken machine that repair may not take keeps its place under the maximum for good.
+  const kept = failedButPoweredOn(facts).filter(({ seen }) => seen.protected);
+  const hasRoom =
+    counted(facts).length + kept.length < highestMax && inState(facts, "parked").length < policy.parkedMax;
   return keepsParked && parksWarmed && hasRoom;
 }
 
