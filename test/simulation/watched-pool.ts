@@ -118,6 +118,8 @@ export class WatchedPool {
     hadUndatedChange?: boolean;
     /** When the pool first said that it is held, if it had not changed by then and no request has come since. */
     heldAt?: number;
+    /** Removals that ended on a read of a parked machine, though no call of theirs had parked it. */
+    seemedParked?: number;
     stopped: Record<"Deallocate" | "Delete", Set<string>>;
     hasAnythingChanged(scope?: "itself"): boolean;
   };

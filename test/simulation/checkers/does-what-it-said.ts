@@ -243,6 +243,18 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
         latest.hadUndatedChange ||= latest.hasAnythingChanged();
       if (latest && (changesWhatIsAsked(commit) || request?.url.endsWith("/retry"))) latest.heldAt = undefined;
       else if (latest && commit.isHeldToPreview && !latest.hasAnythingChanged("itself")) latest.heldAt ??= sim.now;
+      // A stale read can show a machine parked whose call never went out, and the pool then counts that stop.
+      for (const { id, action, state, sentAt = 0, machine } of commit.after?.ledger ?? []) {
+        const hasJustEnded = state === "done" && commit.before?.ledger.find((each) => each.id === id)?.state === "sent";
+        if (
+          latest &&
+          hasJustEnded &&
+          action === "Deallocate" &&
+          sentAt > (latest.since ?? 0) &&
+          !latest.stopped.Deallocate.has(machine.vmId)
+        )
+          latest.seemedParked = (latest.seemedParked ?? 0) + 1;
+      }
       if (commit.observed && commit.isHeldToPreview) sim.judged.held = held.add(commit.pool.lastAllowance).size;
       dropOutdated();
     },
@@ -266,7 +278,12 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
         pool.lastAllowance.hadUndatedChange = true;
       // Someone's delete of a machine for which our own is on its way passes for ours.
       const sent = pool.entryOf(change.after);
-      if (sent?.sentAt && sent.action === "Delete" && pool.lifeOf(change.after).isDeletedByOthers)
+      if (
+        sent?.sentAt &&
+        sent.action === "Delete" &&
+        pool.lifeOf(change.after).isDeletedByOthers &&
+        sent.sentAt > (pool.lastAllowance?.since ?? 0)
+      )
         pool.lastAllowance?.stopped.Delete.add(change.after.vmId);
       // A pool that was left out had work of its own after all, if an earlier call brings a machine up only now.
       if (at !== undefined && change.after.power === "starting")

@@ -102,7 +102,7 @@ function hasUsedUpPreview(facts: Facts): boolean {
     const chosen = facts.ledger.filter((entry) => isOpen(entry) && entry.action === action && !entry.sentAt);
     return new Set([...stopped[action], ...chosen.map(({ machine }) => machine.vmId)]).size;
   };
-  const [parked, deleted] = [used("Deallocate"), used("Delete")];
+  const [parked, deleted] = [used("Deallocate") + (pool.lastAllowance.seemedParked ?? 0), used("Delete")];
   return parked + deleted >= shown.park + shown.delete || (deletes && deleted >= shown.delete);
 }
 
