@@ -31,6 +31,9 @@ const losses = {
     cut: /\[write\]/,
     put: '[{ ...write, op: "upsert" }]',
     promise: JOBS,
+    // In seeds with GitHub this loss first breaks the promise about runners.
+    from: 2,
+    step: 2,
   },
   pipelineAgent: { ...without("pipelineAgent"), promise: JOBS, from: 7, step: 10 },
   ownAgents: ofPipelines("removal/agents.ts", /lastCallFor\(facts, agent\)\?\.isOurs && /, "", AGENTS),
