@@ -132,7 +132,7 @@ function readyAgain({ machines, remembered }: Facts): Machine[] {
 }
 
 /** The history tells only of machines that were at work. One that is evicted while it boots takes a parked place too. */
-function parkedUnready({ machines, remembered, record }: Facts): Machine[] {
+function parkedUnready({ machines, remembered, record, readAt }: Facts): Machine[] {
   // AKS parks nodes of its choice for a lower count, and the surge nodes of an update.
   if (record.operations.some(({ put }) => put?.lowers || put?.differences.some(({ disruptive }) => disruptive)))
     return [];
@@ -141,6 +141,9 @@ function parkedUnready({ machines, remembered, record }: Facts): Machine[] {
     const before = remembered.get(vmId);
     const wasBooting =
       before?.activeSince !== undefined && before.boot !== undefined && before.boot.readyAt === undefined;
+    // A read that lags can still show our own parking of a machine that we have started since.
+    const { kind, at = 0 } = before?.settled ?? {};
+    if (stage === "parking" && kind === "deallocate" && readAt < at + READ_LAG) return false;
     // A start that got no answer counts as under way until it expires, even once it has failed.
     const hasFallenBack = stage === "starting" && seen.power === "deallocated" && seen.provisioning === "Failed";
     return wasBooting && (hasFallenBack || (!entered.has(vmId) && (stage === "parked" || stage === "parking")));

@@ -1,4 +1,6 @@
 import { expect, test } from "vitest";
+import { decodePool, POOL_PREFIX } from "../../../src/store/pool-rows.ts";
+import { STATE_PARTITION } from "../../../src/store/table.ts";
 import { MINUTE, SECOND } from "../../support/world.ts";
 import { gitHubStory } from "../ci-story.ts";
 import { story } from "../story.ts";
@@ -329,4 +331,27 @@ test("a removal that protection holds uses up none of a preview", async () => {
   await api("PUT", `pools/red/desired?expect=${body?.token}`, { count: 2 });
   await sim.run(10 * MINUTE);
   expect(pool.truth().everDeleted).toBe(1);
+});
+
+test("a stale read of our own parking, after the machine's start, does not end a preview's limit", async () => {
+  const { sim, azure, pool, api, writes } = await story({
+    set: { running: 1 },
+    spec: { capacity: { max: 1, desired: 1 } },
+  });
+  const removal = { instances: ["0"], action: "Deallocate", keepDesired: true };
+  azure.setSubnetSize(pool.setId, 1);
+  const { body } = await api("POST", "previews/pools/red/removals", removal);
+  await api("POST", `pools/red/removals?expect=${body?.token}`, removal);
+  await sim.runWhile(() => pool.truth().parked === 0, SECOND);
+  const parkedAt = sim.now;
+  await sim.runWhile(() => !writes.includes("scaleSet.start"), SECOND);
+  await sim.run(5 * SECOND);
+  await api("POST", "pools/red/reconcile");
+  azure.faults.aim("laggingRead", { call: "member.list", forMs: sim.now - parkedAt + 6 * SECOND });
+  await api("POST", "pools/red/reconcile");
+  const row = await sim.storage.state.get(STATE_PARTITION, `${POOL_PREFIX}red`);
+  expect([azure.faults.fired.laggingRead, decodePool(row).record?.pacing.previewLimit]).toMatchObject([
+    1,
+    { left: { park: 0 } },
+  ]);
 });
