@@ -274,9 +274,9 @@ describe("checkInKey", () => {
 describe("pipelineAgent", () => {
   test("holds the call until the agent has been read as disabled and idle for a while, or skipDrain is said", async () => {
     const { facts, goal, removals } = await situationOf(await world({ running: 1 }));
-    const check = (agent, { terms = {}, byMachine = new Map(), later = 0 } = {}) => {
+    const check = (agent, { terms = {}, byMachine = new Map(), later = 0, createdAt = 0 } = {}) => {
       const seen = { ...facts, now: facts.now + later, agentView: { source: "pipelines", byMachine } };
-      const asked = removals(["0"], terms).map((each) => ({ ...each, machine: { ...each.machine, agent } }));
+      const asked = removals(["0"], terms).map((each) => ({ ...each, machine: { ...each.machine, agent, createdAt } }));
       const { value, held } = pipelineAgent(seen, asked, { when: "sending", target: goal.target });
       return value.length > 0 ? "goes" : held.map(({ reason }) => reason).join();
     };
@@ -285,6 +285,8 @@ describe("pipelineAgent", () => {
     expect(check({ state: "idle" })).toBe("Draining");
     expect(check({ state: "idle", quietSince: facts.readAt })).toBe("Draining");
     expect(check({ state: "idle", quietSince: facts.readAt - 15 * SECOND })).toBe("goes");
+    const namesake = { state: "idle", quietSince: facts.readAt - 15 * SECOND };
+    expect(check(namesake, { createdAt: facts.now - MINUTE })).toBe("Draining");
     expect(check({ state: "none" })).toBe("Draining");
     expect(check({ state: "none" }, { later: HOUR })).toBe("goes");
     expect(check({ state: "unknown" }, { later: HOUR })).toBe("AgentUnmatched");

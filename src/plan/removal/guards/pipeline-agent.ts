@@ -27,9 +27,10 @@ function isOutOfReach(facts: Facts, machine: Machine): boolean {
 
 /** The offline agent of a new machine may be that of a deleted namesake. */
 function mayYetRegister(facts: Facts, machine: Machine): boolean {
-  const { agent, boot } = machine;
-  const isUnregistered =
-    agent?.state === "none" || (agent?.state === "idle" && !agent.isOnline && boot?.by === "create");
+  const { agent, boot, createdAt = 0 } = machine;
+  // A reboot in the middle of its set-up ends its first boot.
+  const isNew = boot?.by === "create" || facts.now < createdAt + facts.policy.startTimeoutMs;
+  const isUnregistered = agent?.state === "none" || (agent?.state === "idle" && !agent.isOnline && isNew);
   return isUnregistered && facts.now < agentDueAt(facts, machine);
 }
 
