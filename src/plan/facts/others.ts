@@ -50,7 +50,8 @@ function authorOf(facts: Tracked): [who: string, by: string] {
 
 type Departures = Record<"deleted" | "deallocated", MachineRecord[]>;
 
-function departures({ record, machines, remembered }: Tracked, evicted: readonly MachineRecord[]): Departures {
+function departures(facts: Tracked, evicted: readonly MachineRecord[]): Departures {
+  const { record, machines, remembered } = facts;
   const explained = new Set([
     ...record.ledger.filter(isOpen).map(({ machine }) => machine.vmId),
     ...record.operations.flatMap(({ kind, vmIds }) => (kind === "start" ? [] : vmIds)),
@@ -65,9 +66,18 @@ function departures({ record, machines, remembered }: Tracked, evicted: readonly
     stage === "stopped" || (boot?.readyAt !== undefined && stage !== "parking");
   return {
     // A machine that vanishes while it is created is a failed creation, or one of Azure's spares.
-    deleted: candidates.filter((was) => stageNow(was) === "deleting" && was.stage !== "deleting" && !was.newborn),
+    deleted: candidates.filter(
+      (was) => stageNow(was) === "deleting" && was.stage !== "deleting" && !was.newborn && !mayBeSpare(facts, was),
+    ),
     deallocated: candidates.filter((was) => ["parking", "parked"].includes(stageNow(was)) && wasOn(was)),
   };
+}
+
+/** A spare can run for a while before Azure takes it. The set has more machines than its capacity until then. */
+function mayBeSpare({ found, record, policy, now }: Tracked, { createdAt = 0 }: MachineRecord): boolean {
+  const staying = record.machines.filter(({ stage }) => stage !== "deleting").length;
+  const hadSpares = found.set.overprovisions && staying > (record.pacing.lastCapacity ?? Infinity);
+  return hadSpares && now < createdAt + policy.startTimeoutMs;
 }
 
 /** The capacity follows our deletes late, so only a move past the machines that we knew of is someone else's. */

@@ -32,9 +32,6 @@ export function situationOf(facts: Facts, goal: Goal): Situation {
 export function hasChanged(facts: Facts, limit: PreviewLimit, present: Situation): boolean {
   const { circumstances = [], pinned = [] } = limit;
   const known = new Set([...circumstances, ...listedLate(facts, limit).map(({ vmId }) => `Added ${vmId}`)]);
-  // Of the machines that someone had just added, Azure takes its spares away again.
-  if (facts.found.set.overprovisions)
-    for (const each of circumstances) known.add(each.replace(/^Added /, `${DEPARTURES.deleted} `));
   // A read that lags behind the request's own may lack the block that the preview showed.
   if (facts.readAt < limit.readAt + READ_LAG) known.add(UNBLOCKED);
   // Only a pod that goes can free a machine. One that was waiting and lands on a Node is no news.

@@ -354,3 +354,14 @@ test("the wait for a full quota ends when a delete of ours has made room", async
   await sim.run(5 * MINUTE);
   expect(pool.truth()).toMatchObject({ running: 1, everDeleted: 1 });
 });
+
+test("the history does not blame someone else for a spare that ran before Azure took it", async () => {
+  const { sim, pool, api, scaleTo } = await story({ set: { running: 1, overprovision: true } });
+  await scaleTo(10);
+  for (let pass = 0; pass < 36; pass++) {
+    await api("POST", "pools/red/reconcile");
+    await sim.run(3 * SECOND);
+  }
+  const { body } = await api("GET", "pools/red/history");
+  expect([pool.truth().total, JSON.stringify(body)]).toEqual([10, expect.not.stringContaining("Someone else")]);
+});
