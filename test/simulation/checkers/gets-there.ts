@@ -17,6 +17,8 @@ const renews = ({ stored }: WatchedPool): boolean => stored?.spec.parked?.maxAge
 function isRenewal(pool: WatchedPool, stored: Stored, { kind, count = 0 }: Difference): boolean {
   const { parkedMin = 0 } = goalAt(stored, pool.sim.now) ?? {};
   if (!stored.spec.parked?.maxAge || parkedMin === 0) return false;
+  // An agent is removed once its machine's absence has lasted.
+  if (kind === "agentLeft") return pool.sim.now < pool.movedAt + 5 * MINUTE;
   if (kind === "tooManyRunning") return count <= parkedMin + 1;
   return [
     "starting",
