@@ -355,3 +355,19 @@ test("a stale read of our own parking, after the machine's start, does not end a
     { left: { park: 0 } },
   ]);
 });
+
+test("removals that can no longer park use up none of a preview", async () => {
+  const { sim, azure, pool, api } = await story({
+    agentPool: { running: 3, parked: 1, properties: { scaleDownMode: "Deallocate" } },
+    spec: { allowAksManaged: true },
+  });
+  azure.faults.aim("conflict", { call: "scaleSet.deallocate", times: Infinity });
+  await api("POST", "pools/red/removals", { instances: ["0"], action: "Deallocate", skipDrain: true });
+  await sim.run(5 * MINUTE);
+  const spec = { ...pool.stored?.spec, scaleDownMode: "Delete" };
+  const { body } = await api("PUT", "previews/pools/red", spec);
+  expect(body?.previews).toMatchObject([{ park: 0, delete: 1 }]);
+  await api("PUT", `pools/red?expect=${body?.token}`, spec);
+  await sim.run(10 * MINUTE);
+  expect(pool.live()).toMatchObject({ scaleDownMode: "Delete" });
+});

@@ -1,6 +1,6 @@
 import { isOpen, isUnsent, type Terms } from "../../../model/ledger.ts";
 import { READ_LAG } from "../../../model/time.ts";
-import { leaving } from "../../facts/counts.ts";
+import { type Leaving, leaving } from "../../facts/counts.ts";
 import { isProtectedFrom } from "../../facts/parked.ts";
 import { hold, soonestAhead, step } from "../../step.ts";
 import { limitAfterEndings, minusStops, wasSentEarlier } from "../preview-limit.ts";
@@ -12,12 +12,11 @@ export const previewed: Guard = (facts, removals, { when }) => {
   const previewLimit = limitAfterEndings(facts);
   if (!previewLimit || when === "asked") return step(removals);
   const isSettled = (entry: Terms): boolean => entry.cause === "request" || entry.sentAt !== undefined;
-  // A preview does not show a removal that protection holds, and the limit ends when that is lifted.
-  const kept = new Set(
-    leaving(facts).flatMap(({ machine, entry }) =>
-      isUnsent(entry) && isProtectedFrom(machine, entry) ? machine.vmId : [],
-    ),
-  );
+  // A preview does not show a removal that only another change can free, and that change ends the limit.
+  const cannotPark = abilities.mode === "Delete" && abilities.parkingObstacle !== undefined;
+  const isKept = ({ machine, entry }: Leaving): boolean =>
+    isUnsent(entry) && (isProtectedFrom(machine, entry) || (cannotPark && entry.action === "Deallocate"));
+  const kept = new Set(leaving(facts).flatMap((removal) => (isKept(removal) ? removal.machine.vmId : [])));
   const counted = ledger.filter(
     (entry) =>
       isOpen(entry) &&
