@@ -230,6 +230,7 @@ function shownMachine(pool: WatchedPool, { spec }: Stored, machine: ListedMachin
 
 const MOST_STRAYS = 10;
 const mostSinceBatchBegan = new WeakMap<WatchedPool, number>();
+const mostWhileHeld = new WeakMap<WatchedPool, number>();
 
 const highestMaximum = (spec?: Stored["spec"]): number =>
   Math.max(spec?.capacity?.max ?? 1000, ...(spec?.schedules ?? []).map(({ max = 0 }) => max));
@@ -246,7 +247,12 @@ function goalOf(pool: WatchedPool, stored: Stored, machines: ShownMachine[], rea
     ? mayCount + (cluster?.unplaced ?? 0) + strays + missingSpares(stored, machines)
     : 0;
   const { most = 0, mayHold = false } = demand ? pool.work.calledFor(stored.spec) : {};
-  const forWork = demand ? Math.max(most + carried, mayHold ? mayCount : 0) : 0;
+  // A pool keeps the size that it had when its work became unknown, with the machines that were on their way.
+  const { capacity, parked } = pool.truth();
+  const heldSize = mayHold ? Math.max(mostWhileHeld.get(pool) ?? 0, capacity - parked) : 0;
+  mostWhileHeld.set(pool, heldSize);
+  const isUnknown = mayHold && !pool.work.known.isKnownThroughout(pool.sim.now - MINUTE, pool.sim.now);
+  const forWork = demand ? Math.max(most + carried, mayHold ? mayCount : 0, isUnknown ? heldSize : 0) : 0;
   goal.most = Math.min(goal.max, Math.max(goal.most + carried, forPods, forWork, replaces ? 1 : 0));
   // A pool that follows its own size keeps the target with which a refresh's batch began, until the batch is replaced.
   const isInBatch = machines.some(({ entry, phase }) => entry?.cause === "outdated" && phase !== "parked");
