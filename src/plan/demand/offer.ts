@@ -42,6 +42,8 @@ export function growthBar({ spec, retiredBy }: Facts, { forgetting, refusal, riv
 export function unavailableNodes({ orphans, machines }: Facts): string[] {
   const isThere = (machine: Machine): boolean =>
     ["running", "starting", "warming"].includes(isHeldByProtection(machine) ? machine.stage : machine.state);
-  const away = machines.filter((machine) => !isThere(machine));
+  // A read that hides a machine's state does not send the pods of its Ready Node looking for room.
+  const isHidden = ({ state, node }: Machine): boolean => state === "unknown" && node?.ready === true;
+  const away = machines.filter((machine) => !isThere(machine) && !isHidden(machine));
   return [...orphans.map(({ name }) => name), ...away.flatMap(({ node }) => node?.name ?? [])];
 }

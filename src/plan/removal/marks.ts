@@ -1,5 +1,6 @@
 // Keeps our marks on Nodes in step with the ledger, and cleans up the Nodes of deleted machines.
 import { take } from "../../model/collections.ts";
+import { awaitsReplacement } from "../../model/ledger.ts";
 import { isPoweredOn } from "../../model/machine.ts";
 import type { NodeAction } from "../../model/plan.ts";
 import { heldByBackoff, isWaiting } from "../backoff.ts";
@@ -20,7 +21,7 @@ export function tendMarks(facts: Facts): Step<NodeAction[]> {
   const mayBeParked = machinesInDoubt(facts, "deallocate");
   const marks = facts.machines.flatMap(({ node, stage, entry, seen, vmId }): NodeAction | [] => {
     if (!node) return [];
-    const stays = !entry && !mayBeParked.has(vmId);
+    const stays = (!entry || awaitsReplacement(entry)) && !mayBeParked.has(vmId);
     const atWork = isPoweredOn(seen) && stage !== "parking" && stage !== "deleting";
     if (!managed) return node.mark && stays ? { kind: "unmark", node, reason: "Its Node is no longer managed." } : [];
     if (atWork && entry?.state === "sent" && !entry.skipDrain && !node.mark)

@@ -200,3 +200,42 @@ test("an idle node goes once its protection is lifted, though no event says so",
   await sim.run(20 * MINUTE);
   expect(pool.truth().running).toBe(0);
 });
+
+test("no spare is added for the pods of another pool's Ready Node, whose machine's state a read hides", async () => {
+  const { sim, azure, pool, api } = await story({
+    set: { running: 1 },
+    prepare: (sim, pool) => {
+      const blue = sim.monitor.watch("blue", sim.azure.addScaleSet({ name: "blue", running: 1 }));
+      joinCluster(sim, [pool, blue]);
+      sim.kubernetes.run({ name: "web", kind: "Deployment", cores: 1 }, "blue000000");
+    },
+    spec: (sim) => ({ kubernetes: { cluster: aksCluster(sim).id, autoscale: true, spareNodes: 1 } }),
+  });
+  const kubernetes = { cluster: aksCluster(sim).id };
+  await api("PUT", "pools/blue", { name: "blue", resourceId: sim.monitor.pools[1].setId, kubernetes });
+  await sim.run(MINUTE);
+  azure.faults.aim("missingInstanceView", { target: azure.machine("blue", "0").vmId, times: Infinity });
+  await api("POST", "pools/blue/reconcile");
+  await api("POST", "pools/red/reconcile");
+  await sim.run(5 * MINUTE);
+  expect((await api("GET", "pools/blue")).body.status.counts).toMatchObject({ unknown: 1 });
+  expect(pool.truth().total).toBe(1);
+});
+
+test("an outdated machine that waits for its replacement loses the cordon of an earlier removal", async () => {
+  const { sim, azure, pool, api } = await clusterStory({ set: { running: 1 }, kubernetes: {} });
+  sim.kubernetes.run({ name: "web", kind: "Deployment", cores: 1 }, "red000000");
+  sim.kubernetes.setBudget("web", 1);
+  const { body } = await api("POST", "pools/red/removals", { instances: ["0"] });
+  await sim.run(MINUTE);
+  const isCordoned = () => pool.nodeOf(azure.machine("red", "0")).cordoned;
+  expect(isCordoned()).toBe(true);
+  await api("POST", "suspend", {});
+  await api("DELETE", `pools/red/removals/${body.removals[0].id}`);
+  await api("PUT", "pools/red/desired", { count: 1 });
+  await api("POST", "pools/red/roll");
+  azure.faults.aim("serverError", { call: "scaleSet.update", times: Infinity });
+  await api("POST", "resume", { confirm: true });
+  await sim.run(10 * MINUTE);
+  expect([pool.entryOf(azure.machine("red", "0"))?.cause, isCordoned()]).toEqual(["outdated", false]);
+});
