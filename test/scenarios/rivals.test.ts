@@ -229,6 +229,16 @@ describe("an Azure Monitor autoscale setting", () => {
     expect(azure.machines(pool)).toMatchObject({ running: 2 });
   });
 
+  test("gives way to a retry that was made before the pool had a capacity", async () => {
+    const { azure, pool, advance, setting, ok } = await autoscaled({ spec: { capacity: undefined } });
+    azure.autoscale.disable(setting);
+    await ok("POST", "pools/web/retry");
+    await advance(10_000);
+    await pool.apply({ capacity: { min: 0, max: 2 } });
+    await advance(30 * MINUTE);
+    expect(azure.machines(pool)).toMatchObject({ running: 2 });
+  });
+
   test("needs one retry only, though Resource Graph still shows it then", async () => {
     const { azure, pool, advance, setting, ok } = await autoscaled();
     azure.autoscale.disable(setting);

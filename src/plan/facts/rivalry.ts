@@ -36,7 +36,7 @@ export function trackAutoscaler(facts: Tracked): Step<Pacing["autoscaler"]> {
 /** Notices another scaler by what declares it, or by its undoing our size again and again. */
 export function trackRivalry(facts: Tracked): Rivalry {
   const { rival, reclaimedAt } = facts.pacing.rivalry;
-  if (!facts.policy.bounds) return { reversals: [] };
+  if (!facts.policy.bounds) return { reversals: [], reclaimedAt };
   const sign = declaredRival(facts);
   if (sign) return { reversals: [], rival: { sign, isDeclared: true }, reclaimedAt };
   if (!rival) return { ...trackReversals(facts), reclaimedAt };
