@@ -98,7 +98,8 @@ export function wantedByNextBatches(facts: Facts): number {
   const due = facts.machines.filter((machine) => isDueForRefresh(facts, machine));
   const isMoving = leaving(facts, "outdated").some(
     ({ entry, machine: { work, stageSince } }) =>
-      (work?.state !== undefined && !entry.retry) || !isStuck(Math.max(entry.requestedAt, stageSince), facts.now),
+      (work?.state !== undefined && !entry.retry && !awaitsReplacement(entry)) ||
+      !isStuck(Math.max(entry.requestedAt, stageSince), facts.now),
   );
   if (!isMoving || due.some(({ stage }) => stage === "parked")) return 0;
   return due.filter(({ state, seen }) => state === "running" && !seen.protected).length;

@@ -74,3 +74,26 @@ test("an outdated standby machine that shows as stopped while it warms keeps its
   }
   expect([most, broken()]).toEqual([3, []]);
 });
+
+test("a roll that waits beside a spent, protected machine keeps no warmed machine running", async () => {
+  const { sim, azure, pool, api } = await story({
+    set: { running: 3 },
+    spec: { capacity: { min: 3, max: 6 }, checkIn: {} },
+    prepare(sim, pool) {
+      for (const machine of pool.truth().all) installAgent(pool, machine).boot(0);
+      sim.monitor.listeners.push({
+        changed: (_, { before, after }) => void (before || installAgent(pool, after).boot(3 * MINUTE)),
+      });
+    },
+  });
+  await sim.run(MINUTE);
+  const [spent] = pool.truth().all;
+  azure.others.protect(spent, "scaleIn");
+  pool.work.agents.get(spent.vmId).takeJob(MINUTE, { isItsLast: true });
+  await sim.run(5 * MINUTE);
+  await api("POST", "pools/red/roll");
+  await sim.run(MINUTE);
+  await api("PUT", "pools/red", { ...pool.stored.spec, parked: { min: 1 } });
+  await sim.run(120 * MINUTE);
+  expect(pool.truth()).toMatchObject({ running: 4, parked: 1 });
+});
