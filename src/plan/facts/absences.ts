@@ -69,7 +69,11 @@ function confirmsAbsence(facts: Listed, memory: Memory, newcomers: number): (mac
   // The capacity may be from before the latest machines came, and those may fill the missing ones' places.
   const hasNewcomers = newcomers > 0 || memory.stored.some(({ activeSince = 0 }) => now < activeSince + leaseMs);
   const capacityAgrees = capacity < (record.pacing.lastCapacity ?? 0) && capacity === staying(facts) && !hasNewcomers;
-  const failedGrowths = operations.filter(({ growth, phase }) => growth && phase === "failed");
+  // A capacity that has shed a growth's failed machines still counts those that came up.
+  const lacksSurvivor = (written = 0): boolean => capacity < written && capacity > found.machines.length;
+  const failedGrowths = operations.filter(
+    ({ growth, phase }) => growth && phase === "failed" && !lacksSurvivor(growth.capacity),
+  );
   return ({ vmId, newborn, stage, boot }) => {
     const operation = memory.latest.get(vmId);
     if (operation?.kind === "delete") return operation.phase === "succeeded" && capacity <= found.machines.length;

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { MINUTE, SECOND } from "../../support/world.ts";
+import { pipelinesStory } from "../ci-story.ts";
 import { story } from "../story.ts";
 
 const failed = { provisioning: "Failed", error: { code: "VMExtensionProvisioningError", message: "It failed." } };
@@ -144,6 +145,23 @@ test("a pool that is taken over with its capacity far above its listing grows to
   expect(pool.truth()).toMatchObject({ capacity: 3, total: 1 });
   await sim.run(15 * MINUTE);
   expect(pool.truth()).toMatchObject({ capacity: 3, running: 3 });
+});
+
+test("a machine that came up in a growth that failed keeps its agent through one short listing", async () => {
+  const { sim, azure, pool, api, scaleTo, broken } = await pipelinesStory({ set: { running: 1 } });
+  azure.world.switches.failedCreateLeaves = "nothing";
+  azure.faults.aim("createAllocationFails", { times: 2 });
+  await scaleTo(4);
+  await sim.run(5 * SECOND);
+  await api("POST", "pools/red/reconcile");
+  sim.rates.armRequestLost = 1;
+  await sim.runWhile(() => pool.truth().running < 2, SECOND);
+  await sim.run(MINUTE);
+  azure.faults.aim("shortListing", { instanceIds: [pool.truth().all[1].instanceId], forMs: 30 * SECOND });
+  sim.rates.armRequestLost = 0;
+  await api("POST", "pools/red/reconcile");
+  await sim.run(3 * MINUTE);
+  expect(broken()).toEqual([]);
 });
 
 test("a stale listing does not get a removal sent to the machine that has taken its id", async () => {
