@@ -80,6 +80,11 @@ export function isUnderUpgrade({ agentPool, machines, upgrading }: Found, { aks 
   return hasFailedState(agentPool) && (versionBehind || surged);
 }
 
+/** The surge nodes of an upgrade of ours stay, and become a surplus. */
+export function hasUpgradeJustFailed({ found: { agentPool, upgrading }, record }: Tracked): boolean {
+  return Boolean(record.pacing.upgrading && !upgrading && agentPool && hasFailedState(agentPool));
+}
+
 /** The machines that AKS's `count` stands for: all but the parked, and those on their way out. */
 export function activeNodes({ machines, unlisted }: Tracked): number {
   const isActive = ({ stage }: MachineRecord): boolean => !["parked", "parking", "deleting"].includes(stage);

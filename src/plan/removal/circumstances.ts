@@ -12,6 +12,7 @@ import { limitsAt } from "../demand/schedule.ts";
 import type { Goal } from "../demand/target.ts";
 import { workCalledFor } from "../demand/work.ts";
 import { logFor } from "../demand/work-log.ts";
+import { hasUpgradeJustFailed } from "../facts/agent-pool.ts";
 import { inState } from "../facts/counts.ts";
 import type { Facts, Machine } from "../facts/facts.ts";
 import { agedAt } from "../facts/parked.ts";
@@ -70,6 +71,7 @@ function circumstancesOf(facts: Facts, { authority }: Goal): string[] {
     ...readyAgain(facts).map(({ vmId }) => `ready ${vmId}`),
     ...parkedUnready(facts).map(({ vmId }) => `parked ${vmId}`),
     ...failedCreations(facts).map(({ vmId }) => `failed ${vmId}`),
+    ...(hasUpgradeJustFailed(facts) ? [`upgrade failed after ${facts.record.report.observedAt}`] : []),
     ...aged.map(({ vmId }) => `aged ${vmId}`),
     ...workCircumstances(facts),
     ...(limits && !facts.replacement ? [`bounds ${limits.min} ${limits.max} ${limits.parkedMin}`] : []),

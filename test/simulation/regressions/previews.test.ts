@@ -371,3 +371,21 @@ test("removals that can no longer park use up none of a preview", async () => {
   await sim.run(10 * MINUTE);
   expect(pool.live()).toMatchObject({ scaleDownMode: "Delete" });
 });
+
+test("an upgrade that fails and leaves a surge node ends a preview's limit", async () => {
+  const { sim, azure, pool, api } = await story({
+    agentPool: { running: 2, properties: { upgradeSettings: { maxSurge: "2" } } },
+    spec: { capacity: { desired: 2 }, scaleDownMode: "Delete", kubernetes: {} },
+    prepare: (sim, pool) => joinCluster(sim, [pool]),
+    switches: { failedCreateLeaves: "nothing" },
+  });
+  const properties = { upgradeSettings: { maxSurge: "2" }, osSKU: "AzureLinux" };
+  const spec = { ...pool.stored?.spec, properties };
+  const { body } = await api("PUT", "previews/pools/red", spec);
+  expect(body?.previews).toMatchObject([{ delete: 0 }]);
+  azure.faults.aim("createAllocationFails");
+  await api("PUT", `pools/red?expect=${body?.token}`, spec);
+  await sim.run(60 * MINUTE);
+  expect((await api("GET", "pools/red")).body).toMatchObject({ status: { held: [] } });
+  expect(pool.truth().running).toBe(2);
+});
