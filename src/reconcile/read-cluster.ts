@@ -1,3 +1,4 @@
+import { awaitsReplacement } from "../model/ledger.ts";
 import { type Found, sizesOf } from "../model/observation.ts";
 import type { Write } from "../model/operation.ts";
 import type { ClusterReading, Plan } from "../model/plan.ts";
@@ -37,12 +38,14 @@ export function needsConfirming(
 ): boolean {
   if (snapshot.kind === "failed" || !snapshot.value.unconfirmed) return false;
   const known = new Set(before.ledger.map(({ id }) => id));
+  // An outdated machine is drained on the word that other Nodes are Ready and not cordoned.
+  const awaiting = new Set(before.ledger.filter(awaitsReplacement).map(({ id }) => id));
   // Only a pod that waits is in a hurry. A spare node may be wanted for pods that have long ended.
   const mayBeForSpares =
     Boolean(record.spec.kubernetes?.spareNodes) && !snapshot.value.pods.some(({ unschedulable }) => unschedulable);
   return (
     (mayBeForSpares && actions.length > 0) ||
-    record.ledger.some(({ id }) => !known.has(id)) ||
+    record.ledger.some(({ id, state }) => !known.has(id) || (state === "draining" && awaiting.has(id))) ||
     nodeActions.some(({ kind }) => kind === "evict") ||
     !actions.every(({ write }) => onlyAdds(write))
   );

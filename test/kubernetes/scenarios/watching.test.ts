@@ -20,6 +20,22 @@ describe("while the API server's cache hears of no write", () => {
     expect(await pool.says()).toContain("web-0");
   });
 
+  test("an outdated Node is not cordoned for a replacement that has been cordoned since", async () => {
+    const { cluster, pool, advance, world } = await kubeWorld({ running: 1 });
+    const [old] = pool.nodes;
+    await advance(MINUTE);
+    await world.ok("POST", `pools/${pool.name}/roll`);
+    const replacement = () => cluster.nodes().find(({ name, ready }) => name !== old && ready);
+    await advance(MINUTE);
+    await world.ok("POST", "suspend", {});
+    await advance(10 * MINUTE);
+    cluster.api.watchCache.stall();
+    cluster.editNode(replacement().name, { cordoned: true });
+    await world.ok("POST", "resume", { confirm: true });
+    await advance(MINUTE);
+    expect(cluster.node(old).cordoned).toBe(false);
+  });
+
   test("a Node that has recovered is not repaired", async () => {
     const { cluster, pool, advance } = await kubeWorld({ running: 5 });
     await advance(MINUTE);
