@@ -166,6 +166,19 @@ describe("minimum", () => {
     made.azure.others.deallocate(made.azure.machine(made.pool, "1"));
     expect((await guarding(minimum, made))("sending", ["0"])).toEqual([[], "BelowMinimum"]);
   });
+
+  test("keeps a machine that is starting before one that may never have worked", async () => {
+    const made = await world({ running: 2 });
+    made.azure.faults.aim("missingInstanceView", { target: "runners_3", times: Infinity });
+    await made.pool.scaleTo(4);
+    await made.pool.reconcile();
+    await made.whileBusy(made.pool, async () => {
+      await made.pool.remove(["2", "3"]);
+      await made.pool.apply({ capacity: { min: 3 } });
+    });
+    const check = await guarding(minimum, made);
+    expect(check("sending", ["2", "3"])).toEqual([["3"], "BelowMinimum"]);
+  });
 });
 
 describe("doubt", () => {

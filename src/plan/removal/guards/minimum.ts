@@ -1,7 +1,7 @@
 import { take } from "../../../model/collections.ts";
 import { countsTowardTarget } from "../../../model/machine.ts";
 import { plural } from "../../../model/wording.ts";
-import { counted, mayNeverWork } from "../../facts/counts.ts";
+import { counted, isUnproven, mayNeverWork } from "../../facts/counts.ts";
 import type { Facts } from "../../facts/facts.ts";
 import { isUnready, mayBeRebooting } from "../../facts/trouble.ts";
 import { hold, step } from "../../step.ts";
@@ -29,7 +29,11 @@ export const minimum: Guard = (facts, removals, { when, target }) => {
 function tooMany<R extends Removal>(facts: Facts, removals: readonly R[], min: number): R[] {
   const isHealthy = ({ machine }: R): boolean => machine.stage === "running" && !isUnready(machine);
   const healthy = removals.filter(isHealthy);
-  const others = removals.filter((removal) => countsTowardTarget(removal.machine.stage) && !isHealthy(removal));
+  // The last of these are kept to make up the minimum, which one that may never have worked cannot.
+  const isProven = ({ machine }: R): boolean => !isUnproven({ ...machine, state: machine.stage });
+  const others = removals
+    .filter((removal) => countsTowardTarget(removal.machine.stage) && !isHealthy(removal))
+    .sort((a, b) => Number(isProven(a)) - Number(isProven(b)));
   const doubtful = new Set(mayNeverWork(facts));
   const staying = counted(facts).filter((machine) => !doubtful.has(machine));
   // A healthy machine waits until its replacement runs. An unhealthy one may go while its replacement is still starting.
