@@ -6,7 +6,14 @@ import type { PoolRecord, PoolSummary } from "../model/record.ts";
 import { desiredIsFloor } from "../model/spec/policy.ts";
 import { countUnderWay, isStopped } from "./facts/agent-pool.ts";
 import { joinDoubt } from "./facts/cluster.ts";
-import { counted, failedButPoweredOn, inState, mayBeStandby, notYetSentOff } from "./facts/counts.ts";
+import {
+  counted,
+  failedButPoweredOn,
+  hasUntoldNewcomers,
+  inState,
+  mayBeStandby,
+  notYetSentOff,
+} from "./facts/counts.ts";
 import type { Facts } from "./facts/facts.ts";
 import { listingInDoubt, unexplainedGap } from "./facts/listing.ts";
 import { awaitingReplacement } from "./facts/refresh.ts";
@@ -99,7 +106,7 @@ export function adoptionOf({ desired, desiredIsProvisional, desiredIsAdopted }: 
 /** Unknown from a listing that may be short: the machines that it missed would later look like a surplus. */
 export function presentSize(facts: Facts): number | undefined {
   if (listingInDoubt(facts) === "capacityHigher" || isStopped(facts.found)) return undefined;
-  if (mayBeStandby(facts) > 0) return undefined;
+  if (mayBeStandby(facts) > 0 || hasUntoldNewcomers(facts)) return undefined;
   // What the listing lacks may be members, or the standby pool.
   if (facts.found.standby && facts.pacing.countsStandby === undefined && unexplainedGap(facts) > 0) return undefined;
   // A machine that has failed only by the word of what may be the wrong cluster would come back as a surplus too.

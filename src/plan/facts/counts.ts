@@ -55,6 +55,11 @@ export function mayBeStandby({ found: { set }, machines }: Tracked): number {
   return Math.max(0, Math.min(machines.filter(isUnproven).length, staying({ machines }) - set.capacity));
 }
 
+/** A capacity may count the standby pool too, and then hides that these are its machines. */
+export function hasUntoldNewcomers(facts: Tracked): boolean {
+  return facts.found.set.orchestration === "Flexible" && newlyUntold(facts).some(isUnproven);
+}
+
 /** Calls that got no answer, and so may land at any moment. */
 export function unanswered({ operations }: Tracked, ...kinds: Operation["kind"][]): Operation[] {
   return operations.filter(({ kind, phase }) => phase === "unanswered" && kinds.includes(kind));

@@ -164,6 +164,17 @@ test("a machine that came up in a growth that failed keeps its agent through one
   expect(broken()).toEqual([]);
 });
 
+test("standby machines that the capacity counts are not adopted while their instance views are missing", async () => {
+  const { sim, pool } = await story({
+    set: { mode: "Flexible", running: 1, standbyPool: { size: 2, power: "running" } },
+    switches: { standbyVms: "listedAndCounted" },
+    prepare: ({ azure }) => azure.faults.aim("missingInstanceView", { times: Infinity }),
+  });
+  sim.azure.faults.clear();
+  await sim.run(90 * MINUTE);
+  expect(pool.truth()).toMatchObject({ running: 1, total: 1 });
+});
+
 test("a stale listing does not get a removal sent to the machine that has taken its id", async () => {
   const { sim, azure, pool, writes, api, scaleTo } = await story({
     set: { running: 1 },
