@@ -33,7 +33,8 @@ export function afterWorkUnderWay(facts: Facts, operations: readonly Operation[]
   const found = grownBy(listed, owed);
   const { agentPool: pool } = found;
   if (!pool) return found;
-  const isResizing = isBusy(pool) && !landing.some(({ kind }) => kind === "delete");
+  const isDeleting = pool.provisioningState !== "Scaling" && landing.some(({ kind }) => kind === "delete");
+  const isResizing = isBusy(pool) && !isDeleting;
   const unshown = landing.findLast((operation) => operation.put && mayPredate(facts, pool, operation));
   const count = unshown?.put?.count ?? (isResizing ? pool.count : undefined);
   const agentPool = { ...pool, ...idle(pool), cluster: { ...pool.cluster, ...idle(pool.cluster) } };

@@ -389,3 +389,17 @@ test("an upgrade that fails and leaves a surge node ends a preview's limit", asy
   expect((await api("GET", "pools/red")).body).toMatchObject({ status: { held: [] } });
   expect(pool.truth().running).toBe(2);
 });
+
+test("a preview counts the nodes that someone's count will wake, while a delete of ours has not been seen to end", async () => {
+  const { sim, azure, pool, api, writes } = await story({
+    agentPool: { running: 2, parked: 2, properties: { scaleDownMode: "Deallocate" } },
+    spec: { capacity: { desired: 2 } },
+  });
+  await api("POST", "pools/red/removals", { instances: ["1"], action: "Delete", skipDrain: true });
+  await sim.runWhile(() => !writes.includes("agentPool.deleteMachines"), SECOND);
+  azure.faults.aim("serverError", { call: "operation.get", times: Infinity });
+  await sim.runWhile(() => pool.live()?.provisioningState !== "Succeeded", SECOND);
+  azure.aks.updatePool(pool.resourceId, { count: 3 });
+  const { body } = await api("PUT", "previews/pools/red/desired", { count: 0 });
+  expect(body?.previews).toMatchObject([{ park: 3 }]);
+});
