@@ -18,7 +18,9 @@ function mayChangeSize({ pool, kind, body, stored, view: { goal, machines, agent
   const change =
     kind === "put" ? body.properties.count - (agentPool?.properties.count ?? 0) : stopsMachines(kind) ? -1 : 1;
   const parked = machines.filter(({ phase }) => phase === "parked").length;
-  if (change > 0 && parked < goal.parkedMin && running < goal.max && !isLongRetired(pool)) return true;
+  // A machine that is being drained has given up its place under the maximum.
+  const staying = machines.filter((machine) => isUp(machine) && !machine.entry).length;
+  if (change > 0 && parked < goal.parkedMin && staying < goal.max && !isLongRetired(pool)) return true;
   if (!stored.spec.kubernetes?.autoscale) return goal.least < goal.most;
   return change > 0 ? running < goal.most : change < 0 && running > goal.least;
 }
