@@ -80,7 +80,7 @@ export function isUnderUpgrade({ agentPool, machines, upgrading }: Found, { aks 
   return hasFailedState(agentPool) && (versionBehind || surged);
 }
 
-/** The surge nodes of an upgrade of ours stay, and become a surplus. */
+/** A failed upgrade of ours leaves its surge nodes, which become a surplus. */
 export function hasUpgradeJustFailed({ found: { agentPool, upgrading }, record }: Tracked): boolean {
   return Boolean(record.pacing.upgrading && !upgrading && agentPool && hasFailedState(agentPool));
 }

@@ -55,7 +55,7 @@ export function mayBeStandby({ found: { set }, machines }: Tracked): number {
   return Math.max(0, Math.min(machines.filter(isUnproven).length, staying({ machines }) - set.capacity));
 }
 
-/** A capacity may count the standby pool too, and then hides that these are its machines. */
+/** A machine that is first listed without its instance view may be a standby pool's, even if the capacity counts it. */
 export function hasUntoldNewcomers(facts: Tracked): boolean {
   return facts.found.set.orchestration === "Flexible" && newlyUntold(facts).some(isUnproven);
 }

@@ -29,7 +29,7 @@ export const minimum: Guard = (facts, removals, { when, target }) => {
 function tooMany<R extends Removal>(facts: Facts, removals: readonly R[], min: number): R[] {
   const isHealthy = ({ machine }: R): boolean => machine.stage === "running" && !isUnready(machine);
   const healthy = removals.filter(isHealthy);
-  // The last of these are kept to make up the minimum, which one that may never have worked cannot.
+  // The last in line are kept for the minimum, so machines that may never have worked go first.
   const isProven = ({ machine }: R): boolean => !isUnproven({ ...machine, state: machine.stage });
   const others = removals
     .filter((removal) => countsTowardTarget(removal.machine.stage) && !isHealthy(removal))
