@@ -1,6 +1,7 @@
 // The entry point of the worker thread. It stands in for @azure/functions-core, which only Azure's own worker provides.
 import { Module } from "node:module";
 import { pathToFileURL } from "node:url";
+import { format } from "node:util";
 import { parentPort, workerData } from "node:worker_threads";
 import type { Invocation, InvocationOutcome, LogLevel, Registration, TypedData, WorkerMessage } from "./protocol.ts";
 
@@ -17,6 +18,10 @@ let model: ProgrammingModel | undefined;
 
 const send = (message: WorkerMessage): void => parentPort?.postMessage(message);
 const log = (level: LogLevel, _category: string, message: string): void => send({ kind: "log", level, message });
+
+// Azure's host takes the app's console as a log too.
+console.log = (...parts) => log("information", "user", format(...parts));
+console.warn = (...parts) => log("warning", "user", format(...parts));
 
 const core = {
   log,

@@ -70,6 +70,11 @@ describe("HTTP", () => {
     expect(logged(/"throws" failed: a secret detail/)).toHaveLength(1);
   });
 
+  test("what the app prints goes to the log", async () => {
+    await call("/v1/prints");
+    expect(logged(/^printed/)).toEqual(["printed plainly", "printed as a warning"]);
+  });
+
   test("a crashed app is replaced", async () => {
     expect((await call("/v1/crashes")).status).toBe(500);
     expect((await call("/v1/things/a")).status).toBe(201);
