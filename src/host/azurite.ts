@@ -17,6 +17,8 @@ export interface Azurite {
 
 const account = "poolkeeper";
 const services = ["Blob", "Queue", "Table"];
+/** Azurite resets an idle connection after five seconds, also under a request that is just being sent, and 0 means five. */
+const KEEP_ALIVE_SECONDS = "86400";
 
 // The end of stdin is the one sign that also comes when this process is killed outright. Azurite saves only every
 // five seconds, so it is asked to shut down, which saves, and is never killed.
@@ -81,7 +83,14 @@ function commandLine(dataFolder: string | undefined): string[] {
     ...(dataFolder === undefined ? ["--inMemoryPersistence"] : ["--location", dataFolder]),
     ...services
       .map((name) => name.toLowerCase())
-      .flatMap((name) => [`--${name}Host`, "127.0.0.1", `--${name}Port`, "0"]),
+      .flatMap((name) => [
+        `--${name}Host`,
+        "127.0.0.1",
+        `--${name}Port`,
+        "0",
+        `--${name}KeepAliveTimeout`,
+        KEEP_ALIVE_SECONDS,
+      ]),
   ];
 }
 

@@ -1,12 +1,11 @@
 import { randomUUID } from "node:crypto";
-import { once } from "node:events";
-import { createServer as createHttpServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
+import { createServer as createHttpServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { createServer as createHttpsServer } from "node:https";
-import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import type { TokenCredential } from "@azure/core-auth";
 import type { SimulatedAzure } from "./azure.ts";
 import { loopbackCertificate } from "./certificate.ts";
+import { serveOnLoopback } from "./loopback.ts";
 import { isForPipelines } from "./pipelines/service.ts";
 import { isForStorage } from "./queues.ts";
 import { deliver, type Webhook } from "./webhook.ts";
@@ -48,14 +47,16 @@ export async function serveSandbox(
     isForStorage(path) ? storageToken : isForPipelines(path) ? devOpsToken : armToken;
   const identityHeader = randomUUID();
   const { cert, key } = await loopbackCertificate();
-  const arm = createHttpsServer({ cert, key }, (request, response) => {
+  const armServer = createHttpsServer({ cert, key }, (request, response) => {
     answerArm(azure, tokenAt(request.url ?? ""), request, response).catch((error) =>
       sendError(response, 500, "SandboxError", String(error)),
     );
   });
-  const identity = createHttpServer((request, response) => answerIdentity(tokenFor, identityHeader, request, response));
-  const url = `https://${await listen(arm, options.port ?? 0)}`;
-  const identityUrl = `http://${await listen(identity, 0)}/msi/token`;
+  const arm = await serveOnLoopback(armServer, options.port);
+  const identity = await serveOnLoopback(
+    createHttpServer((request, response) => answerIdentity(tokenFor, identityHeader, request, response)),
+  );
+  const url = `https://${arm.host}`;
   azure.world.origin = url;
 
   const closing = new AbortController();
@@ -67,7 +68,7 @@ export async function serveSandbox(
     ca: cert,
     tls: { cert, key },
     identityEnvironment: {
-      IDENTITY_ENDPOINT: identityUrl,
+      IDENTITY_ENDPOINT: `http://${identity.host}/msi/token`,
       IDENTITY_HEADER: identityHeader,
       AZURE_TOKEN_CREDENTIALS: "ManagedIdentityCredential",
     },
@@ -84,7 +85,7 @@ export async function serveSandbox(
       clearInterval(ticker);
       stopEvents();
       closing.abort();
-      await Promise.all([arm, identity].map(shut));
+      await Promise.all([arm.close(), identity.close()]);
     },
   };
 }
@@ -141,16 +142,4 @@ function sendError(response: ServerResponse, status: number, code: string, messa
 
 function sendJson(response: ServerResponse, status: number, body: unknown): void {
   response.writeHead(status, { "content-type": "application/json; charset=utf-8" }).end(JSON.stringify(body));
-}
-
-async function listen(server: Server, port: number): Promise<string> {
-  await once(server.listen(port, "127.0.0.1"), "listening");
-  return `127.0.0.1:${(server.address() as AddressInfo).port}`;
-}
-
-function shut(server: Server): Promise<void> {
-  return new Promise((resolve) => {
-    server.close(() => resolve());
-    server.closeAllConnections();
-  });
 }

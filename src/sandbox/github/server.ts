@@ -1,7 +1,6 @@
-import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
-import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
+import { serveOnLoopback } from "../loopback.ts";
 import type { SimulatedGitHub } from "./github.ts";
 import type { GitHubDelivery } from "./model.ts";
 
@@ -20,9 +19,9 @@ export async function serveGitHub(github: SimulatedGitHub): Promise<GitHubServer
   const server = createServer((request, response) => {
     answer(github, request, response).catch((error) => response.writeHead(500).end(String(error)));
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
+  const { host, close } = await serveOnLoopback(server);
   const { state } = github;
-  state.origin = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  state.origin = `http://${host}`;
   const stopDeliveries = github.onDelivery((delivery) => void (state.webhookUrl && post(state.webhookUrl, delivery)));
   const ticker = setInterval(() => github.advance(), tickMs);
   return {
@@ -30,12 +29,10 @@ export async function serveGitHub(github: SimulatedGitHub): Promise<GitHubServer
     deliverTo: (webhookUrl) => {
       state.webhookUrl = webhookUrl;
     },
-    close: async () => {
+    close: () => {
       clearInterval(ticker);
       stopDeliveries();
-      const closed = once(server.close(), "close");
-      server.closeAllConnections();
-      await closed;
+      return close();
     },
   };
 }

@@ -1,9 +1,8 @@
-import { once } from "node:events";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { createServer } from "node:https";
-import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { loopbackCertificate } from "../certificate.ts";
+import { serveOnLoopback } from "../loopback.ts";
 import { type KubeReply, status } from "./api.ts";
 import { kubeconfigFor, type SimulatedCluster } from "./cluster.ts";
 import { bookmarkDueMs, type OpenWatch } from "./watch-cache.ts";
@@ -42,17 +41,10 @@ export async function serveCluster(
       () => response.destroy(),
     );
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  const url = `https://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const { host, close } = await serveOnLoopback(server);
+  const url = `https://${host}`;
   cluster.publish(url, cert);
-  return {
-    url,
-    kubeconfig: kubeconfigFor(url, cert, token),
-    close: async () => {
-      server.close().closeAllConnections();
-      await once(server, "close");
-    },
-  };
+  return { url, kubeconfig: kubeconfigFor(url, cert, token), close };
 }
 
 function stream(watch: OpenWatch, response: ServerResponse): void {
