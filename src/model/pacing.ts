@@ -41,7 +41,7 @@ export interface PreviewLimit {
   readonly circumstances?: readonly string[];
   /** The machines that a pod kept in that read. The limit also ends when one of them is freed. */
   readonly pinned?: readonly string[];
-  /** The request went by a stored read, so new tags that a read shows before this may be older than the request. */
+  /** The request went by a stored read, so a read before this may lack a change that is older than the request. */
   readonly undatedUntil?: Instant;
   readonly readAt: Instant;
   readonly activeNodes: number;

@@ -171,6 +171,41 @@ test("tags that were changed before a request, and are read only after it, stop 
   expect(await made.poolCalled("runners", set.id).condition("Blocked")).toMatchObject({ reason: "MoreThanPreviewed" });
 });
 
+/** A removal with a token is admitted from the last read, and the read of its pass lags. */
+async function removalFromLastRead(before = (_made) => {}) {
+  const made = await world({ running: 2, parked: 1, spec: { capacity: { min: 0, max: 10, desired: 2 } } });
+  const { azure, ok, pool } = made;
+  made.deliversEvents = false;
+  await made.advance(10 * MINUTE);
+  await ok("POST", "pools/runners/reconcile");
+  const body = { instances: ["0"] };
+  const { token } = await ok("POST", "previews/pools/runners/removals", body);
+  before(made);
+  await made.whileBusy(pool, () => ok("POST", `pools/runners/removals?expect=${token}`, body));
+  azure.faults.aim("laggingRead", { call: "member.list", forMs: 30 * SECOND });
+  return made;
+}
+
+test.each([
+  ["added", ({ azure, pool }) => azure.others.resize(pool, 4)],
+  ["started", ({ azure, pool }) => azure.others.start(azure.machine(pool, "2"))],
+])("a machine that was %s before a removal from the last read, and is listed late, stays", async (_, change) => {
+  const { azure, pool, advance } = await removalFromLastRead(change);
+  await advance(HOUR);
+  expect([azure.faults.fired.laggingRead, azure.machines(pool).running]).toEqual([1, 2]);
+  expect(await pool.condition("Blocked")).toMatchObject({ reason: "MoreThanPreviewed" });
+});
+
+test("once reads can no longer lag behind a removal from the last read, a change ends its limit", async () => {
+  const { azure, pool, advance, ok } = await removalFromLastRead(({ azure, pool }) => azure.others.resize(pool, 4));
+  await advance(5 * MINUTE);
+  expect(await pool.condition("Blocked")).toMatchObject({ reason: "MoreThanPreviewed" });
+  azure.others.start(azure.machine(pool, "2"));
+  await ok("POST", "pools/runners/reconcile");
+  await advance(HOUR);
+  expect(azure.machines(pool).running).toBe(1);
+});
+
 test("a token is not held against a stored read that lacks a machine which another request has named", async () => {
   const { ok, api, whileBusy, pool, advance, azure } = await world({ running: 2, spec: { scaleDownMode: "Delete" } });
   await advance(MINUTE);

@@ -49,19 +49,42 @@ function listedLate({ machines }: Facts, { hadGap, readAt }: PreviewLimit): Mach
 /** All that can call for a removal, besides a request and our own work. One that is new is "something else". */
 function circumstancesOf(facts: Facts, { authority }: Goal): string[] {
   const { machines, nodes, spec, now } = facts;
-  // The nodes that an upgrade adds and takes away are Azure's doing, and leave the pool as it was.
-  const byOthers = facts.notes.filter(({ by, action }) => by === SOMEONE_ELSE || action === DEPARTURES.evicted);
-  const broken = machines.filter((each) => each.stage === "failed" || each.stage === "stopped" || isUnready(each));
-  // Such a machine passes for starting until the call for it has expired.
-  const fellBack = machines.filter(({ seen }) => seen.provisioning === "Failed" && seen.power === "stopped");
   const aged = inState(facts, "parked").filter((machine) => now >= agedAt(facts, machine));
   const kept = machines.filter((machine) => machine.seen.protected || machine.node?.scaleDownDisabled);
   // Not the target's, which is absent until a count is adopted.
   const { bounds, parkedMin } = facts.policy;
   const limits = bounds && limitsAt(spec.schedules ?? [], { ...bounds, parkedMin }, now);
-  const foreignCount = countOverOurs(facts);
   // What a cluster that cannot be read would show is unknown, and no change.
   const isKnown = !spec.kubernetes || nodes;
+  return [
+    ...machineCircumstances(facts),
+    ...aged.map(({ vmId }) => `aged ${vmId}`),
+    ...workCircumstances(facts),
+    ...(limits && !facts.replacement ? [`bounds ${limits.min} ${limits.max} ${limits.parkedMin}`] : []),
+    blockOf(facts, authority),
+    `carrying ${shortfallsFor(facts.record, facts).refused}`,
+    // A preview plays the pool's replacements too, so its retirement is no news. A new spec of theirs is.
+    ...facts.peers.flatMap((peer) =>
+      mayReplace(peer, facts.record) ? `replaced by ${peer.spec.name} ${peer.declaredAt}` : [],
+    ),
+    ...(isKnown ? [`kept ${digest(kept.map(({ vmId }) => vmId).sort())}`] : []),
+    ...(nodes
+      ? [
+          `pods ${workloadsOf(spec.kubernetes?.autoscale ? nodes.snapshot.pods : nodes.snapshot.pods.filter(isProtectedPod))}`,
+        ]
+      : []),
+  ];
+}
+
+/** What has befallen the machines, which a read that lags shows late. */
+export function machineCircumstances(facts: Facts): string[] {
+  const { machines } = facts;
+  // The nodes that an upgrade adds and takes away are Azure's doing, and leave the pool as it was.
+  const byOthers = facts.notes.filter(({ by, action }) => by === SOMEONE_ELSE || action === DEPARTURES.evicted);
+  const broken = machines.filter((each) => each.stage === "failed" || each.stage === "stopped" || isUnready(each));
+  // Such a machine passes for starting until the call for it has expired.
+  const fellBack = machines.filter(({ seen }) => seen.provisioning === "Failed" && seen.power === "stopped");
+  const foreignCount = countOverOurs(facts);
   return [
     ...byOthers.flatMap(({ action, machines }) => machines?.map(({ vmId }) => `${action} ${vmId}`) ?? action),
     ...[...broken, ...fellBack].map(({ vmId }) => `broken ${vmId}`),
@@ -72,23 +95,8 @@ function circumstancesOf(facts: Facts, { authority }: Goal): string[] {
     ...parkedUnready(facts).map(({ vmId }) => `parked ${vmId}`),
     ...failedCreations(facts).map(({ vmId }) => `failed ${vmId}`),
     ...(hasUpgradeJustFailed(facts) ? [`upgrade failed after ${facts.record.report.observedAt}`] : []),
-    ...aged.map(({ vmId }) => `aged ${vmId}`),
-    ...workCircumstances(facts),
-    ...(limits && !facts.replacement ? [`bounds ${limits.min} ${limits.max} ${limits.parkedMin}`] : []),
-    blockOf(facts, authority),
-    `carrying ${shortfallsFor(facts.record, facts).refused}`,
-    // A preview plays the pool's replacements too, so its retirement is no news. A new spec of theirs is.
-    ...facts.peers.flatMap((peer) =>
-      mayReplace(peer, facts.record) ? `replaced by ${peer.spec.name} ${peer.declaredAt}` : [],
-    ),
     ...addedAmongOurs(facts).map(({ vmId }) => `Added ${vmId}`),
     ...(foreignCount === undefined ? [] : [`count ${foreignCount}`]),
-    ...(isKnown ? [`kept ${digest(kept.map(({ vmId }) => vmId).sort())}`] : []),
-    ...(nodes
-      ? [
-          `pods ${workloadsOf(spec.kubernetes?.autoscale ? nodes.snapshot.pods : nodes.snapshot.pods.filter(isProtectedPod))}`,
-        ]
-      : []),
   ];
 }
 

@@ -11,7 +11,7 @@ import { isUnderWay } from "../facts/entries.ts";
 import type { Facts, Machine } from "../facts/facts.ts";
 import { listingInDoubt } from "../facts/listing.ts";
 import { AT_REST_AFTER } from "../timing.ts";
-import { hasChanged, situationOf } from "./circumstances.ts";
+import { hasChanged, machineCircumstances, situationOf } from "./circumstances.ts";
 
 export function minusStops(stops: Stops, entries: readonly Pick<Terms, "action">[]): Stops {
   const deletes = entries.filter(({ action }) => action === "Delete").length;
@@ -59,9 +59,20 @@ export function withPreviewLimit(facts: Facts, goal: Goal): Facts {
   const limit = facts.pacing.previewLimit;
   if (!limit) return facts;
   const present = situationOf(facts, goal);
-  const dated = limit.circumstances ? limit : { ...limit, ...present };
+  const dated = withUndatedChanges(facts, limit.circumstances ? limit : { ...limit, ...present });
   const isOver = hasRested(facts.record, facts.now) || hasChanged(facts, dated, present);
   return { ...facts, pacing: { ...facts.pacing, previewLimit: isOver ? undefined : dated } };
+}
+
+/** Up to the first read that cannot lag behind the request, what a read shows anew may be older than the request. */
+function withUndatedChanges(facts: Facts, limit: PreviewLimit): PreviewLimit {
+  const { undatedUntil, circumstances = [] } = limit;
+  if (undatedUntil === undefined) return limit;
+  return {
+    ...limit,
+    circumstances: [...new Set([...circumstances, ...machineCircumstances(facts)])],
+    undatedUntil: facts.readAt < undatedUntil ? undatedUntil : undefined,
+  };
 }
 
 /** The limit less the removals that have ended in this pass. */
