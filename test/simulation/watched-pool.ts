@@ -114,14 +114,16 @@ export class WatchedPool {
   lastAllowance?: {
     shown: Stops;
     since?: number;
-    /** No read could tell whether a change came after the request: a restart in mid-parking, or one before any new read. */
+    /** No read could tell whether a change came after the request: a restart in mid-parking, or one while reads may lag behind it. */
     hadUndatedChange?: boolean;
     /** When the pool first said that it is held, if it had not changed by then and no request has come since. */
     heldAt?: number;
     /** Removals that ended on a read of a parked machine, though no call of theirs had parked it. */
     seemedParked?: number;
+    /** Stops whose earlier call had failed by the request, and that were sent again. Its preview may have counted them. */
+    resent: Record<"Deallocate" | "Delete", Set<string>>;
     stopped: Record<"Deallocate" | "Delete", Set<string>>;
-    hasAnythingChanged(scope?: "itself"): boolean;
+    hasAnythingChanged(scope?: "itself" | "machines"): boolean;
   };
   /** The latest roll that took effect. */
   rolled?: { askedAt: number; storedAt: number };

@@ -1,3 +1,4 @@
+import { CLOCK_SKEW } from "../../../src/model/time.ts";
 import type { CallRecord } from "../../../src/sandbox/audit.ts";
 import { MINUTE } from "../../support/world.ts";
 import { minutes } from "../declared.ts";
@@ -18,13 +19,16 @@ interface Allowance {
   /** The preview lists the pool. */
   isShown: boolean;
   hadUndatedChange?: boolean;
-  hasAnythingChanged(scope?: "itself"): boolean;
+  hasAnythingChanged(scope?: "itself" | "machines"): boolean;
   /** When the request took effect. */
   since?: number;
   /** The stops that had been sent by then. A preview does not count them, however often they are sent again. */
   sentEarlier?: string[];
   /** Likewise, how many nodes AKS had been asked to pick by then, and has not picked yet. */
   picksEarlier?: number;
+  /** The machines that were `Failed` by then. */
+  failedEarlier?: string[];
+  resent: Record<Stop, Set<string>>;
   stopped: Record<Stop, Set<string>>;
 }
 
@@ -106,6 +110,8 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
 
   /** Those whose request was admitted from the record, until a pass has read the pool. */
   const awaitingRead = new Set<WatchedPool["lastAllowance"]>();
+  /** The same, until a pass has begun too late for its read to lag behind the request. */
+  const awaitingLateRead = new Set<WatchedPool["lastAllowance"]>();
   const fromRecord = new Set<WatchedPool["lastAllowance"]>();
   const held = new Set<WatchedPool["lastAllowance"]>();
 
@@ -132,6 +138,8 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
         allowance.pool.lastAllowance = allowance;
       }
       allowance.sentEarlier = sent.map(({ action, machine }) => `${action} ${machine.vmId}`);
+      const failed = allowance.pool.truth().all.filter(({ provisioning }) => provisioning === "Failed");
+      allowance.failedEarlier = failed.map(({ vmId }) => vmId);
     }
   }
 
@@ -189,6 +197,7 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
           shown: preview ?? { park: 0, delete: 0 },
           isShown: preview !== undefined,
           hasAnythingChanged: others.watch(pool, request),
+          resent: { Deallocate: new Set(), Delete: new Set() },
           stopped: { Deallocate: new Set(), Delete: new Set() },
         };
         allowances.add(allowance);
@@ -233,6 +242,7 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
       const latest = commit.pool.lastAllowance;
       if (latest && request?.token && !commit.view && request.url.endsWith("/removals")) {
         awaitingRead.add(latest);
+        awaitingLateRead.add(latest);
         fromRecord.add(latest);
       }
       // Reads lag for up to a lease, so tags that show by then may be older than the request.
@@ -241,6 +251,11 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
         latest.hadUndatedChange = true;
       if (latest && commit.observed && awaitingRead.delete(latest))
         latest.hadUndatedChange ||= latest.hasAnythingChanged();
+      if (latest && commit.observed && awaitingLateRead.has(latest)) {
+        latest.hadUndatedChange ||= latest.hasAnythingChanged("machines");
+        const lagsUntil = (latest.since ?? 0) + sim.settings.leaseMs + CLOCK_SKEW;
+        if (commit.invocation.startedAt >= lagsUntil) awaitingLateRead.delete(latest);
+      }
       if (latest && (changesWhatIsAsked(commit) || request?.url.endsWith("/retry"))) latest.heldAt = undefined;
       else if (latest && commit.isHeldToPreview && !latest.hasAnythingChanged("itself")) latest.heldAt ??= sim.now;
       // A stale read can show a machine parked whose call never went out, and the pool then counts that stop.
@@ -300,6 +315,8 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
         if (change.cause.by === "aksChoice" && allowance.picksEarlier) allowance.picksEarlier--;
         else if (isCounted(allowance) && allowances.has(allowance)) count(allowance, stop, change);
         else if (isCounted(allowance)) allowance.stopped[stop].add(change.after.vmId);
+        else if (at > (allowance.since ?? Infinity) && allowance.failedEarlier?.includes(change.after.vmId))
+          allowance.resent[stop].add(change.after.vmId);
       }
     },
   };

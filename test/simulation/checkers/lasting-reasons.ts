@@ -80,7 +80,7 @@ function aksCannotDelete({ pool, truth }: Facts): boolean {
 function hasUsedUpPreview(facts: Facts): boolean {
   const { pool, spec, truth } = facts;
   if (!pool.lastAllowance) return false;
-  const { shown, stopped, hasAnythingChanged, hadUndatedChange, heldAt, since = 0 } = pool.lastAllowance;
+  const { shown, stopped, resent, hasAnythingChanged, hadUndatedChange, heldAt, since = 0 } = pool.lastAllowance;
   // No checker can tell what a pool knew of its jobs in the middle of the faults.
   const hadUnknownJobs = pool.ci?.isDeclared && !pool.ci.isKnownThroughout(since);
   // An image that was published before the request may have been noticed before it, too.
@@ -100,7 +100,7 @@ function hasUsedUpPreview(facts: Facts): boolean {
   // A removal that is chosen, and waits for something else, keeps its place among those that were shown.
   const used = (action: keyof typeof stopped): number => {
     const chosen = facts.ledger.filter((entry) => isOpen(entry) && entry.action === action && !entry.sentAt);
-    return new Set([...stopped[action], ...chosen.map(({ machine }) => machine.vmId)]).size;
+    return new Set([...stopped[action], ...resent[action], ...chosen.map(({ machine }) => machine.vmId)]).size;
   };
   const [parked, deleted] = [used("Deallocate") + (pool.lastAllowance.seemedParked ?? 0), used("Delete")];
   return parked + deleted >= shown.park + shown.delete || (deletes && deleted >= shown.delete);
@@ -228,7 +228,7 @@ const LASTING: Record<string, Lasting> = {
   },
   MoreThanPreviewed: {
     isTrue: hasUsedUpPreview,
-    explains: [...NO_SCALE_IN, ...NO_REPAIR, ...NO_TRIMMING, "tooFewParked"],
+    explains: [...NO_SCALE_IN, ...NO_REPAIR, ...NO_TRIMMING, "tooFewParked", "spent"],
   },
   NodeUnmatched: {
     isTrue: ({ pool, truth }) => truth.running > 0 && truth.all.every((machine) => !pool.nodeOf(machine)),

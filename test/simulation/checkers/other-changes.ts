@@ -145,9 +145,9 @@ export class OtherChanges implements Listener {
 
   /**
    * To be called as a request is sent. Gives a test of whether anything that bears on the pool has changed since,
-   * or anything of the pool `itself`.
+   * anything of the pool `itself`, or only its `machines`.
    */
-  watch(pool: WatchedPool, request: UserRequest): (scope?: "itself") => boolean {
+  watch(pool: WatchedPool, request: UserRequest): (scope?: "itself" | "machines") => boolean {
     const { sim } = this;
     const [sentAt, earlier] = [sim.now, this.#changes.length];
     const withAutoscaler = sim.monitor.pools.filter((each) => each.hasAutoscaler());
@@ -155,8 +155,12 @@ export class OtherChanges implements Listener {
     const ready = new Set(sim.kubernetes?.nodes().filter((node) => node.ready));
     const tied = bearingOn(pool);
     return (scope) => {
-      const pools = scope === "itself" ? [pool] : [...new Set([...tied, ...bearingOn(pool)])];
+      const pools = scope ? [pool] : [...new Set([...tied, ...bearingOn(pool)])];
       const since = this.#changes.slice(earlier).filter(({ pool }) => pools.includes(pool));
+      const hasBroken = (each: WatchedPool): boolean =>
+        each.flapsEndAt.some((at) => at > sentAt && at <= sim.now) ||
+        each.truth().all.some((vm) => isOverdue(each, vm) || flaps(each, vm, ready));
+      if (scope === "machines") return since.some(({ inAzureAt }) => inAzureAt !== undefined) || hasBroken(pool);
       const hasMoved = (each: WatchedPool): boolean =>
         this.#hiddenFrom.get(request)?.includes(each) ||
         withAutoscaler.includes(each) !== each.hasAutoscaler() ||
@@ -164,8 +168,8 @@ export class OtherChanges implements Listener {
         crossedSchedule(each, sentAt) ||
         workChanged(each, sentAt) ||
         each.podsFreedAt > sentAt ||
-        each.flapsEndAt.some((at) => at > sentAt && at <= sim.now) ||
-        each.truth().all.some((vm) => hasAged(each, vm, sentAt) || isOverdue(each, vm) || flaps(each, vm, ready));
+        hasBroken(each) ||
+        each.truth().all.some((vm) => hasAged(each, vm, sentAt));
       return (
         hasAnyAfter(request, since) ||
         (pool.runsPods && pods.protected !== this.#pods(true)) ||

@@ -2,9 +2,11 @@ import { expect, test } from "vitest";
 import { decodePool, POOL_PREFIX } from "../../../src/store/pool-rows.ts";
 import { STATE_PARTITION } from "../../../src/store/table.ts";
 import { MINUTE, SECOND } from "../../support/world.ts";
+import { getsThere } from "../checkers/gets-there.ts";
 import { gitHubStory } from "../ci-story.ts";
 import { story } from "../story.ts";
 import { aksCluster } from "../workload/agent-pools.ts";
+import { installAgent } from "../workload/agents.ts";
 import { joinCluster } from "../workload/kubernetes.ts";
 import { DEVOPS_TAG } from "../workload/rivals.ts";
 
@@ -402,4 +404,35 @@ test("a preview counts the nodes that someone's count will wake, while a delete 
   azure.aks.updatePool(pool.resourceId, { count: 3 });
   const { body } = await api("PUT", "previews/pools/red/desired", { count: 0 });
   expect(body?.previews).toMatchObject([{ park: 3 }]);
+});
+
+test("a retry that frees a spent machine is no consent to stop more than a preview showed", async () => {
+  const { sim, azure, pool, api, broken } = await story({
+    set: { running: 3 },
+    spec: { checkIn: {}, scaleDownMode: "Delete" },
+    deliversEvents: false,
+  });
+  const agents = pool.truth().all.map((machine) => installAgent(pool, machine));
+  for (const agent of agents) agent.boot(0);
+  await sim.run(MINUTE);
+  await api("POST", "pools/red/suspend", {});
+  agents[1].takeJob(SECOND, { isItsLast: true });
+  await sim.run(MINUTE);
+  agents[1].loseKey();
+  await sim.run(MINUTE);
+  await api("POST", "pools/red/resume", { confirm: true });
+  azure.faults.aim("operationFails", { call: "scaleSet.deleteInstances" });
+  await api("POST", "pools/red/removals", { instances: ["0"], skipDrain: true });
+  // No pass learns that the delete has failed, and the preview does.
+  azure.faults.aim("serverError", { call: "scaleSet.get", times: Infinity });
+  await sim.run(3 * MINUTE);
+  azure.faults.clear();
+  const { body } = await api("PUT", "previews/pools/red/desired", { count: 1 });
+  expect([body?.previews, pool.entryOf(azure.machine("red", "0"))]).toMatchObject([[{ delete: 2 }], { state: "sent" }]);
+  await api("PUT", `pools/red/desired?expect=${body?.token}`, { count: 1 });
+  await sim.run(10 * MINUTE);
+  await api("POST", "pools/red/retry");
+  await getsThere(sim);
+  expect((await api("GET", "pools/red")).body).toMatchObject({ status: { held: [{ reason: "MoreThanPreviewed" }] } });
+  expect([broken(), pool.truth().everDeleted]).toEqual([[], 2]);
 });
