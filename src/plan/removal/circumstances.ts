@@ -100,10 +100,10 @@ export function machineCircumstances(facts: Facts): string[] {
   ];
 }
 
-/** What a block held back was not shown. The preview does play past AKS's autoscaler, if the spec turns that off. */
+/** What a block held back was not shown. AKS's autoscaler is no news if the spec turns it on or off. */
 function blockOf(facts: Facts, { refusal, rival }: Goal["authority"]): string {
-  const isOursToEnd = autoscalerOf(facts) === "AKS" && wantedProperties(facts.spec).enableAutoScaling === false;
-  const block = refusal ?? (isOursToEnd ? undefined : rival);
+  const isOursToSwitch = autoscalerOf(facts) === "AKS" && wantedProperties(facts.spec).enableAutoScaling !== undefined;
+  const block = refusal ?? (isOursToSwitch ? undefined : rival);
   return block ? `blocked by ${block.reason}` : UNBLOCKED;
 }
 

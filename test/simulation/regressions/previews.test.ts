@@ -436,3 +436,17 @@ test("a retry that frees a spent machine is no consent to stop more than a previ
   expect((await api("GET", "pools/red")).body).toMatchObject({ status: { held: [{ reason: "MoreThanPreviewed" }] } });
   expect([broken(), pool.truth().everDeleted]).toEqual([[], 2]);
 });
+
+test("our own write that turns AKS's autoscaler on does not end a preview's limit", async () => {
+  const { sim, pool, api } = await story({
+    agentPool: { running: 2, parked: 2, properties: { scaleDownMode: "Deallocate" } },
+    spec: { capacity: undefined, parked: { max: 2 } },
+  });
+  const properties = { osSKU: "AzureLinux", enableAutoScaling: true, minCount: 1, maxCount: 6 };
+  const spec = { ...pool.stored?.spec, properties };
+  const { body } = await api("PUT", "previews/pools/red", spec);
+  expect(body?.previews).toMatchObject([{ delete: 0 }]);
+  await api("PUT", `pools/red?expect=${body?.token}`, spec);
+  await sim.run(30 * MINUTE);
+  expect(pool.truth()).toMatchObject({ parked: 3, everDeleted: 0 });
+});
