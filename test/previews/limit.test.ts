@@ -265,3 +265,20 @@ test("a new spec of the pool that replaces it ends a pool's limit", async () => 
   await advance(HOUR);
   expect(azure.machines(pool).total).toBe(0);
 });
+
+test("someone's delete of a machine that was to be parked is told of, and ends the limit", async () => {
+  const spec = { capacity: { min: 0, max: 10, desired: 2 }, parked: { min: 1 }, warmUp: "1m" };
+  const { azure, ok, pool, advance } = await world({ running: 2, parked: 1, spec });
+  await advance(10 * MINUTE);
+  azure.faults.aim("conflict", { call: "scaleSet.deallocate", times: Infinity });
+  const body = { instances: ["0"], action: "Deallocate", keepDesired: true };
+  const { token } = await ok("POST", "previews/pools/runners/removals", body);
+  await ok("POST", `pools/runners/removals?expect=${token}`, body);
+  await advance(2 * MINUTE);
+  azure.others.delete(azure.machine(pool, "0"));
+  azure.faults.clear();
+  await advance(HOUR);
+  expect((await pool.history()).filter(({ action }) => action === "Deleted")).toMatchObject([{ by: "someone else" }]);
+  expect(azure.machines(pool)).toMatchObject({ running: 2, parked: 1 });
+  expect(await pool.condition("Blocked")).toMatchObject({ status: "False" });
+});

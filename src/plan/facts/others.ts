@@ -52,24 +52,30 @@ type Departures = Record<"deleted" | "deallocated", MachineRecord[]>;
 
 function departures(facts: Tracked, evicted: readonly MachineRecord[]): Departures {
   const { record, machines, remembered } = facts;
-  const explained = new Set([
-    ...record.ledger.filter(isOpen).map(({ machine }) => machine.vmId),
-    ...record.operations.flatMap(({ kind, vmIds }) => (kind === "start" ? [] : vmIds)),
-    ...evicted.map(({ vmId }) => vmId),
+  const entries = record.ledger.filter(isOpen);
+  const weDelete = new Set([
+    ...entries.flatMap(({ action, machine }) => (action === "Delete" ? machine.vmId : [])),
+    ...record.operations.flatMap(({ kind, vmIds }) => (kind === "delete" ? vmIds : [])),
   ]);
+  const weStop = new Set([
+    ...entries.map(({ machine }) => machine.vmId),
+    ...record.operations.flatMap(({ kind, vmIds }) => (kind === "start" ? [] : vmIds)),
+  ]);
+  const wasEvicted = new Set(evicted.map(({ vmId }) => vmId));
   // The nodes that AKS picks for a count of ours get ledger entries.
   const aksPicks = record.operations.some(({ put }) => put?.lowers);
-  const candidates = aksPicks ? [] : [...remembered.values()].filter(({ vmId }) => !explained.has(vmId));
+  const besides = (ours: ReadonlySet<string>): MachineRecord[] =>
+    aksPicks ? [] : [...remembered.values()].filter(({ vmId }) => !ours.has(vmId) && !wasEvicted.has(vmId));
   const stages = new Map(machines.map(({ vmId, stage }) => [vmId, stage]));
   const stageNow = ({ vmId }: MachineRecord): string => stages.get(vmId) ?? "deleting";
   const wasOn = ({ stage, boot }: MachineRecord): boolean =>
     stage === "stopped" || (boot?.readyAt !== undefined && stage !== "parking");
   return {
     // A machine that vanishes while it is created is a failed creation, or one of Azure's spares.
-    deleted: candidates.filter(
+    deleted: besides(weDelete).filter(
       (was) => stageNow(was) === "deleting" && was.stage !== "deleting" && !was.newborn && !mayBeSpare(facts, was),
     ),
-    deallocated: candidates.filter((was) => ["parking", "parked"].includes(stageNow(was)) && wasOn(was)),
+    deallocated: besides(weStop).filter((was) => ["parking", "parked"].includes(stageNow(was)) && wasOn(was)),
   };
 }
 
