@@ -31,6 +31,7 @@ export function mustRetire(newer: WatchedPool, old: WatchedPool): boolean {
         phaseOf(machine) === "running" &&
         machine.provisioning === "Succeeded" &&
         !newer.entryOf(machine) &&
+        !newer.work.mayNotCount(machine, spec) &&
         (!spec.kubernetes || newer.isSetUp(machine)),
     );
 }

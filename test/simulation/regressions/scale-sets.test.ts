@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { MINUTE, SECOND } from "../../support/world.ts";
+import { getsThere } from "../checkers/gets-there.ts";
 import { pipelinesStory } from "../ci-story.ts";
 import { story } from "../story.ts";
 
@@ -393,4 +394,16 @@ test("the history does not blame someone else for a spare that ran before Azure 
   }
   const { body } = await api("GET", "pools/red/history");
   expect([pool.truth().total, JSON.stringify(body)]).toEqual([10, expect.not.stringContaining("Someone else")]);
+});
+
+test("a replacement whose machines are all silent retires nothing", async () => {
+  const { sim, azure, pool, api, broken } = await story({ set: { running: 1 } });
+  const next = azure.addScaleSet({ name: "blue", running: 1 });
+  sim.monitor.watch("blue", next);
+  const spec = { name: "blue", resourceId: next.id, capacity: { max: 1 }, checkIn: { timeout: "2m" } };
+  await api("PUT", "pools/blue", spec);
+  await sim.run(30 * MINUTE);
+  await api("PUT", "pools/blue", { ...spec, replaces: "red" });
+  await getsThere(sim);
+  expect([broken(), pool.truth().running]).toEqual([[], 1]);
 });
