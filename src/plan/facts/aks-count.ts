@@ -1,6 +1,7 @@
 // AKS's count does not follow a machine that is added or started on the pool's scale set. At the next update of the pool
 // or its cluster, AKS takes away as many nodes as the count leaves out, whatever runs on them.
 import { isPoweredOn } from "../../model/machine.ts";
+import { wasAccepted } from "../../model/operation.ts";
 import type { Streak } from "../../model/streak.ts";
 import { type Step, step } from "../step.ts";
 import { extendStreak, hasLasted, nextReadAt } from "../streak.ts";
@@ -28,6 +29,14 @@ export function trackCountBehind(facts: Tracked): Step<Streak | undefined> {
 /** No stale listing explains it any more. */
 export function hasCountStayedBehind({ pacing }: Tracked): boolean {
   return hasLasted(pacing.countBehind, COUNT_SETTLES);
+}
+
+/** AKS is scaling to another count than our last. Either the read is older than our write, or someone has written since. */
+export function countAgainstOurs({ found, operations }: Tracked): { shown: number; sent: number } | undefined {
+  const pool = found.agentPool;
+  const sent = operations.findLast((each) => each.put && wasAccepted(each))?.put?.count;
+  const differs = pool?.provisioningState === "Scaling" && sent !== undefined && pool.count !== sent;
+  return differs ? { shown: pool.count, sent } : undefined;
 }
 
 /** Others have added more busy nodes than the maximum allows, as when the maximum was copied from AKS's count. */

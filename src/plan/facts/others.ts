@@ -81,8 +81,8 @@ function departures(facts: Tracked, evicted: readonly MachineRecord[]): Departur
 
 /** A spare can run for a while before Azure takes it. The set has more machines than its capacity until then. */
 function mayBeSpare({ found, record, policy, now }: Tracked, { createdAt = 0 }: MachineRecord): boolean {
-  const staying = record.machines.filter(({ stage }) => stage !== "deleting").length;
-  const hadSpares = found.set.overprovisions && staying > (record.pacing.lastCapacity ?? Infinity);
+  // The capacity follows our deletes late, so the machines that are being deleted count too.
+  const hadSpares = found.set.overprovisions && record.machines.length > (record.pacing.lastCapacity ?? Infinity);
   return hadSpares && now < createdAt + policy.startTimeoutMs;
 }
 

@@ -5,6 +5,7 @@ import type { Plan } from "../../model/plan.ts";
 import { READ_LAG } from "../../model/time.ts";
 import { namesOf } from "../../model/wording.ts";
 import { parkedThatAksMayDelete } from "../facts/agent-pool.ts";
+import { countAgainstOurs } from "../facts/aks-count.ts";
 import { mayBeUnlisted, newlyUntold } from "../facts/counts.ts";
 import type { Facts } from "../facts/facts.ts";
 
@@ -30,6 +31,8 @@ export function unknownIn(facts: Facts, { held }: Plan): string | undefined {
   const doomed = parkedThatAksMayDelete(facts);
   if (doomed.length > 0)
     return `AKS is at work, and may delete ${namesOf(doomed)} now or at the next update. Ask again.`;
+  const counts = countAgainstOurs(facts);
+  if (counts) return `AKS is scaling to a count of ${counts.shown}, and was last sent ${counts.sent}. Ask again.`;
   // Another request may have had a later read than the stored one.
   const listed = new Set(found.machines.map(({ vmId }) => vmId));
   const newer = facts.record.ledger.flatMap((entry) =>

@@ -450,3 +450,34 @@ test("our own write that turns AKS's autoscaler on does not end a preview's limi
   await sim.run(30 * MINUTE);
   expect(pool.truth()).toMatchObject({ parked: 3, everDeleted: 0 });
 });
+
+test("a spare that Azure takes while our delete of another machine is under way is not someone else's doing", async () => {
+  const { sim, azure, pool, api, scaleTo } = await story({
+    set: { running: 1, overprovision: true },
+    spec: { scaleDownMode: "Delete" },
+  });
+  await scaleTo(2);
+  await sim.runWhile(() => pool.truth().running < 2, SECOND);
+  const [, first, spare] = pool
+    .truth()
+    .all.toSorted((a, b) => Number(b.power === "running") - Number(a.power === "running"));
+  await api("POST", "pools/red/removals", { instances: [spare.vmId], action: "Deallocate", keepDesired: true });
+  await api("POST", "pools/red/removals", { instances: [first.vmId], action: "Delete" });
+  await sim.run(10 * MINUTE);
+  const { body } = await api("GET", "pools/red/history");
+  expect(azure.machines("red").all.map(({ vmId }) => vmId)).not.toContain(spare.vmId);
+  expect(JSON.stringify(body)).not.toContain("Someone else deleted");
+});
+
+test("a preview is unknown while AKS works on another count than our write, whose end we have not seen", async () => {
+  const { sim, azure, pool, api, scaleTo } = await story({ agentPool: { running: 4 }, spec: { scaleIn: "OnRequest" } });
+  azure.faults.aim("serverError", { call: "operation.get", times: Infinity });
+  await scaleTo(5);
+  await sim.runWhile(() => pool.live()?.count !== 5 || pool.live()?.provisioningState !== "Succeeded", SECOND);
+  azure.aks.updatePool(pool.resourceId, { count: 2 });
+  const preview = () => api("PUT", "previews/pools/red/desired", { count: 2 });
+  expect((await preview()).body?.error?.message).toContain("a count of 2, and was last sent 5");
+  azure.faults.clear();
+  await sim.run(20 * MINUTE);
+  expect((await preview()).status).toBe(200);
+});
