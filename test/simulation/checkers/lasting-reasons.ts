@@ -228,7 +228,10 @@ const LASTING: Record<string, Lasting> = {
   },
   MoreThanPreviewed: {
     isTrue: hasUsedUpPreview,
-    explains: [...NO_SCALE_IN, ...NO_REPAIR, ...NO_TRIMMING, "tooFewParked", "spent"],
+    // A machine that was set up to be parked gets no work while it is held.
+    explains: ({ kind, machines = [] }, { pool }) =>
+      [...NO_SCALE_IN, ...NO_REPAIR, ...NO_TRIMMING, "tooFewParked", "spent"].includes(kind) ||
+      (kind === "notAtWork" && machines.every(({ vmId }) => pool.work.agents.get(vmId)?.offeredWorkAt === -Infinity)),
   },
   NodeUnmatched: {
     isTrue: ({ pool, truth }) => truth.running > 0 && truth.all.every((machine) => !pool.nodeOf(machine)),

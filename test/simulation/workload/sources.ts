@@ -74,6 +74,8 @@ function runQueue({ sim }: Stage, pool: Pool, kind: QueueKind): Source {
     },
     ended(invocation) {
       const statement = unstored.get(invocation);
+      // A read fails before it is sent if the throttle deadlines cannot be looked up.
+      if (invocation.kind === "work" && invocation.hadStorageFault && !statement) stated.failedAt = sim.now;
       const isAlone = stated.statements
         .slice(-5)
         .every((each) => each === statement || Number(each.endedAt) < invocation.startedAt - 5 * SECOND);
