@@ -90,7 +90,9 @@ export function activeNodes({ machines, unlisted }: Tracked): number {
   const isActive = ({ stage }: MachineRecord): boolean => !["parked", "parking", "deleting"].includes(stage);
   // A machine whose start failed counts as parked for us, but AKS sees that it is not deallocated.
   const stopped = machines.filter(({ stage, seen }) => stage === "parked" && seen.power === "stopped");
-  return machines.filter(isActive).length + stopped.length + unlisted.filter(isActive).length;
+  // A new one that failed is to be repaired even once it is deallocated, and AKS no longer counts it.
+  const deallocated = machines.filter(({ stage, seen }) => stage === "failed" && seen.power === "deallocated");
+  return machines.filter(isActive).length + stopped.length - deallocated.length + unlisted.filter(isActive).length;
 }
 
 /** Unless its mode is Deallocate, AKS deletes parked nodes when it scales. */

@@ -235,3 +235,25 @@ test("a failed pool's count is mended while its growth waits for the quota that 
   await sim.run(30 * MINUTE);
   expect(pool.truth().all.map((machine) => machine.vmId)).not.toContain(vmId);
 });
+
+test("a new node that has failed and is deallocated is not one that AKS's count lacks", async () => {
+  const { sim, azure, pool, api, scaleTo } = await story({
+    agentPool: { running: 1, properties: { scaleDownMode: "Deallocate" } },
+    switches: { failedCreateLeaves: "failedMachine", deleteMachinesInDeallocateMode: "parks" },
+  });
+  azure.faults.aim("createAllocationFails");
+  await scaleTo(2);
+  await sim.runWhile(() => pool.truth().parking === 0, SECOND);
+  // No read shows that it was parked well, before someone's start fails.
+  azure.faults.aim("serverError", { call: "scaleSet.get", times: Infinity });
+  await sim.runWhile(() => pool.truth().parked === 0, SECOND);
+  azure.faults.aim("startAllocationFails");
+  azure.others.start(pool.truth().all[1]);
+  await sim.run(MINUTE);
+  azure.faults.clear();
+  azure.faults.aim("conflict", { call: "agentPool.deleteMachines", times: Infinity });
+  await scaleTo(1);
+  await sim.run(30 * MINUTE);
+  expect(JSON.stringify((await api("GET", "pools/red/history")).body)).not.toContain("the scale set has 2 nodes");
+  expect([pool.live()?.count, pool.truth().running]).toEqual([1, 1]);
+});
