@@ -7,7 +7,7 @@ import type { Checker, MachineChange, Previews, UserRequest } from "../events.ts
 import { describeMachine } from "../trace.ts";
 import type { WatchedPool } from "../watched-pool.ts";
 import { hidesNode } from "./gentle-with-pods.ts";
-import { changesWhatIsAsked, OtherChanges } from "./other-changes.ts";
+import { changesWhatIsAsked, isOverdue, OtherChanges } from "./other-changes.ts";
 
 type Stop = "Deallocate" | "Delete";
 
@@ -126,9 +126,10 @@ export const doesWhatItSaid: Checker = ({ sim, fail }) => {
       const sent = allowance.pool.stored?.ledger.filter(({ state }) => state === "sent") ?? [];
       allowance.since = sim.now;
       const wasRestarted = sent.some(({ id, machine }) => allowance.pool.lifeOf(machine).restartedIn === id);
-      // A machine that is down already becomes overdue later, which is no news to the pool.
+      // A machine that is down already becomes overdue later, and one that is overdue stays so. Neither is news to the pool.
       const isDown = allowance.pool.truth().all.some(({ power }) => power === "stopped");
-      allowance.hadUndatedChange = wasRestarted || isDown;
+      const isBroken = allowance.pool.truth().all.some((machine) => isOverdue(allowance.pool, machine));
+      allowance.hadUndatedChange = wasRestarted || isDown || isBroken;
       allowance.picksEarlier = picksUnderWay(allowance.pool, lastShownStates.get(allowance.pool));
       if (allowance.isShown) {
         // The user has agreed to newer counts, even if the request states again what is so already.

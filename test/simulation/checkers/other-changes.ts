@@ -243,7 +243,7 @@ function hasAged(pool: WatchedPool, machine: VmState, since: number): boolean {
 }
 
 /** It has used up its `startTimeout`, and does not work. */
-function isOverdue(pool: WatchedPool, machine: VmState): boolean {
+export function isOverdue(pool: WatchedPool, machine: VmState): boolean {
   const { stored, sim } = pool;
   const phase = phaseOf(machine);
   if (
