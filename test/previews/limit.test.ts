@@ -282,3 +282,33 @@ test("someone's delete of a machine that was to be parked is told of, and ends t
   expect(azure.machines(pool)).toMatchObject({ running: 2, parked: 1 });
   expect(await pool.condition("Blocked")).toMatchObject({ status: "False" });
 });
+
+const limitOf = async ({ services }) => (await services.store.pools.read("runners")).pacing.previewLimit;
+
+test("our own delete of a protected machine does not end the limit", async () => {
+  const made = await world({ running: 3, spec: { scaleDownMode: "Delete" } });
+  const { azure, ok, pool, advance } = made;
+  azure.others.protect(azure.machine(pool, "0"), "scaleIn");
+  await advance(10 * MINUTE);
+  const body = { instances: ["0"], ignoreProtection: true };
+  const { token } = await ok("POST", "previews/pools/runners/removals", body);
+  await ok("POST", `pools/runners/removals?expect=${token}`, body);
+  await advance(MINUTE);
+  await ok("POST", "pools/runners/reconcile");
+  expect([azure.machines(pool).total, await limitOf(made)]).toMatchObject([2, { left: { park: 0 } }]);
+});
+
+test("a Flexible member's protection that only the request has read does not end the limit", async () => {
+  const made = await world({ mode: "Flexible", running: 3 });
+  const { azure, ok, pool, advance } = made;
+  const [guarded] = azure.machines(pool).all;
+  azure.others.protect(guarded, "scaleIn");
+  await advance(10 * MINUTE);
+  azure.faults.aim("conflict", { call: "vm.deallocate", times: Infinity });
+  await ok("POST", "pools/runners/removals", { instances: [guarded.vmId], ignoreProtection: true });
+  const body = { instances: [guarded.vmId], skipDrain: true };
+  const { token } = await ok("POST", "previews/pools/runners/removals", body);
+  await ok("POST", `pools/runners/removals?expect=${token}`, body);
+  await ok("POST", "pools/runners/reconcile");
+  expect(await limitOf(made)).toMatchObject({ left: { delete: 0 } });
+});

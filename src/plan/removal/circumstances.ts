@@ -38,7 +38,19 @@ export function hasChanged(facts: Facts, limit: PreviewLimit, present: Situation
   // Only a pod that goes can free a machine. One that was waiting and lands on a Node is no news.
   const isFreed = ({ vmId, node, stage }: Machine): boolean =>
     node !== undefined && stage === "running" && pinned.includes(vmId) && !present.pinned.includes(vmId);
-  return present.circumstances.some((each) => !known.has(each)) || facts.machines.some(isFreed);
+  const isUnshielded = (machine: Machine): boolean => shieldsOf(machine, false).some((each) => known.has(each));
+  return (
+    present.circumstances.some((each) => !known.has(each)) ||
+    facts.machines.some((machine) => isFreed(machine) || isUnshielded(machine))
+  );
+}
+
+/** The ways of keeping a machine from scale-in that are known to be on, or off. One that was not read is neither. */
+function shieldsOf({ vmId, seen, node }: Machine, isOn: boolean): string[] {
+  return [
+    ...(seen.protected === isOn ? [`protected ${vmId}`] : []),
+    ...(node && Boolean(node.scaleDownDisabled) === isOn ? [`scale-down disabled ${vmId}`] : []),
+  ];
 }
 
 /** They were there at the request, whose listing left them out. */
@@ -50,12 +62,9 @@ function listedLate({ machines }: Facts, { hadGap, readAt }: PreviewLimit): Mach
 function circumstancesOf(facts: Facts, { authority }: Goal): string[] {
   const { machines, nodes, spec, now } = facts;
   const aged = inState(facts, "parked").filter((machine) => now >= agedAt(facts, machine));
-  const kept = machines.filter((machine) => machine.seen.protected || machine.node?.scaleDownDisabled);
   // Not the target's, which is absent until a count is adopted.
   const { bounds, parkedMin } = facts.policy;
   const limits = bounds && limitsAt(spec.schedules ?? [], { ...bounds, parkedMin }, now);
-  // What a cluster that cannot be read would show is unknown, and no change.
-  const isKnown = !spec.kubernetes || nodes;
   return [
     ...machineCircumstances(facts),
     ...aged.map(({ vmId }) => `aged ${vmId}`),
@@ -67,7 +76,7 @@ function circumstancesOf(facts: Facts, { authority }: Goal): string[] {
     ...facts.peers.flatMap((peer) =>
       mayReplace(peer, facts.record) ? `replaced by ${peer.spec.name} ${peer.declaredAt}` : [],
     ),
-    ...(isKnown ? [`kept ${digest(kept.map(({ vmId }) => vmId).sort())}`] : []),
+    ...machines.flatMap((machine) => shieldsOf(machine, true)),
     ...(nodes
       ? [
           `pods ${workloadsOf(spec.kubernetes?.autoscale ? nodes.snapshot.pods : nodes.snapshot.pods.filter(isProtectedPod))}`,

@@ -37,11 +37,13 @@ export function previewLimitOf(facts: Facts, goal: Goal, shown: Stops): PreviewL
   );
   const earlier = [...sent, ...needless, ...endedEntries(facts)].map(stopOf);
   const left = { ...shown };
-  const picked = inState(facts, "parking", "deleting").filter(({ entry }) => !entry).length;
-  for (const { put } of facts.operations)
-    if (put?.lowers)
-      left[facts.abilities.mode === "Delete" ? "delete" : "park"] +=
-        picked + Math.max(0, activeNodes(facts) - put.count);
+  const picked = (state: "parking" | "deleting"): number => inState(facts, state).filter(({ entry }) => !entry).length;
+  for (const { put } of facts.operations) {
+    if (!put?.lowers) continue;
+    left.park += picked("parking");
+    left.delete += picked("deleting");
+    left[facts.abilities.mode === "Delete" ? "delete" : "park"] += Math.max(0, activeNodes(facts) - put.count);
+  }
   const asRead = facts.storedAt === undefined ? situationOf(facts, goal) : undefined;
   const hadGap =
     facts.found.set.capacity > facts.machines.length || listingInDoubt(facts) === "capacityHigher" || undefined;

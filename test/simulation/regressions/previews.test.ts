@@ -481,3 +481,18 @@ test("a preview is unknown while AKS works on another count than our write, whos
   await sim.run(20 * MINUTE);
   expect((await preview()).status).toBe(200);
 });
+
+test("nodes that someone deletes while AKS picks some to park use up none of a later preview", async () => {
+  const { sim, azure, pool, api, scaleTo } = await story({
+    agentPool: { running: 4, properties: { scaleDownMode: "Deallocate" } },
+  });
+  await scaleTo(3);
+  await sim.runWhile(() => pool.truth().parking === 0, SECOND);
+  azure.others.shutDownGuest(pool.truth().all[0]);
+  azure.others.resize(pool.setId, 2);
+  const { body } = await api("PUT", "previews/pools/red/desired", { count: 1 });
+  expect(body?.previews).toMatchObject([{ delete: 1 }]);
+  await api("PUT", `pools/red/desired?expect=${body?.token}`, { count: 1 });
+  await sim.run(30 * MINUTE);
+  expect(pool.truth()).toMatchObject({ running: 1, stopped: 0 });
+});
