@@ -9,7 +9,7 @@ import { hasEnded, type Operation, type PoolPut } from "../../model/operation.ts
 import type { AksMemory, PoolRecord } from "../../model/record.ts";
 import { isWaiting } from "../backoff.ts";
 import { noEffect, type Settled } from "../operations.ts";
-import type { Facts, Tracked } from "./facts.ts";
+import type { Facts, Machine, Tracked } from "./facts.ts";
 import { missingMachines } from "./growth.ts";
 import { applyBreaker, countWrite, forgetMended } from "./settings/breaker.ts";
 import { diffSettings, type PoolSettings } from "./settings/diff.ts";
@@ -88,11 +88,12 @@ export function hasUpgradeJustFailed({ found: { agentPool, upgrading }, record }
 /** The machines that AKS's `count` stands for: all but the parked, and those on their way out. */
 export function activeNodes({ machines, unlisted }: Tracked): number {
   const isActive = ({ stage }: MachineRecord): boolean => !["parked", "parking", "deleting"].includes(stage);
-  // A machine whose start failed counts as parked for us, but AKS sees that it is not deallocated.
-  const stopped = machines.filter(({ stage, seen }) => stage === "parked" && seen.power === "stopped");
-  // A new one that failed is to be repaired even once it is deallocated, and AKS no longer counts it.
-  const deallocated = machines.filter(({ stage, seen }) => stage === "failed" && seen.power === "deallocated");
-  return machines.filter(isActive).length + stopped.length - deallocated.length + unlisted.filter(isActive).length;
+  // AKS goes by power: a failed start can leave a parked machine stopped, and a failed new one can be deallocated.
+  const isCounted = (machine: Machine): boolean => {
+    if (machine.stage === "parked") return machine.seen.power === "stopped";
+    return machine.stage === "failed" ? machine.seen.power !== "deallocated" : isActive(machine);
+  };
+  return machines.filter(isCounted).length + unlisted.filter(isActive).length;
 }
 
 /** Unless its mode is Deallocate, AKS deletes parked nodes when it scales. */
